@@ -1,0 +1,1 @@
+"""Pure functions on numbers: verdicts, change points and the bisection search."""

@@ -1,0 +1,1 @@
+"""Toolchains, local and container runtimes, builds and the reading of binaries."""

@@ -1,0 +1,1 @@
+"""Parses arguments, calls a job and prints a report."""

@@ -1,0 +1,1 @@
+"""The CPU stand-in for a GPU: headers, runtime and compiler driver."""

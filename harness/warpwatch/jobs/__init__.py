@@ -1,0 +1,1 @@
+"""Run, compare, bisect and nightly, on this machine or on a fleet."""

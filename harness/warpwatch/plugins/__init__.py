@@ -1,0 +1,1 @@
+"""Plugins for asv and pytest."""

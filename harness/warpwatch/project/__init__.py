@@ -1,0 +1,1 @@
+"""The project file, the matrix and git."""

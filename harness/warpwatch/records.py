@@ -1,0 +1,153 @@
+"""The rows of the store's tables, as every layer passes them. A field here is a column there."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+Mode = Literal["device", "emulated", "compiled", "host"]
+Status = Literal["ok", "wrong", "expected-failure", "crashed", "timeout", "build-failed", "skipped"]
+Verdict = Literal["worse", "better", "same", "unsure"]
+Outcome = Literal["found", "no-change", "ambiguous"]
+
+FAILURES: frozenset[Status] = frozenset({"wrong", "crashed", "timeout", "build-failed"})
+# Together with the commit, these columns say what a result measured.
+SERIES_COLUMNS = ("cell", "device", "timer", "benchmark", "case", "metric")
+# Read from a build. Their benchmark is BINARY, and their case is the kernel's demangled name.
+BINARY = "binary"
+BINARY_METRICS = ("registers", "scalar_registers", "spills", "scratch", "shared_memory", "code_size")
+# Computed from `time`, so a change in one of them is no news of its own.
+DERIVED_METRICS = ("throughput", "bandwidth", "peak_share")
+# Followed by the rival's name: the rival's time over ours.
+SPEEDUP_PREFIX = "speedup:"
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One metric of one case, in one cell, at one commit."""
+
+    commit: str
+    cell: str
+    mode: Mode
+    device: str = ""
+    timer: str = ""
+    benchmark: str
+    case: str = ""
+    metric: str
+    value: float | None = None
+    unit: str = ""
+    status: Status = "ok"
+    reason: str = ""
+    higher_is_better: bool = False
+    samples: tuple[float, ...] = ()
+    seed: int | None = None
+    detail: str = ""  # what does not fit in `reason`: a log, the worst element, the command that reproduces it
+    waiver: str = ""
+    dirty: bool = False  # measured on uncommitted work above `commit`, so no part of its history
+    benchmark_version: str = ""
+    code_hash: str = ""  # of the machine code: the kernel's for a binary's metric, else the whole build's
+    compiler: str = ""
+    image: str = ""
+    driver: str = ""
+    clock_mhz: float | None = None
+    host: str = ""
+    gpu_serial: str = ""
+    source: str = "warpwatch"  # or the format that it was imported from
+    run: str = ""
+    recorded: datetime = field(default_factory=_now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildLog:
+    """One commit compiled in one cell."""
+
+    commit: str
+    cell: str
+    status: Status
+    reason: str = ""
+    log: str = ""
+    seconds: float = 0.0
+    cached: bool = False
+    dirty: bool = False
+    compiler: str = ""
+    image: str = ""
+    run: str = ""
+    recorded: datetime = field(default_factory=_now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Commit:
+    """What the store keeps of a commit, so that history is in first-parent order without the repository."""
+
+    commit: str
+    parent: str = ""
+    date: datetime
+    author: str = ""
+    subject: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A paired verdict on one metric of one case. `ratio` is head over base, inside `low` to `high`."""
+
+    base: str
+    head: str
+    cell: str
+    base_cell: str = ""
+    mode: Mode
+    device: str = ""
+    timer: str = ""
+    benchmark: str
+    case: str = ""
+    metric: str
+    verdict: Verdict
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    base_value: float | None = None
+    head_value: float | None = None
+    unit: str = ""
+    higher_is_better: bool = False
+    threshold: float | None = None  # as a fraction
+    gates: bool = True  # whether `worse` sets the exit status
+    pairing: str = ""
+    pairs: int = 0
+    seconds: float = 0.0
+    code_changed: bool | None = None
+    reason: str = ""
+    dirty: bool = False
+    run: str = ""
+    recorded: datetime = field(default_factory=_now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bisection:
+    """The search for the commit behind a change in one series."""
+
+    good: str
+    bad: str
+    cell: str
+    benchmark: str = ""
+    case: str = ""
+    metric: str
+    outcome: Outcome
+    reason: str = ""
+    commit: str = ""
+    probability: float | None = None
+    candidates: tuple[str, ...] = ()
+    ratio: float | None = None
+    measurements: int = 0
+    run: str = ""
+    recorded: datetime = field(default_factory=_now)
+
+
+TABLES: dict[str, type] = {
+    "results": Result,
+    "builds": BuildLog,
+    "commits": Commit,
+    "verdicts": Comparison,
+    "bisections": Bisection,
+}

@@ -1,0 +1,1 @@
+"""Parquet tables, importers and exporters."""
