@@ -1,1 +1,1 @@
-"""Parquet tables, importers and exporters."""
+"""Parquet tables, and the ways into and out of them."""

@@ -1,0 +1,184 @@
+"""The store's folders, and its Parquet files: written once, named by their content, put in place by a rename."""
+
+import errno
+import hashlib
+import os
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from warpwatch.errors import UsageError
+from warpwatch.store.columns import ID, ORDER
+
+FORMAT = 1
+FORMAT_KEY = b"warpwatch.format"
+FOLDER = f"warpwatch-v{FORMAT}"
+DAMAGED = "damaged"
+PARTIAL = ".partial"
+# Sorted, and in small groups, so that a reader of one series can skip most of a file by its statistics.
+SORT_COLUMNS = ("benchmark", "case", "cell", "metric")
+GROUP_ROWS = 8192
+
+_NAME = re.compile(r"(\d+)-([0-9a-f]{32})\.parquet")
+
+
+class DamagedFileError(Exception):
+    """The file's bytes are not those that were written."""
+
+
+def tables_folder(store: Path) -> Path:
+    """Where the tables lie, whether or not it exists yet. Refuses a store that a later release has written to."""
+    try:
+        names = [entry.name for entry in store.iterdir()]
+    except FileNotFoundError:
+        names = []
+    except OSError as error:
+        raise UsageError(f"Cannot open the store {store}: {error.strerror}. Name its folder with --store.") from error
+    for name in names:
+        if match := re.fullmatch(r"warpwatch-v(\d+)", name):
+            _refuse_later(store, int(match[1]))
+    return store / FOLDER
+
+
+def table_folders(store: Path) -> list[Path]:
+    """Every table's folder, those that only a later release knows too."""
+    return sorted(path for path in tables_folder(store).glob("*") if path.is_dir() and path.name != DAMAGED)
+
+
+def table_files(folder: Path) -> list[Path]:
+    # Twice, because one listing that runs beside a compaction can miss both the old files and the new one.
+    try:
+        paths = {*folder.iterdir(), *folder.iterdir()}
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise UsageError(f"Cannot read {folder}: {error.strerror}. Check its permissions.") from error
+    return sorted(path for path in paths if path.suffix == ".parquet" and not path.name.startswith("."))
+
+
+def rows_in(path: Path) -> int:
+    """By the file's name; 1 for a file that someone has renamed."""
+    match = _NAME.fullmatch(path.name)
+    return int(match[1]) if match else 1
+
+
+@contextmanager
+def opened(path: Path, as_dictionaries: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+    """Open a file, telling damage (DamagedFileError) from its absence (FileNotFoundError) and from bad access."""
+    try:
+        with pa.OSFile(os.fsencode(path)) as source:
+            footer = pq.ParquetFile(source).metadata
+            version = (footer.metadata or {}).get(FORMAT_KEY, b"")
+            names = footer.schema.names
+            if not version.isdigit():
+                raise DamagedFileError("it has no format version")
+            _refuse_later(path, int(version))
+            if ID not in names or ORDER not in names:
+                raise DamagedFileError("it lacks the store's own columns")
+            dictionaries = [name for name in as_dictionaries if name in names]
+            yield pq.ParquetFile(source, metadata=footer, read_dictionary=dictionaries, page_checksum_verification=True)
+    except (FileNotFoundError, MemoryError):
+        raise
+    except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise UsageError(f"Cannot read {path}: {os.strerror(error.errno)}.") from error
+        raise DamagedFileError(str(error).strip().partition("\n")[0]) from error
+
+
+def read_verified(path: Path) -> pa.Table:
+    """The whole file, once it has matched the checksum in its name."""
+    with opened(path) as file:
+        match = _NAME.fullmatch(path.name)
+        if match and _digest(path.read_bytes()) != match[2]:
+            raise DamagedFileError("its content does not match the checksum in its name")
+        return file.read(use_threads=False)
+
+
+def write_tables(tables: Sequence[tuple[Path, pa.Table]]) -> list[Path]:
+    """Put each table in its folder, durably. None appears until all are on the disk."""
+    staged: list[tuple[Path, Path]] = []
+    try:
+        for folder, table in tables:
+            content = _encode(table)
+            _make_folder(folder)
+            partial = folder / f".{uuid.uuid4().hex}{PARTIAL}"
+            staged.append((partial, folder / f"{table.num_rows}-{_digest(content)}.parquet"))
+            with partial.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for partial, final in staged:
+            partial.replace(final)
+            _sync(final.parent)
+    finally:
+        for partial, _ in staged:
+            with suppress(OSError):
+                partial.unlink()
+    return [final for _, final in staged]
+
+
+@contextmanager
+def writing_to(store: Path) -> Iterator[None]:
+    """Turn the system's refusal to write into advice."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "Free some space" if full else "Make it writable"
+        raise UsageError(
+            f"Cannot write to the store {store}: {error.strerror or error}. What it held is unharmed. "
+            f"{fix}, or name another folder with --store."
+        ) from error
+
+
+def _refuse_later(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise UsageError(
+            f"{path} is in store format {version}, and this Warpwatch reads up to format {FORMAT}. "
+            "Upgrade Warpwatch, or name another folder with --store."
+        )
+
+
+def _encode(table: pa.Table) -> bytes:
+    keys = [name for name in SORT_COLUMNS if name in table.column_names]
+    table = table.sort_by([(name, "ascending") for name in (*keys, ORDER)])
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        compression="zstd",
+        use_dictionary=[field.name for field in table.schema if field.type == pa.string()],
+        write_statistics=keys,
+        write_page_checksum=True,
+        store_schema=False,
+    ) as writer:
+        writer.write_table(table, row_group_size=GROUP_ROWS)
+        writer.add_key_value_metadata({FORMAT_KEY: str(FORMAT)})
+    return bytes(sink.getvalue())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
