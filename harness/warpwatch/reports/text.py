@@ -1,0 +1,30 @@
+"""Numbers and users' text, as every report writes them."""
+
+import math
+import re
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a name or a log cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def quantity(value: float | None, unit: str = "") -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    if unit == "s":
+        unit, scale = next(((name, size) for name, size in _TIME_UNITS if abs(value) >= size), _TIME_UNITS[-1])
+        value /= scale
+    digits = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{digits} {unit}".rstrip()
+
+
+def percent_change(ratio: float | None) -> str:
+    return "-" if ratio is None or not math.isfinite(ratio) else f"{(ratio - 1) * 100:+,.1f}%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

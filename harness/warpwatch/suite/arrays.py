@@ -1,0 +1,36 @@
+"""How a benchmark describes its buffers. A plain NumPy array is an input."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from warpwatch.suite.library import Library
+
+
+@dataclass(frozen=True)
+class Input:
+    """An input that is rounded to `dtype`, starts `offset` elements past an aligned address, or stays on the host."""
+
+    values: Any
+    dtype: Any = None
+    _: KW_ONLY
+    offset: int = 0
+    host: bool = False
+
+
+@dataclass(frozen=True)
+class Output:
+    """Poisoned before a launch; or, for a kernel that accumulates or works in place, reset to `initial`."""
+
+    shape: int | tuple[int, ...]
+    dtype: Any
+    _: KW_ONLY
+    offset: int = 0
+    initial: Any = None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Poisoned scratch bytes. `size` is a number, or a function that asks the library under test."""
+
+    size: int | Callable[[Library], int]

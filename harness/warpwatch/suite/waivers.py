@@ -1,0 +1,44 @@
+"""Exceptions to the accuracy rule, each for named cells and with a reason."""
+
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiver:
+    cell: str  # a glob, such as "*/gfx908" or "rocm-5.2/*"
+    reason: str
+    case: str = ""  # a regular expression, searched in the case's name
+
+    def __post_init__(self) -> None:
+        if not self.reason.strip():
+            raise ValueError("a waiver needs a reason: the reports show it")
+        if not self.cell.strip("*/"):
+            raise ValueError('a waiver is for one architecture or toolchain: give a cell such as "*/gfx908"')
+
+    def covers(self, cell: str, case: str) -> bool:
+        return fnmatchcase(cell, self.cell) and re.search(self.case, case) is not None
+
+
+@dataclass(frozen=True)
+class Widen(Waiver):
+    """Multiplies the tolerance."""
+
+    factor: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 < self.factor < float("inf"):
+            raise ValueError(f"Widen needs a finite factor above 1, not {self.factor}")
+
+    def __str__(self) -> str:
+        return f"tolerance widened {self.factor:g} times: {self.reason}"
+
+
+@dataclass(frozen=True)
+class ExpectFailure(Waiver):
+    """A wrong result or a crash is known, and does not fail the run."""
+
+    def __str__(self) -> str:
+        return f"failure expected: {self.reason}"
