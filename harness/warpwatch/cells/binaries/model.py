@@ -1,0 +1,52 @@
+"""What is read from a build."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+UNITS = {
+    "registers": "registers",
+    "scalar_registers": "registers",
+    "spills": "spills",
+    "scratch": "bytes",
+    "shared_memory": "bytes",
+    "code_size": "bytes",
+}
+
+
+class UnreadableError(Exception):
+    """Bytes that are not what their header promises. The message finishes a sentence about the file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelCode:
+    name: str  # demangled; unique within a build
+    arch: str
+    metrics: Mapping[str, int]  # those of records.BINARY_METRICS that the vendor records
+    code_hash: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binaries:
+    kernels: tuple[KernelCode, ...] = ()
+    device_hash: str = ""  # empty for a build with no device code
+    content_hash: str = ""  # equal for two builds with the same device and host code and data
+    notes: tuple[str, ...] = ()  # what could not be read
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Binaries":
+        fields = json.loads(text)
+        kernels = tuple(KernelCode(**kernel) for kernel in fields["kernels"])
+        return cls(**{**fields, "kernels": kernels, "notes": tuple(fields["notes"])})
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceCode:
+    """One image for one GPU: a cubin, an AMD code object, or text that is compiled later."""
+
+    fingerprint: str
+    kernels: tuple[KernelCode, ...] = ()  # still under their mangled names
+    note: str = ""
