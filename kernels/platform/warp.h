@@ -38,7 +38,7 @@ __device__ inline T shuffle_xor(T value, int lane_mask) {
 }
 
 // Bit i is lane i's vote.
-__device__ inline uint64_t ballot(bool vote) {
+__device__ inline uint64_t warp_ballot(bool vote) {
 #if KERNELS_AMD
   return __ballot(vote);
 #else
