@@ -76,7 +76,8 @@ def to_records(record_type: type[T], columns: Sequence[Column], table: pa.Table)
     for column in columns:
         array = table[column.name].combine_chunks()
         if array.type == _CATEGORY:
-            words = array.dictionary.to_pylist()
+            used = pc.unique(array.indices)
+            words = dict(zip(used.to_pylist(), array.dictionary.take(used).to_pylist(), strict=True))
             values.append([words[index] for index in array.indices.to_pylist()])
         else:
             values.append(list(map(tuple, array.to_pylist())) if column.repeated else array.to_pylist())

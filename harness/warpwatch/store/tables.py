@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -63,8 +63,14 @@ class Store:
 
     def rows(self, record_type: type[Record], **equal_filters: Any) -> list[Record]:
         """As `read`, but as records."""
-        table = _table_of(record_type)
-        return reading.to_records(record_type, _columns(table, None), self._arrow(table, None, equal_filters))
+        return list(self.scan(record_type, **equal_filters))
+
+    def scan(self, record_type: type[Record], **equal_filters: Any) -> Iterator[Record]:
+        """As `rows`, but making the records a few at a time, since each takes far more memory than its row."""
+        name = _table_of(record_type)
+        table = self._arrow(name, None, equal_filters)
+        parts = (table.slice(start, files.GROUP_ROWS) for start in range(0, table.num_rows, files.GROUP_ROWS))
+        return (row for part in parts for row in reading.to_records(record_type, _columns(name, None), part))
 
     def _folder(self, table: str) -> Path:
         return files.tables_folder(self.path) / table

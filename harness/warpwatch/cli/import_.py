@@ -1,0 +1,54 @@
+"""`warpwatch import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warpwatch.cli.options import JsonOption, StoreOption
+from warpwatch.cli.output import note, print_json, say
+
+_NOTES_SHOWN = 20
+
+
+def import_results(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Result files, or folders of them.")],
+    commit: Annotated[
+        str, typer.Option("--commit", metavar="REV", help="The commit that was measured, where a file names none.")
+    ] = "",
+    unit: Annotated[
+        str, typer.Option("--unit", metavar="UNIT", help="The unit, where a file gives none: ms, us, GB/s, TFLOPS.")
+    ] = "",
+    cell: Annotated[str, typer.Option("--cell", metavar="NAME", help="Store the results under this cell.")] = "",
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Store other tools' results. Importing twice adds nothing, and a bad file stores nothing.
+
+    Reads asv, pytest-benchmark, Google Benchmark, nvbench, rocblas-bench, hipblaslt-bench, Composable Kernel,
+    CUTLASS, Triton, plain tables and Warpwatch's own exports, and knows each by its content.
+
+    Example: warpwatch import build/gemm.json --commit HEAD
+    """
+    from warpwatch.store.exporters.json_ import json_ready
+    from warpwatch.store.importers import ImportOptions, import_paths
+    from warpwatch.store.loading import store_at
+
+    target = store_at(store)
+    summary = import_paths(target, paths, ImportOptions(commit=_resolved(commit), unit=unit, cell=cell))
+    for text in summary.notes[:_NOTES_SHOWN]:
+        note(text)
+    if len(summary.notes) > _NOTES_SHOWN:
+        note(f"There are {len(summary.notes) - _NOTES_SHOWN:,} more notes, which --json lists.")
+    if as_json:
+        print_json({"store": str(target.path), **json_ready(summary)})
+        return
+    files = "1 file" if summary.files == 1 else f"{summary.files:,} files"
+    say(
+        f"Read {summary.read:,} results from {files} ({', '.join(summary.formats)}): "
+        f"{summary.added:,} added to {target.path}, {summary.read - summary.added:,} already there."
+    )
+
+
+def _resolved(revision: str) -> str:
+    return revision

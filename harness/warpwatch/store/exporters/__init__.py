@@ -1,0 +1,1 @@
+"""The store's results in other formats, one file for each."""

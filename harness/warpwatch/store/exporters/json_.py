@@ -1,0 +1,47 @@
+"""Records as strict JSON."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from pathlib import PurePath
+from typing import Any, TextIO
+
+from warpwatch.records import Commit, Result
+
+
+def json_ready(record: Any) -> dict[str, Any]:
+    """Any dataclass as plain values: dates in ISO 8601, and null for a number that is not finite."""
+    return {field.name: _plain(getattr(record, field.name)) for field in fields(record)}
+
+
+def write_json(results: Iterable[Result], commits: Iterable[Commit], out: TextIO) -> None:
+    """One object, with a row on each line so that grep and diff work on it."""
+    for opening, rows in (('{"results": [', results), ('\n], "commits": [', commits)):
+        out.write(opening)
+        for index, row in enumerate(rows):
+            out.write((",\n" if index else "\n") + json.dumps(json_ready(row), allow_nan=False))
+    out.write("\n]}\n")
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value))
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, PurePath):
+        return str(value)
+    if is_dataclass(value):
+        return json_ready(value)
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+        return _plain(value.tolist())
+    raise TypeError(f"{type(value).__name__} has no form in JSON")

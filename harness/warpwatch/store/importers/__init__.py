@@ -1,0 +1,69 @@
+"""Other tools' results, as rows of the store."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+from warpwatch.store.importers import asv, asv_history
+from warpwatch.store.importers.formats import read_path
+from warpwatch.store.importers.model import Imported, ImportOptions
+from warpwatch.store.tables import Store
+
+__all__ = ["ImportOptions", "ImportSummary", "Imported", "import_paths", "read_results"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportSummary:
+    files: int
+    formats: tuple[str, ...]
+    read: int  # results in the files
+    added: int  # those of them that the store did not have
+    notes: tuple[str, ...]
+
+
+def read_results(path: str | PathLike[str], options: ImportOptions | None = None) -> Imported:
+    """The results in a file or a folder. Nothing is stored."""
+    options = options or ImportOptions()
+    return _joined(_environments_apart(read_path(Path(path), options), options, None))
+
+
+def import_paths(
+    store: Store, paths: Iterable[str | PathLike[str]], options: ImportOptions | None = None
+) -> ImportSummary:
+    """Store the results that are new. If any file is bad, nothing is stored."""
+    options = options or ImportOptions()
+    files = _environments_apart([file for path in paths for file in read_path(Path(path), options)], options, store)
+    everything = _joined(files)
+    known = asv_history.KnownResults(store, everything.rows)
+    added = store.append_new([*file.commits, *(row for row in file.rows if row not in known)] for file in files)
+    return ImportSummary(
+        files=sum(bool(file.format) for file in files),
+        formats=tuple(dict.fromkeys(file.format for file in files if file.format)),
+        read=len(everything.rows),
+        added=added.get("results", 0),
+        notes=everything.notes,
+    )
+
+
+def _environments_apart(files: list[Imported], options: ImportOptions, store: Store | None) -> list[Imported]:
+    base = options.cell or "host"
+    rows = [row for file in files if file.format == asv.FORMAT for row in file.rows if row.source == asv.FORMAT]
+    if not rows:
+        return files
+    cells = asv_history.assign_cells(rows, base, asv_history.stored_cells(store, base) if store else {})
+    notes = tuple(f"asv's {run} is kept apart in the cell {cell}." for (_, run), cell in cells.items() if cell != base)
+    placed = [
+        replace(file, rows=asv_history.in_cells(file.rows, cells)) if file.format == asv.FORMAT else file
+        for file in files
+    ]
+    return [*placed, Imported(rows=(), notes=notes)]
+
+
+def _joined(files: Sequence[Imported]) -> Imported:
+    return Imported(
+        format=", ".join(dict.fromkeys(file.format for file in files if file.format)),
+        rows=tuple(row for file in files for row in file.rows),
+        commits=tuple(dict.fromkeys(commit for file in files for commit in file.commits)),
+        notes=tuple(dict.fromkeys(note for file in files for note in file.notes)),
+    )

@@ -1,0 +1,65 @@
+"""The results of one measured case, in the store's words."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from warpwatch.records import Result, Status
+
+# For a GPU tool's results, which say at most the architecture, never the toolchain.
+IMPORTED_CELL = "imported"
+
+_WRONG = re.compile(r"incorrect|mismatch|wrong (result|output|answer|value)|verif|validation|not match", re.IGNORECASE)
+
+
+def gpu_cell(arch: str) -> str:
+    return f"{IMPORTED_CELL}/{arch}" if arch else IMPORTED_CELL
+
+
+def case_of(parameters: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in parameters)
+
+
+def failure_status(message: str) -> Status:
+    return "wrong" if _WRONG.search(message) else "crashed"
+
+
+def timed(row: Result, seconds: float | None, samples: Sequence[float] = ()) -> Result:
+    """Tools print zero, a negative number or NaN for what they did not time."""
+    if seconds is None or not 0 <= seconds < math.inf or (seconds == 0 and row.mode == "device"):
+        return replace(row, status="skipped", reason="not timed" if seconds is None else f"not timed ({seconds:g})")
+    return replace(row, value=seconds, samples=tuple(samples))
+
+
+def with_rates(row: Result, *, tflops: float | None = None, gbytes: float | None = None) -> list[Result]:
+    return [row, *rate(row, "throughput", tflops, "TFLOP/s"), *rate(row, "bandwidth", gbytes, "GB/s")]
+
+
+def rate(row: Result, metric: str, value: float | None, unit: str) -> list[Result]:
+    if row.status != "ok" or value is None or not 0 < value < math.inf:
+        return []
+    return [replace(row, metric=metric, value=value, unit=unit, higher_is_better=True, samples=())]
+
+
+def divided(value: float | None, divisor: float) -> float | None:
+    return None if value is None else value / divisor
+
+
+def as_one_run(rows: Sequence[Result]) -> tuple[Result, ...]:
+    """Name the run after its first measurement, which stays the same when the log is saved again or grows."""
+    first = next((row for row in rows if row.value is not None), None)
+    mark = f"{first.benchmark!a} {first.value:.9g}" if first else ""
+    run = "import-" + hashlib.sha256(mark.encode()).hexdigest()[:12]
+    return tuple(replace(row, run=run) for row in rows)
+
+
+def stated_time(text: str | None) -> datetime | None:
+    """None when it is absent or in a layout of the tool's locale: no result depends on it."""
+    try:
+        moment = datetime.fromisoformat(text or "")
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None

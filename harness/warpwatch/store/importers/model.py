@@ -1,0 +1,20 @@
+"""What every reader takes and gives."""
+
+from dataclasses import dataclass
+
+from warpwatch.records import Commit, Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    commit: str = ""  # for results whose file names none
+    unit: str = ""  # for values whose file gives none
+    cell: str = ""  # in place of the format's own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    format: str = ""
+    rows: tuple[Result, ...]
+    commits: tuple[Commit, ...] = ()
+    notes: tuple[str, ...] = ()  # what the user should know: what was left out, and how columns were understood
