@@ -4,6 +4,7 @@ A section counts unless it is known not to matter, so that a doubt makes two bui
 """
 
 import hashlib
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from warpwatch.cells.binaries import elf
@@ -12,7 +13,7 @@ from warpwatch.cells.binaries.elf import Elf, Section, Symbol
 from warpwatch.cells.binaries.model import UnreadableError
 from warpwatch.cells.binaries.names import without_file_ids
 
-_DEBUGGING = (b".debug", b".zdebug", b".gnu_debug", b".nv_debug", b".nv.merc.debug", b".nv.merc.nv_debug", b".comment")
+_DEBUGGING = re.compile(rb"(\.nv\.merc)?(\.rela?)?\.(z?debug|gnu_debug|nv_debug|comment)")
 _STAMPS = (b".note.gnu.build-id", b".note.nv.tkinfo")
 # These follow from the code and the symbols, but hold offsets that move with the length of a path's hash.
 _DERIVED = (b".eh_frame", b".sframe", b".hash", b".gnu.hash", b".gnu.version", b".llvm_addrsig", b".relro_padding")
@@ -50,14 +51,15 @@ def _matters(file: Elf, section: Section) -> bool:
         section = file.at(section.info) if section.info else section
     if section.type == elf.SHT_SYMTAB:
         return bool(file.type == elf.ET_REL or file.machine == elf.EM_CUDA)  # elsewhere only a debugger reads it
-    return section.type != elf.SHT_STRTAB and not section.name.startswith(_DEBUGGING + _STAMPS + _DERIVED)
+    is_incidental = _DEBUGGING.match(section.name) or section.name.startswith(_STAMPS + _DERIVED)
+    return section.type != elf.SHT_STRTAB and not is_incidental
 
 
 def _meaning(file: Elf, section: Section, folders: Sequence[bytes]) -> Iterator[object]:
     if section.type in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
         symbols = file.symbols_in(file.sections.index(section))
         described = (_described(file, symbol) for symbol in symbols if symbol.type != elf.STT_FILE)
-        yield sorted(symbol for symbol in described if not symbol[1].startswith(_DEBUGGING))
+        yield sorted(symbol for symbol in described if not _DEBUGGING.match(symbol[1]))
     elif section.type in (elf.SHT_REL, elf.SHT_RELA):
         yield sorted(_relocations(file, section))
     elif section.type == elf.SHT_DYNAMIC:
