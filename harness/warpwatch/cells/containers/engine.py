@@ -1,0 +1,94 @@
+"""The connection to Docker or Podman, and its failures in words."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import docker
+from docker.errors import APIError, DockerException
+from urllib3.exceptions import HTTPError
+
+from warpwatch.errors import CellUnavailableError
+
+ENGINE_ERRORS = (DockerException, OSError, HTTPError)  # the errors of `requests` are OSErrors
+_GREETING_SECONDS = 15
+_CALL_SECONDS = 120
+_DOCKER_SOCKET = Path("/var/run/docker.sock")
+
+
+@dataclass(frozen=True)
+class Engine:
+    api: docker.APIClient
+    address: str
+    version: str
+    is_podman: bool
+    is_rootless: bool
+
+    def __str__(self) -> str:
+        return f"{'Podman' if self.is_podman else 'Docker'} {self.version} at {self.address}"
+
+    @contextmanager
+    def asking_to(self, action: str) -> Iterator[None]:
+        """Turn a refusal, or the engine's death, into an error for this cell alone."""
+        try:
+            yield
+        except APIError as error:
+            raise CellUnavailableError(f"The container engine could not {action}: {explanation(error)}") from error
+        except ENGINE_ERRORS as error:
+            raise CellUnavailableError(
+                f"The container engine at {self.address} did not answer when asked to {action} ({explanation(error)}). "
+                "Check that it is still running."
+            ) from error
+
+
+def connect() -> Engine:
+    address = os.environ.get("DOCKER_HOST") or _socket_of_another_engine()
+    shown = address or f"unix://{_DOCKER_SOCKET}"
+    if shown.startswith("ssh://"):
+        raise CellUnavailableError(
+            f"DOCKER_HOST is {shown}, but a cell mounts this machine's folders, so its engine must run here. "
+            "Unset DOCKER_HOST, or run `warpwatch agent` on that host."
+        )
+    try:
+        environment = {**os.environ, "DOCKER_HOST": address} if address else dict(os.environ)
+        api = docker.from_env(environment=environment, timeout=_GREETING_SECONDS).api
+        version, info = api.version(), api.info()
+    except ENGINE_ERRORS as error:
+        cause = explanation(error)
+        fix = (
+            "Join the group that owns its socket (sudo usermod -aG docker $USER) and log in again."
+            if "Permission denied" in cause
+            else "Start Docker, or Podman's socket (systemctl --user start podman.socket), or set DOCKER_HOST."
+        )
+        raise CellUnavailableError(f"No container engine answers at {shown} ({cause}). {fix}") from error
+    api.timeout = _CALL_SECONDS
+    return Engine(
+        api=api,
+        address=shown,
+        version=version.get("Version", ""),
+        is_podman=any("Podman" in part.get("Name", "") for part in version.get("Components") or ()),
+        is_rootless=any("rootless" in option for option in info.get("SecurityOptions") or ()),
+    )
+
+
+def explanation(error: BaseException) -> str:
+    """The engine's own words, or the system's from beneath three libraries' wrappers."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, APIError):
+            return str(cause.explanation or cause).strip()
+        if isinstance(cause, OSError) and isinstance(cause.strerror, str):
+            return cause.strerror
+        error, cause = cause, cause.__cause__ or cause.__context__
+    return str(error)
+
+
+def _socket_of_another_engine() -> str:
+    """Podman's or rootless Docker's, on a machine that lacks Docker's usual one."""
+    own = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
+    others = (own / "docker.sock", own / "podman/podman.sock", Path("/run/podman/podman.sock"))
+    if _DOCKER_SOCKET.exists() or os.environ.get("DOCKER_CONTEXT"):
+        return ""
+    return next((f"unix://{path}" for path in others if os.access(path, os.W_OK)), "")

@@ -1,0 +1,82 @@
+"""The runtime of a cell that has an image: each command gets a container of its own."""
+
+import os
+import selectors
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from warpwatch.cells.containers.engine import connect
+from warpwatch.cells.containers.images import ReadyImage, ensure_image
+from warpwatch.cells.containers.ownership import Lease, clear_leftovers
+from warpwatch.cells.containers.process import ContainerProcess
+from warpwatch.cells.containers.request import container_request
+from warpwatch.cells.runtime import Command, Completed, Process, Runtime
+from warpwatch.errors import CellUnavailableError
+from warpwatch.project.cell import Image
+
+_KEPT_BYTES = 256 << 10  # at each end of the output
+_GPU_FIXES = {
+    "nvidia": "Install the NVIDIA Container Toolkit, then run `sudo nvidia-ctk runtime configure --runtime=docker` and "
+    "restart Docker, or for Podman `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`.",
+    "amd": "Check that the amdgpu driver is loaded on the engine's host, so that /dev/kfd and /dev/dri exist.",
+}
+
+
+def open_runtime(image: Image, progress: Callable[[str], None]) -> Runtime:
+    """Reach the engine, clear what a killed run left in it, and pull or build the image if it is missing."""
+    lease = Lease(connect())
+    if cleared := clear_leftovers(lease.engine):
+        progress(f"Removed {cleared} container(s) that a killed run left behind")
+    return ContainerRuntime(lease, image, ensure_image(lease, image, progress))
+
+
+class ContainerRuntime:
+    def __init__(self, lease: Lease, settings: Image, ready: ReadyImage) -> None:
+        self._lease, self._settings, self._ready = lease, settings, ready
+        self.python = settings.python
+        self.image = ready.digest
+
+    def run(self, command: Command, timeout: float) -> Completed:
+        process = self._start(command, stdin=False)
+        try:
+            output, in_time = _read_to_the_end(process, time.monotonic() + timeout)
+        except BaseException:
+            process.stop()
+            raise
+        ended = replace(process.stop(grace=5.0 if in_time else 0.0), output=output)
+        return ended if in_time else replace(ended, stopped_by=f"ran past its time limit of {timeout:g} s")
+
+    def spawn(self, command: Command) -> Process:
+        return self._start(command, stdin=True)
+
+    def _start(self, command: Command, stdin: bool) -> ContainerProcess:
+        engine = self._lease.engine
+        request = container_request(engine, self._settings, self._ready, command, stdin)
+        try:
+            with engine.asking_to("start a container"):
+                return ContainerProcess(self._lease, request)
+        except CellUnavailableError as error:
+            self._lease.check()
+            if command.gpu:
+                raise CellUnavailableError(f"{str(error).rstrip('.')}. {_GPU_FIXES[command.gpu.vendor]}") from error
+            raise
+
+
+def _read_to_the_end(process: Process, deadline: float) -> tuple[str, bool]:
+    output, dropped = bytearray(), 0
+    with selectors.DefaultSelector() as streams:
+        for stream in (process.stdout, process.stderr):
+            streams.register(stream, selectors.EVENT_READ)
+        while streams.get_map() and (left := deadline - time.monotonic()) > 0:
+            for ready, _ in streams.select(min(left, 3600)):
+                if data := os.read(ready.fd, 1 << 16):
+                    output += data
+                else:
+                    streams.unregister(ready.fd)
+            dropped += max(0, len(output) - 2 * _KEPT_BYTES)
+            del output[_KEPT_BYTES:-_KEPT_BYTES]
+        in_time = not streams.get_map()
+    if dropped:
+        output[_KEPT_BYTES:_KEPT_BYTES] = f"\n[{dropped} bytes cut]\n".encode()
+    return output.decode(errors="replace"), in_time
