@@ -1,0 +1,124 @@
+// The forward sum, and its derivative along (v_x, v_em, v_two), with h = 1 + two_embed:
+//
+//   out[i,c,m]   = Σⱼ w·em[i,j,c]·h·G
+//   dz_dy[i,c,m] = Σⱼ w·(v_em[i,j,c]·h·G + em[i,j,c]·(h·G′·v_x[i,j] + G·v_two[i,j,m]))
+//
+// A team sums one atom's neighbours for one slice of the channels, in registers. There is about one block for each
+// multiprocessor, and it keeps to one slice (blockIdx.y) for all its atoms, so that the slice stays in its L1 cache.
+#pragma once
+
+#include "tabulate/neighbours.h"
+
+namespace kernels::tabulate {
+
+constexpr int kForwardThreads = 512, kForwardStrips = 1;
+constexpr int kGradGradThreads = 448, kGradGradStrips = 1;
+
+template <class T>
+struct Direction {
+  const T* em_x;
+  const T* em;
+  const T* two_embed;
+};
+
+template <class T>
+struct alignas(16) MovingNeighbour {
+  Neighbour<T> neighbour;
+  Components<T> v_em;  // times the weight
+  T v_x;
+};
+
+template <class T, int kStrips>
+__device__ inline void store_sums(const Slice<T, kStrips>& slice, const Components<T>* sums, T* out, int channels) {
+#pragma unroll
+  for (int n = 0; n < slice.kChannels; ++n) {
+    if (!slice.owns(n)) continue;
+#pragma unroll
+    for (int c = 0; c < kComponents; ++c) out[c * channels + slice.channel(n)] = sums[n].at[c];
+  }
+}
+
+template <class T>
+__global__ void __launch_bounds__(kForwardThreads) forward(Table<T> table, Neighbours<T> neighbours, T* out) {
+  constexpr int kTeams = kForwardThreads / kTeam, kChannels = Slice<T, kForwardStrips>::kChannels;
+  __shared__ Board<Neighbour<T>> boards[kTeams];
+  Neighbour<T>* board = boards[threadIdx.x / kTeam].of;
+  Slice<T, kForwardStrips> slice(table, blockIdx.y);
+
+  for (int64_t first = blockIdx.x * kTeams; first < neighbours.atoms; first += gridDim.x * kTeams) {
+    const int64_t atom = first + threadIdx.x / kTeam;
+    Components<T> sums[kChannels] = {};
+    for (Walk<T> walk(neighbours, atom); walk.advance(table);) {
+      board[threadIdx.x % kTeam] = walk.own;
+      warp_barrier();
+      for (int slot = 0; slot < walk.count; ++slot) {
+        const Neighbour<T> neighbour = board[slot];
+        Embedding<T> g[kChannels];
+        embed(slice, table, neighbour.place, neighbours.em_x + walk.pair(slot), g);
+        if (neighbours.two_embed) {
+          const T* two = neighbours.two_embed + walk.pair(slot) * table.channels;
+#pragma unroll
+          for (int n = 0; n < kChannels; ++n)
+            if (slice.owns(n)) g[n].value *= 1 + two[slice.channel(n)];
+        }
+#pragma unroll
+        for (int n = 0; n < kChannels; ++n) {
+#pragma unroll
+          for (int c = 0; c < kComponents; ++c) sums[n].at[c] += neighbour.em.at[c] * g[n].value;
+        }
+      }
+      warp_barrier();
+    }
+    if (atom < neighbours.atoms) store_sums(slice, sums, out + atom * kComponents * table.channels, table.channels);
+  }
+}
+
+template <class T>
+__global__ void __launch_bounds__(kGradGradThreads)
+    grad_grad(Table<T> table, Neighbours<T> neighbours, Direction<T> v, T* dz_dy) {
+  constexpr int kTeams = kGradGradThreads / kTeam, kChannels = Slice<T, kGradGradStrips>::kChannels;
+  __shared__ Board<MovingNeighbour<T>> boards[kTeams];
+  MovingNeighbour<T>* board = boards[threadIdx.x / kTeam].of;
+  Slice<T, kGradGradStrips> slice(table, blockIdx.y);
+  const int lane = threadIdx.x % kTeam;
+
+  for (int64_t first = blockIdx.x * kTeams; first < neighbours.atoms; first += gridDim.x * kTeams) {
+    const int64_t atom = first + threadIdx.x / kTeam;
+    Components<T> sums[kChannels] = {};
+    for (Walk<T> walk(neighbours, atom); walk.advance(table);) {
+      if (walk.weight)
+        board[lane] = {walk.own, scaled(load_components(v.em, walk.pair(lane)), T(walk.weight)), v.em_x[walk.pair(lane)]};
+      warp_barrier();
+      for (int slot = 0; slot < walk.count; ++slot) {
+        const MovingNeighbour<T> moving = board[slot];
+        Embedding<T> g[kChannels];
+        embed(slice, table, moving.neighbour.place, neighbours.em_x + walk.pair(slot), g);
+        T change[kChannels];  // of h·G along the direction
+#pragma unroll
+        for (int n = 0; n < kChannels; ++n) change[n] = g[n].slope * moving.v_x;
+        if (neighbours.two_embed) {
+#pragma unroll
+          for (int n = 0; n < kChannels; ++n) {
+            if (!slice.owns(n)) continue;
+            const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
+            const T h = 1 + neighbours.two_embed[element];
+            change[n] = h * change[n] + g[n].value * v.two_embed[element];
+            g[n].value *= h;
+          }
+        }
+#pragma unroll
+        for (int n = 0; n < kChannels; ++n) {
+#pragma unroll
+          for (int c = 0; c < kComponents; ++c) {
+            sums[n].at[c] += moving.v_em.at[c] * g[n].value;
+            sums[n].at[c] += moving.neighbour.em.at[c] * change[n];
+          }
+        }
+      }
+      warp_barrier();
+    }
+    if (atom < neighbours.atoms) store_sums(slice, sums, dz_dy + atom * kComponents * table.channels, table.channels);
+  }
+}
+
+}  // namespace kernels::tabulate

@@ -1,0 +1,150 @@
+// A team's walk along one atom's neighbours, eight slots at a time.
+//
+// Each lane reads one slot and looks it up; the team then shares the eight through shared memory. In a sorted list the
+// first slot that has the last slot's x and no direction stands for the whole tail: its weight is the tail's length.
+#pragma once
+
+#include "platform/warp.h"
+#include "tabulate/table.h"
+
+namespace kernels::tabulate {
+
+constexpr int kComponents = 4;
+
+template <class T>
+struct Neighbours {
+  const T* em_x;
+  const T* em;
+  const T* two_embed;
+  int atoms, slots;
+  bool is_sorted;
+};
+
+template <class T>
+struct alignas(16) Components {
+  T at[kComponents];
+};
+
+// What one lane tells its team about a slot.
+template <class T>
+struct alignas(16) Neighbour {
+  Components<T> em;  // times the weight
+  Place<T> place;
+};
+
+// The padding puts the teams of a warp in different banks.
+template <class Entry>
+struct Board {
+  Entry of[kTeam];
+  char padding[16];
+};
+
+// Orders the shared-memory accesses of a warp's lanes.
+__device__ inline void warp_barrier() {
+#if KERNELS_AMD
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#else
+  __syncwarp();
+#endif
+}
+
+template <class T>
+__device__ inline Components<T> load_components(const T* array, int64_t pair) {
+  if (is_aligned(array, 16)) return reinterpret_cast<const Components<T>*>(array)[pair];
+  const T* source = array + pair * kComponents;
+  return {{source[0], source[1], source[2], source[3]}};
+}
+
+template <class T>
+__device__ inline void store_components(T* array, int64_t pair, const Components<T>& values) {
+  if (is_aligned(array, 16)) {
+    reinterpret_cast<Components<T>*>(array)[pair] = values;
+    return;
+  }
+#pragma unroll
+  for (int c = 0; c < kComponents; ++c) array[pair * kComponents + c] = values.at[c];
+}
+
+template <class T>
+__device__ inline Components<T> scaled(Components<T> values, T factor) {
+#pragma unroll
+  for (int c = 0; c < kComponents; ++c) values.at[c] *= factor;
+  return values;
+}
+
+// All lanes of a warp walk together, until its last team is done. A team past the last atom has no neighbours.
+template <class T>
+class Walk {
+ public:
+  int count = 0;   // slots of this round that carry weight
+  int weight = 0;  // of this lane's slot
+  Neighbour<T> own;
+
+  __device__ Walk(const Neighbours<T>& neighbours, int64_t atom)
+      : neighbours_(neighbours), first_pair_(atom * neighbours.slots),
+        is_done_(atom >= neighbours.atoms || neighbours.slots == 0) {
+    if (!is_done_) last_x_ = neighbours.em_x[first_pair_ + neighbours.slots - 1];
+    fetch();
+  }
+
+  // Moves to the next round; false when the whole warp has finished.
+  __device__ bool advance(const Table<T>& table) {
+    if (warp_ballot(!is_done_) == 0) return false;
+    const int lane = threadIdx.x % kTeam, left = is_done_ ? 0 : neighbours_.slots - next_slot_;
+    const bool has_no_direction = em_.at[1] == 0 && em_.at[2] == 0 && em_.at[3] == 0;
+    const bool is_padding = neighbours_.is_sorted && lane < left && x_ == last_x_ && has_no_direction;
+    const int first_lane = threadIdx.x % kWarpWidth - lane;
+    const int padding = int(warp_ballot(is_padding) >> first_lane) & ((1 << kTeam) - 1);
+    const int tail = padding ? __ffs(padding) - 1 : kTeam;
+
+    count = min(min(tail + 1, kTeam), left);
+    weight = lane >= count ? 0 : lane == tail ? left - tail : 1;
+    own = {scaled(em_, T(weight)), table.locate(x_)};
+
+    round_pair_ = first_pair_ + next_slot_;
+    next_slot_ += count;
+    is_done_ = padding || left <= kTeam;
+    fetch();
+    return true;
+  }
+
+  // The index in [atoms, slots] of this round's nth slot.
+  __device__ int64_t pair(int n) const { return round_pair_ + n; }
+
+  // After the walk, the first slot that was folded away.
+  __device__ int end() const { return next_slot_; }
+
+ private:
+  // A round ahead of its use, to hide the wait.
+  __device__ void fetch() {
+    const int slot = next_slot_ + threadIdx.x % kTeam;
+    if (is_done_ || slot >= neighbours_.slots) return;
+    x_ = neighbours_.em_x[first_pair_ + slot];
+    em_ = load_components(neighbours_.em, first_pair_ + slot);
+  }
+
+  const Neighbours<T>& neighbours_;
+  int64_t first_pair_, round_pair_ = 0;
+  int next_slot_ = 0;
+  bool is_done_;
+  T last_x_ = 0, x_ = 0;
+  Components<T> em_ = {};
+};
+
+// G and G′ for each of the lane's channels.
+template <class T, int kStrips>
+__device__ inline void embed(Slice<T, kStrips>& slice, const Table<T>& table, const Place<T>& place, const T* x,
+                             Embedding<T> (&g)[Slice<T, kStrips>::kChannels]) {
+  slice.seek(place.row);
+#pragma unroll
+  for (int n = 0; n < slice.kChannels; ++n) g[n] = slice.evaluate(n, place.offset);
+  if (place.is_outside) {
+    const T overshoot = table.overshoot(*x);
+#pragma unroll
+    for (int n = 0; n < slice.kChannels; ++n) g[n].value += overshoot * g[n].slope;
+  }
+}
+
+}  // namespace kernels::tabulate
