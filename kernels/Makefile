@@ -15,6 +15,8 @@ HEADERS := $(wildcard */*.h */*/*.h)
 
 TO_HOST_COMPILER := $(if $(filter cuda,$(WARPWATCH_BACKEND)),-Xcompiler)
 FLAGS := -std=c++17 -I. -Iinclude $(TO_HOST_COMPILER) -fvisibility=hidden
+# Host code cannot tell sm_90a, which has wgmma, from sm_90.
+FLAGS += $(if $(findstring _90a,$(GPUFLAGS)),-DKERNELS_SM_90A)
 
 .PHONY: all $(LIBRARIES)
 .DELETE_ON_ERROR:

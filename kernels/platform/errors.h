@@ -35,7 +35,7 @@ __attribute__((weak)) const char* kernels_last_error(void) { return kernels::las
     if (!(condition)) return ::kernels::fail(KERNELS_BAD_ARGUMENT, __VA_ARGS__); \
   } while (0)
 
-#define KERNELS_TRY(call)                          \
-  do {                                             \
+#define KERNELS_TRY(call)                           \
+  do {                                              \
     if (const int failure = (call)) return failure; \
   } while (0)

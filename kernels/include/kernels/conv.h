@@ -1,0 +1,39 @@
+/* libconv.so: 2-D convolution in fp16, with sums kept in fp32.
+ *
+ *   input[batch, height, width, channels]    weights[filters, filter_height, filter_width, channels]
+ *   bias[filters]                            residual and output[batch, output height, output width, filters]
+ *
+ * Arrays need only their element's alignment. */
+#ifndef KERNELS_CONV_H
+#define KERNELS_CONV_H
+
+#include "kernels/schedule.h"
+
+/* Lives on the host. */
+typedef struct kernels_conv_shape {
+  int32_t batch, height, width, channels;
+  int32_t filters, filter_height, filter_width;
+  int32_t stride_height, stride_width;
+  int32_t dilation_height, dilation_width;
+  int32_t pad_top, pad_bottom, pad_left, pad_right;
+} kernels_conv_shape;
+
+/* output = max(convolution + bias, 0) + residual, rounded once. */
+KERNELS_API int kernels_conv_bias_relu_add(int schedule, const kernels_conv_shape* shape, const void* input,
+                                           const void* weights, const void* bias, const void* residual, void* output,
+                                           kernels_stream stream);
+
+/* Rounds max(convolution + bias, 0) to fp16, and adds it to output atomically. */
+KERNELS_API int kernels_conv_bias_relu_atomic_add(int schedule, const kernels_conv_shape* shape, const void* input,
+                                                  const void* weights, const void* bias, void* output,
+                                                  kernels_stream stream);
+
+/* The convolution alone, with weights[filter_height, filter_width, channels, filters]. Batch, channels and filters
+ * are padded as kernels_padded_matmul pads m, k and n. `workspace` is required, and aligned to 16 bytes. */
+KERNELS_API int kernels_padded_conv(double max_extra_work, const kernels_conv_shape* shape, const void* input,
+                                    const void* weights, void* output, void* workspace, int64_t workspace_bytes,
+                                    kernels_stream stream);
+
+KERNELS_API int kernels_padded_conv_workspace(double max_extra_work, const kernels_conv_shape* shape, int64_t* bytes);
+
+#endif

@@ -1,0 +1,166 @@
+// The large-batch and tensor-core schedules: output[b, m, n] = epilogue(sum over k of left[b, m, k] * right[b, n, k]).
+//
+// A block of 256 threads owns one tile of the output. It stages four packets of each operand row at a time through
+// shared memory, and fetches the next four into registers meanwhile. The two schedules differ only in how a thread
+// keeps its sums. Edges read as zeros, so any shape and alignment works.
+#pragma once
+
+#include "platform/launch.h"
+#include "product/fragment.h"
+#include "product/problem.h"
+
+namespace kernels {
+
+constexpr int kTileThreads = 256;
+constexpr int kStagePackets = 4;
+constexpr int kStagePitch = kStagePackets + 1;  // odd, so that neighbouring rows start in different banks
+constexpr int kRowsPerPass = kTileThreads / kStagePackets;
+
+// 64 x 64. The threads form a 16 x 16 square, and each keeps 4 x 4 sums, 16 apart. No sum crosses threads.
+template <class T>
+struct ScalarSums {
+  static constexpr int kRows = 64, kColumns = 64;
+  float sums[4][4] = {};
+
+  __device__ void add_stage(const Packet* left, const Packet* right) {
+    left += threadIdx.x / 16 * kStagePitch;
+    right += threadIdx.x % 16 * kStagePitch;
+#pragma unroll 1
+    for (int packet = 0; packet < kStagePackets; ++packet) {
+      Packet rows[4], columns[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        rows[i] = left[16 * i * kStagePitch + packet];
+        columns[i] = right[16 * i * kStagePitch + packet];
+      }
+#pragma unroll
+      for (int k = 0; k < kPacketSize<T>; ++k) add_outer_product(rows, columns, k);
+    }
+  }
+
+  __device__ void add_outer_product(const Packet* rows, const Packet* columns, int k) {
+    float factors[4];
+#pragma unroll
+    for (int j = 0; j < 4; ++j) factors[j] = element<T>(columns[j], k);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const float factor = element<T>(rows[i], k);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) sums[i][j] += factor * factors[j];
+    }
+  }
+
+  template <class Visit>
+  __device__ void for_each(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < 16; ++i)
+      visit(threadIdx.x / 16 + i / 4 * 16, threadIdx.x % 16 + i % 4 * 16, sums[i / 4][i % 4]);
+  }
+};
+
+// 128 x 64. Four warps span the rows; with 32 lanes there are eight, and two span the columns.
+struct FragmentSums {
+  static constexpr int kRows = 128, kColumns = 64;
+  static constexpr int kDown = 2, kAcross = kColumns / 16 / (kTileThreads / kWarpWidth / 4);
+  Fragment fragments[kDown][kAcross];
+
+  __device__ static int lane() { return threadIdx.x % kWarpWidth; }
+  __device__ static int top(int i) { return (threadIdx.x / kWarpWidth % 4 * kDown + i) * 16; }
+  __device__ static int side(int j) { return (threadIdx.x / kWarpWidth / 4 * kAcross + j) * 16; }
+
+  __device__ void add_stage(const Packet* left, const Packet* right) {
+#pragma unroll
+    for (int packet = 0; packet < kStagePackets; packet += 2) {
+      Fragment::Operand rows[kDown];
+#pragma unroll
+      for (int i = 0; i < kDown; ++i)
+        rows[i] = Fragment::load(left + top(i) * kStagePitch + packet, kStagePitch, lane());
+#pragma unroll
+      for (int j = 0; j < kAcross; ++j) {
+        const Fragment::Operand columns = Fragment::load(right + side(j) * kStagePitch + packet, kStagePitch, lane());
+#pragma unroll
+        for (int i = 0; i < kDown; ++i) fragments[i][j].add_product(rows[i], columns, lane());
+      }
+    }
+  }
+
+  template <class Visit>
+  __device__ void for_each(Visit visit) const {
+#pragma unroll
+    for (int index = 0; index < kDown * kAcross; ++index) {
+      const int i = index / kAcross, j = index % kAcross;
+#pragma unroll
+      for (int slot = 0; slot < 256 / kWarpWidth; ++slot) {
+        visit(top(i) + Fragment::row(lane(), slot), side(j) + Fragment::column(lane(), slot),
+              fragments[i][j].sums[slot]);
+      }
+    }
+  }
+};
+
+// One thread's share of moving `kRows` rows of an operand into shared memory.
+template <class T, class Operand, int kRows>
+struct Stager {
+  static constexpr int kPasses = kRows / kRowsPerPass;
+  typename Operand::Row rows[kPasses];
+  Packet fetched[kPasses];
+
+  __device__ static int row(int pass) { return pass * kRowsPerPass + threadIdx.x / kStagePackets; }
+  __device__ static int packet() { return threadIdx.x % kStagePackets; }
+
+  __device__ Stager(const Operand& operand, int batch, int first_row) {
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass) rows[pass] = operand.row(batch, first_row + row(pass));
+  }
+  __device__ void fetch(const Operand& operand, int k) {
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass) fetched[pass] = operand.load(rows[pass], k + packet() * kPacketSize<T>);
+  }
+  __device__ void deposit(Packet* stage) const {
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass) stage[row(pass) * kStagePitch + packet()] = fetched[pass];
+  }
+};
+
+template <class Sums, class T, class Left>
+__global__ void __launch_bounds__(kTileThreads)
+    tiled_product(Extents extents, Left left, Matrix<T> right, Epilogue<T> epilogue) {
+  __shared__ Packet left_stage[Sums::kRows * kStagePitch];
+  __shared__ Packet right_stage[Sums::kColumns * kStagePitch];
+  constexpr int kDepth = kStagePackets * kPacketSize<T>;
+
+  const int across = ceil_div(extents.n, Sums::kColumns), down = ceil_div(extents.m, Sums::kRows);
+  const int first_column = blockIdx.x % across * Sums::kColumns;
+  const int first_row = blockIdx.x / across % down * Sums::kRows;
+  const int batch = blockIdx.x / across / down;
+
+  Stager<T, Left, Sums::kRows> left_stager(left, batch, first_row);
+  Stager<T, Matrix<T>, Sums::kColumns> right_stager(right, batch, first_column);
+  Sums sums;
+  const int steps = ceil_div(extents.k, kDepth);
+  for (int step = 0; step <= steps; ++step) {
+    if (step < steps) {
+      left_stager.fetch(left, step * kDepth);
+      right_stager.fetch(right, step * kDepth);
+    }
+    if (step > 0) sums.add_stage(left_stage, right_stage);
+    if (step == steps) break;
+    __syncthreads();  // everyone has read the old stage
+    left_stager.deposit(left_stage);
+    right_stager.deposit(right_stage);
+    __syncthreads();  // everyone has written the new stage
+  }
+  sums.for_each([&](int row, int column, float sum) {
+    epilogue.write(extents, batch, first_row + row, first_column + column, sum);
+  });
+}
+
+template <class Sums, class T, class Left>
+int start_tiled(const Extents& extents, const Left& left, const Matrix<T>& right, const Epilogue<T>& epilogue,
+                kernels_stream stream) {
+  const int64_t tiles = int64_t(extents.batch) * ceil_div(extents.m, Sums::kRows) * ceil_div(extents.n, Sums::kColumns);
+  KERNELS_TRY(check_grid(tiles));
+  return launch(tiled_product<Sums, T, Left>, {unsigned(tiles), kTileThreads}, stream, extents, left, right, epilogue);
+}
+
+}  // namespace kernels

@@ -1,0 +1,38 @@
+// Lays arrays of fp16 out in the caller's workspace.
+#pragma once
+
+#include "product/problem.h"
+
+namespace kernels {
+
+struct Workspace {
+  void* start;
+  int64_t bytes;
+
+  Half* at(int64_t offset) const { return reinterpret_cast<Half*>(static_cast<char*>(start) + offset); }
+
+  bool holds(int64_t needed) const { return needed == 0 || (start && bytes >= needed); }
+
+  int require(int64_t needed) const {
+    KERNELS_REQUIRE(holds(needed), "the workspace has %lld bytes, but needs %lld", start ? (long long)bytes : 0,
+                    (long long)needed);
+    return check_array("workspace", start, false, sizeof(Packet));
+  }
+};
+
+class WorkspaceLayout {
+ public:
+  // The new array's offset in bytes. Each starts on a cache line.
+  int64_t add(int64_t elements) {
+    const int64_t offset = bytes_;
+    bytes_ += round_up(elements * int64_t(sizeof(Half)), 128);
+    return offset;
+  }
+
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  int64_t bytes_ = 0;
+};
+
+}  // namespace kernels
