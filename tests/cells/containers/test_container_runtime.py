@@ -98,7 +98,7 @@ def test_a_crash_is_a_signal(api):
 def test_the_time_limit_ends_a_flood_that_ignores_sigterm(api):
     flood = "trap '' TERM; echo first; yes | head -c 3000000; sleep 600 & sleep 600"
     done = runtime_with().run(Command(["sh", "-c", flood], ROOT), 3)
-    assert done.exit_code == -signal.SIGKILL and "time limit of 3 s" in done.stopped_by
+    assert done.exit_code == -signal.SIGKILL and "more than 3 s" in done.stopped_by
     assert done.output.startswith("first") and len(done.output) < 600_000
 
 

@@ -73,7 +73,7 @@ class ContainerProcess:
             self._lease.check()  # a container that `stop_all` killed has neither crashed nor failed to build
         if status == OUT_OF_MEMORY or (status and was_short_of_memory):
             limit = f"{self._memory / 2**30:g} GiB" if self._memory % 2**30 == 0 else f"{self._memory >> 20} MiB"
-            words = f"ran out of memory at the container's limit of {limit}; raise `memory` in the matrix"
+            words = f"it ran out of memory at its container's limit of {limit} (`memory` in the matrix)"
             return Completed(-signal.SIGKILL, "", words)
         return Completed(128 - status if status in _SIGNALLED else status, "")
 

@@ -11,11 +11,11 @@ from warpwatch.cells.containers.images import ReadyImage, ensure_image
 from warpwatch.cells.containers.ownership import Lease, clear_leftovers
 from warpwatch.cells.containers.process import ContainerProcess
 from warpwatch.cells.containers.request import container_request
+from warpwatch.cells.logs import BoundedLog
 from warpwatch.cells.runtime import Command, Completed, Process, Runtime
 from warpwatch.errors import CellUnavailableError
 from warpwatch.project.cell import Image
 
-_KEPT_BYTES = 256 << 10  # at each end of the output
 _GPU_FIXES = {
     "nvidia": "Install the NVIDIA Container Toolkit, then run `sudo nvidia-ctk runtime configure --runtime=docker` and "
     "restart Docker, or for Podman `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`.",
@@ -45,7 +45,8 @@ class ContainerRuntime:
             process.stop()
             raise
         ended = replace(process.stop(grace=5.0 if in_time else 0.0), output=output)
-        return ended if in_time else replace(ended, stopped_by=f"ran past its time limit of {timeout:g} s")
+        late = f"it ran for more than {timeout:g} s (warpwatch.build_timeout)"
+        return ended if in_time else replace(ended, stopped_by=late)
 
     def spawn(self, command: Command) -> Process:
         return self._start(command, stdin=True)
@@ -64,19 +65,14 @@ class ContainerRuntime:
 
 
 def _read_to_the_end(process: Process, deadline: float) -> tuple[str, bool]:
-    output, dropped = bytearray(), 0
+    log = BoundedLog()
     with selectors.DefaultSelector() as streams:
         for stream in (process.stdout, process.stderr):
             streams.register(stream, selectors.EVENT_READ)
         while streams.get_map() and (left := deadline - time.monotonic()) > 0:
             for ready, _ in streams.select(min(left, 3600)):
                 if data := os.read(ready.fd, 1 << 16):
-                    output += data
+                    log.add(data)
                 else:
                     streams.unregister(ready.fd)
-            dropped += max(0, len(output) - 2 * _KEPT_BYTES)
-            del output[_KEPT_BYTES:-_KEPT_BYTES]
-        in_time = not streams.get_map()
-    if dropped:
-        output[_KEPT_BYTES:_KEPT_BYTES] = f"\n[{dropped} bytes cut]\n".encode()
-    return output.decode(errors="replace"), in_time
+        return log.text(), not streams.get_map()
