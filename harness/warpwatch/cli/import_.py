@@ -1,13 +1,19 @@
 """`warpwatch import`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from warpwatch.cli.options import JsonOption, StoreOption
 from warpwatch.cli.output import note, print_json, say
+from warpwatch.errors import UsageError
 
+if TYPE_CHECKING:
+    from warpwatch.records import Commit
+
+_HISTORY_DEPTH = 20_000
 _NOTES_SHOWN = 20
 
 
@@ -35,7 +41,8 @@ def import_results(
     from warpwatch.store.loading import store_at
 
     target = store_at(store)
-    summary = import_paths(target, paths, ImportOptions(commit=_resolved(commit), unit=unit, cell=cell))
+    commit, history = _from_repository(commit)
+    summary = import_paths(target, paths, ImportOptions(commit=commit, unit=unit, cell=cell), history)
     for text in summary.notes[:_NOTES_SHOWN]:
         note(text)
     if len(summary.notes) > _NOTES_SHOWN:
@@ -50,5 +57,18 @@ def import_results(
     )
 
 
-def _resolved(revision: str) -> str:
-    return revision
+def _from_repository(revision: str) -> "tuple[str, list[Commit]]":
+    """The revision's full hash, and the commits that put the results in order. Outside a repository, neither."""
+    from warpwatch.project.git import Repository
+
+    try:
+        repository = Repository(Path.cwd())
+    except UsageError:
+        return revision, []
+    if re.fullmatch("[0-9a-f]{4,64}", revision) and repository.find(revision) is None:
+        note(f"{revision} is no commit of {repository.root}, so it is kept as it was given.")
+        return revision, []
+    tip = repository.resolve(revision) if revision else repository.find("HEAD")
+    if tip is None:
+        return "", []
+    return revision and tip, repository.history([tip], _HISTORY_DEPTH)

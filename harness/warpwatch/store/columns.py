@@ -18,7 +18,7 @@ import pyarrow as pa
 ID = "_id"
 ORDER = "_order"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-OWN_SOURCE = "warpwatch"
+_DATED_SOURCES = ("warpwatch", "asv")
 
 _ARROW_TYPES = {
     str: pa.string(),
@@ -161,13 +161,13 @@ def _microseconds(moment: datetime) -> int:
 
 
 def _content(row: Any) -> str:
-    # Defaults are left out, so that a new field changes no ID. So is the date of an imported row, since
-    # many formats give none and the row is then dated by its import.
-    imported = getattr(row, "source", OWN_SOURCE) != OWN_SOURCE
+    # Defaults are left out, so that a new field changes no ID. So is the date of a row from a format
+    # that may give none, since such a row is dated by its import.
+    undated = getattr(row, "source", _DATED_SOURCES[0]) not in _DATED_SOURCES
     parts = []
     for name, column in columns_of(row.__class__).items():
         value = getattr(row, name)
-        if value is column.default or (imported and name == "recorded"):
+        if value is column.default or (undated and name == "recorded"):
             continue
         if column.repeated:
             plain: Any = tuple(_canonical(column.kind, item) for item in value)

@@ -11,8 +11,8 @@ from warpwatch.records import Result
 from warpwatch.store.exporters.json_ import json_ready
 
 TEXT_MARK = "'"
-# What a spreadsheet would take for a formula; and the mark itself, so that an import can undo the marking.
-_NEEDS_MARK = re.compile("['\t\r\n]|\\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
+# What a spreadsheet would take for a formula, and what an import would not give back as it was.
+_NEEDS_MARK = re.compile("[-=+@\uff1d\uff0b\uff0d\uff20'\\s]|.*\\s\\Z", re.DOTALL)
 
 
 def write_csv(results: Iterable[Result], out: TextIO) -> None:

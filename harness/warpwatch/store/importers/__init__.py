@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from warpwatch.records import Commit
 from warpwatch.store.importers import asv, asv_history
 from warpwatch.store.importers.formats import read_path
 from warpwatch.store.importers.model import Imported, ImportOptions
@@ -29,14 +30,23 @@ def read_results(path: str | PathLike[str], options: ImportOptions | None = None
 
 
 def import_paths(
-    store: Store, paths: Iterable[str | PathLike[str]], options: ImportOptions | None = None
+    store: Store,
+    paths: Iterable[str | PathLike[str]],
+    options: ImportOptions | None = None,
+    history: Sequence[Commit] = (),
 ) -> ImportSummary:
-    """Store the results that are new. If any file is bad, nothing is stored."""
+    """Store the results that are new. If any file is bad, nothing is stored.
+
+    `history` is a first-parent line, newest first. It is stored back to the oldest commit that the results name.
+    """
     options = options or ImportOptions()
     files = _environments_apart([file for path in paths for file in read_path(Path(path), options)], options, store)
     everything = _joined(files)
     known = asv_history.KnownResults(store, everything.rows)
-    added = store.append_new([*file.commits, *(row for row in file.rows if row not in known)] for file in files)
+    named = {row.commit for row in everything.rows}
+    depth = max((number for number, commit in enumerate(history, 1) if commit.commit in named), default=0)
+    batches = ([*file.commits, *(row for row in file.rows if row not in known)] for file in files)
+    added = store.append_new([history[:depth], *batches])
     return ImportSummary(
         files=sum(bool(file.format) for file in files),
         formats=tuple(dict.fromkeys(file.format for file in files if file.format)),

@@ -16,7 +16,7 @@ from warpwatch.errors import UsageError
 from warpwatch.records import Commit, Mode, Result
 from warpwatch.store.columns import EPOCH
 from warpwatch.store.importers import measurements
-from warpwatch.store.importers.document import Document, read_document, validated
+from warpwatch.store.importers.document import Document, Items, read_document, validated
 from warpwatch.store.importers.model import Imported
 from warpwatch.store.importers.source import excerpt, read_source
 from warpwatch.store.importers.units import known_unit
@@ -54,11 +54,11 @@ class _Benchmark(BaseModel):
 
 
 class _Entry(BaseModel):
-    result: list[float | None] | None = None
-    params: list[list[str]] | None = None
+    result: Items[float | None] | None = None
+    params: Items[Items[str]] | None = None
     version: str | int | float | None = None
     started_at: _Milliseconds | None = None
-    samples: list[list[float] | None] | None = None
+    samples: Items[Items[float] | None] | None = None
 
 
 class _File(BaseModel):
@@ -146,8 +146,11 @@ def _results(document: Document, file: _File, name: str, listed: _Benchmark | No
     count = math.prod(map(len, grid))
     if count > MAX_CASES:
         raise document.error(["results", name], f"more cases than the limit of {MAX_CASES:,}. Remove the benchmark.")
-    if entry.result is not None and len(entry.result) != count:
-        raise document.error(["results", name], f"{len(entry.result)} values for {count} cases. Correct or remove it.")
+    values = entry.result or [None]
+    if len(values) == 1 and (values[0] is None or math.isnan(values[0])):
+        values = values * count  # the whole benchmark failed, or was skipped
+    if len(values) != count:
+        raise document.error(["results", name], f"{len(values)} values for {count} cases. Correct or remove it.")
     base = replace(
         _named(base, name, benchmark),
         benchmark_version="" if entry.version is None else str(entry.version),
@@ -163,10 +166,7 @@ def _results(document: Document, file: _File, name: str, listed: _Benchmark | No
     axes = benchmark.param_names if len(benchmark.param_names) == len(grid) else []
     axes = axes or [f"param{number}" for number in range(1, len(grid) + 1)]
     samples = itertools.chain(entry.samples or (), itertools.repeat(None))
-    values = entry.result or [None] * count
-    for point, value, raw in zip(
-        itertools.product(*([_plain(text) for text in axis] for axis in grid)), values, samples, strict=False
-    ):
+    for point, value, raw in zip(itertools.product(*map(_plain_axis, grid)), values, samples, strict=False):
         whole = exported and exported.whole_case and point
         row = replace(base, case=point[0] if whole else measurements.case_of(zip(axes, point, strict=True)))
         if value is None:
@@ -189,7 +189,14 @@ def _named(base: Result, name: str, benchmark: _Benchmark) -> Result:
         return replace(base, benchmark=name, metric=metric, unit=unit, timer="host-clock" if kind == "time" else "")
     known = known_unit(benchmark.unit)
     rate = known is not None and known.higher_is_better
-    return replace(base, benchmark=name, metric="value", unit=benchmark.unit, higher_is_better=rate)
+    unit = "s" if benchmark.unit == "seconds" else benchmark.unit
+    return replace(base, benchmark=name, metric="value", unit=unit, higher_is_better=rate)
+
+
+def _plain_axis(axis: list[str]) -> list[str]:
+    """'1' and 1 must stay two cases, so the quotes stay where dropping them would merge values."""
+    plain = list(map(_plain, axis))
+    return plain if len(set(plain)) == len(axis) else axis
 
 
 def _plain(text: str) -> str:

@@ -56,11 +56,9 @@ def _header(source: Source, number: int, line: str) -> tuple[Row, str] | None:
     if "runtime" not in keys:
         raise source.error(number, "the CUTLASS header has no Runtime column. Import the profiler's own CSV.")
     delimited.refuse_repeated(source, Row(number, cells), [key for key in keys if key in _REQUIRED])
-    if "Disposition" not in cells:
-        # The letter case was changed. Only operands start with a capital, and `c` is one unless there are filters.
-        operands = ("activation", "filter", "output") if "filter" in keys else ("a", "b", "c", "d", "e")
-        cells = [key.capitalize() if key in operands else key for key in keys]
-    return Row(number, cells), delimiter
+    # In the profiler's spelling only operands start with a capital, and `c` is one unless there are filters.
+    operands = ("activation", "filter", "output") if "filter" in keys else ("a", "b", "c", "d", "e")
+    return Row(number, [key.capitalize() if key in operands else key for key in keys]), delimiter
 
 
 def _results(source: Source, header: Row, row: Row, numbers: Numbers) -> list[Result]:
@@ -69,10 +67,12 @@ def _results(source: Source, header: Row, row: Row, numbers: Numbers) -> list[Re
     arguments = [
         (heading, numbers.parameter(cell, row.line, heading))
         for key, heading, cell in zip(keys, header.cells, row.cells, strict=True)
-        if cell and not _NOT_ARGUMENTS.fullmatch(key)
+        if cell and not _NOT_ARGUMENTS.fullmatch(key) and not delimited.is_remark(key)
     ]
     if cells.get("provider", "").upper() not in ("", "CUTLASS"):
         arguments.append(("provider", cells["provider"]))
+    if not cells["operation"]:
+        raise source.error(row.line, "the operation is blank. Fill it in, or remove the row.")
     disposition = delimited.key_of(cells["disposition"])
     if disposition not in _STATUSES:
         known = ", ".join(_STATUSES)
@@ -82,8 +82,8 @@ def _results(source: Source, header: Row, row: Row, numbers: Numbers) -> list[Re
         cell=measurements.IMPORTED_CELL,
         mode="device",
         timer="cutlass-profiler",
-        benchmark=cells["operation"] or FORMAT,
-        case=measurements.case_of(arguments),
+        benchmark=cells["operation"],
+        case=measurements.sorted_case(arguments),
         metric="time",
         unit="s",
         source=FORMAT,

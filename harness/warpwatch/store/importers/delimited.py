@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from unicodedata import normalize
 
 from warpwatch.store.importers.source import MAX_BYTES, Source
 
 DELIMITERS = ",;\t|"
 MAX_COLUMNS = 1000
 MAX_TITLE_LINES = 50
+_LONGEST_HEADING = 1000
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,13 @@ def key_of(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
 
 
+def is_remark(heading: str) -> bool:
+    """Whether a person added the column for other people."""
+    return key_of(heading).removesuffix("s") in ("note", "comment", "remark", "description")
+
+
 def split_line(line: str, delimiter: str) -> list[str]:
+    line = normalize("NFC", line)
     if '"' not in line:
         return [cell.strip() for cell in line.split(delimiter, MAX_COLUMNS)]
     csv.field_size_limit(MAX_BYTES)
@@ -68,18 +76,22 @@ def find_header(source: Source, is_header: Callable[[list[str], list[str]], bool
             cells = without_padding(split_line(line, delimiter))
             if len(cells) > MAX_COLUMNS:
                 raise source.error(number, f"wider than the limit of {MAX_COLUMNS:,} columns. Split the table.")
-            if len(cells) > 1 and is_header(cells, without_padding(split_line(following, delimiter))):
+            if (
+                len(cells) > 1
+                and max(map(len, cells)) <= _LONGEST_HEADING
+                and is_header(cells, without_padding(split_line(following, delimiter)))
+            ):
                 return delimiter, Row(number, cells)
     return None
 
 
 def read_table(source: Source, delimiter: str, header: Row, *, least: int | None = None, exact: bool = False) -> Table:
-    """The rows under a header, but for blank ones, comments and repeats of the header. `exact` keeps spaces."""
+    """The rows under a header, but for blank ones, comments and repeats of the header. `exact` tidies no cell."""
     keys = list(map(key_of, header.cells))
     rows = []
     for row in _records(source, delimiter, header.line, exact):
         filled = [cell for cell in row.cells if cell.strip()]
-        if not filled or (filled[0].startswith("#") and len(filled) < len(keys) and len(row.cells) < len(keys)):
+        if not filled or (filled[0].startswith(("#", "```")) and len(row.cells) < len(keys)):
             continue
         is_repeat = key_of(row.cells[0].lstrip("\ufeff")) == keys[0] and list(map(key_of, row.cells[1:])) == keys[1:]
         if not is_repeat and not all(re.fullmatch(r":?-{3,}:?", cell) for cell in filled):
@@ -96,11 +108,11 @@ def refuse_repeated(source: Source, header: Row, names: Sequence[str]) -> None:
 def _records(source: Source, delimiter: str, after: int, exact: bool) -> Iterator[Row]:
     csv.field_size_limit(MAX_BYTES)
     lines = islice(io.StringIO(source.text, newline=""), after, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=not exact, strict=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = after + 1
     try:
         for cells in reader:
-            yield Row(line, cells if exact else [cell.strip() for cell in cells])
+            yield Row(line, cells if exact else [normalize("NFC", cell.strip()) for cell in cells])
             line = after + reader.line_num + 1
     except csv.Error as error:
         raise source.error(line, f"a quoted cell is not closed properly ({error}). Correct its quotes.") from error

@@ -5,20 +5,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from warpwatch.errors import UsageError
 from warpwatch.store.importers.source import Source, excerpt
 
 T = TypeVar("T")
 Place = Sequence[str | int]
+# Checking stops at the first bad item: a list of a million would otherwise make a million errors.
+Items = Annotated[list[T], Field(fail_fast=True)]
 
 MAX_DEPTH = 64
 
-_START = re.compile(r'\s*+(?=\{|\[\s*+(?:[\[{\]"]|$))')
+_START = re.compile(r'\s*+(?:(?:```|//|#)[^\r\n]*+\s*+)*+(?=\{|\[\s*+(?:[\[{\]"]|$))')
 # A program may print a banner before its results.
 _AFTER_BANNER = re.compile(r'^(?=\{\s*+"(?:context|meta|devices|machine_info)")', re.MULTILINE)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -83,7 +85,7 @@ def read_document(source: Source) -> Document | None:
         raise source.error(error.lineno, f"not valid JSON ({error.msg.removesuffix(' at')}). {fix}.") from error
     except ValueError as error:
         raise UsageError(f"{source.path} holds a number of thousands of digits. Correct it.") from error
-    if more := re.compile(r'\s*+[,\]}]|\s*+\[\s*+\{|[^{]*+\{\s*+"').match(source.text, end):
+    if more := re.compile(r'\s*+[,\]}]|\s*+\[\s*+\{|[^{]*+\{(?=\s*+")').match(source.text, end):
         line = source.text.count("\n", 0, more.end()) + 1
         raise source.error(line, "more JSON follows the document's end. Keep one document in each file.")
     return Document(source, start, data)

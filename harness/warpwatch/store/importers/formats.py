@@ -39,8 +39,13 @@ def read_path(path: Path, options: ImportOptions) -> list[Imported]:
     """One for each file. In a folder, a file that holds no results is named and passed over."""
     if options.unit:
         given_unit(options.unit)
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-        return [_read_file(path, options)]
+    try:
+        return _read_folder(path, options) if path.is_dir() else [_read_file(path, options)]
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from error
+
+
+def _read_folder(path: Path, options: ImportOptions) -> list[Imported]:
     files = []
     for file in _candidates(path):
         try:
@@ -55,9 +60,10 @@ def read_path(path: Path, options: ImportOptions) -> list[Imported]:
 
 
 def _candidates(folder: Path) -> list[Path]:
-    # Above asv's results lie its environments and its site, with thousands of other files.
-    roots = (folder, folder / "results", folder / ".asv" / "results")
-    root = next((root for root in roots if (root / "benchmarks.json").is_file() and any(root.glob("*/*.json"))), folder)
+    # Beside an asv project's results lie its sources, environments and site, with thousands of other files.
+    is_project = any((folder / name).exists() for name in ("asv.conf.json", ".asv", "env", "html"))
+    roots = (folder / "results", folder / ".asv" / "results") if is_project else ()
+    root = next(filter(_is_asv_results, roots), folder)
     paths = []
     for path in _walk(root):
         paths.append(path)
@@ -66,13 +72,17 @@ def _candidates(folder: Path) -> list[Path]:
     return paths
 
 
+def _is_asv_results(folder: Path) -> bool:
+    return (folder / "benchmarks.json").is_file() and any(folder.glob("*/machine.json"))
+
+
 def _walk(root: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
-        raise UsageError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
+        raise error
 
     for parent, folders, names in os.walk(root, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith(".") or name == ".benchmarks")
-        of_asv = {"machine.json", "asv.conf.json"} | ({"benchmarks.json"} if folders else set())
+        of_asv = {"machine.json", "asv.conf.json"} | ({"benchmarks.json"} if _is_asv_results(Path(parent)) else set())
         for name in sorted(set(names) - of_asv):
             path = Path(parent, name)
             if path.suffix.lower() in _SUFFIXES and not name.startswith(".") and path.is_file():

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from warpwatch.records import Result
 from warpwatch.store.importers import measurements
-from warpwatch.store.importers.document import Document
+from warpwatch.store.importers.document import Document, Items
 from warpwatch.store.importers.model import Imported, ImportOptions
 from warpwatch.store.importers.units import given_unit, unit_missing
 
@@ -40,7 +40,7 @@ class _Run(BaseModel, extra="allow"):
 
 class _File(BaseModel):
     context: _Context = _Context()
-    benchmarks: list[_Run]
+    benchmarks: Items[_Run]
 
 
 _NOT_COUNTERS = {"run_name", "family_index", "per_family_instance_index", "repetitions", "repetition_index"}

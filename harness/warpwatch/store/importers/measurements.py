@@ -23,6 +23,12 @@ def case_of(parameters: Iterable[tuple[str, str]]) -> str:
     return ", ".join(f"{name}={value}" for name, value in parameters)
 
 
+def sorted_case(parameters: Iterable[tuple[str, str]]) -> str:
+    """The same case whatever the order of a table's columns: the sizes first, then by name."""
+    sizes = {"m": 0, "n": 1, "k": 2}
+    return case_of(sorted(parameters, key=lambda pair: (sizes.get(pair[0].lower(), 3), pair[0].lower())))
+
+
 def failure_status(message: str) -> Status:
     return "wrong" if _WRONG.search(message) else "crashed"
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
+from unicodedata import normalize
 
 from warpwatch.store.importers.source import Source, excerpt
 
@@ -14,6 +15,7 @@ _FORMS = {
     ",": re.compile(rf"[-+]?(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+(?:,\d*+)?|\d++(?:,\d*+)?|,\d++){_EXPONENT}", re.ASCII),
 }
 _GROUP_SPACE = re.compile("(?<=\\d)[ '\u2019\u00a0\u202f\u2009](?=\\d{3}(?!\\d))")
+_WIDE_DIGIT = re.compile("[\uff10-\uff19]")
 _NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _BLANKS = frozenset({"", "-", "–", "—", "n/a", "na", "#n/a", "none", "null"})
 _SHORT_DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:,?[ T](.*))?", re.ASCII)
@@ -43,6 +45,8 @@ class Numbers:
 
     def parameter(self, cell: str, line: int, heading: str) -> str:
         """A parameter's value in one spelling, so that 256.000000 and 256 name the same case."""
+        if re.fullmatch(r"#[A-Z/0]+[!?]|#N/A|#{3,}", cell):
+            raise self._source.error(line, f"{cell} under {excerpt(heading)} is a spreadsheet's error. Correct it.")
         digits = self._digits(cell, line, heading)
         if digits is None or not math.isfinite(float(digits)):
             return cell.lower() if cell in ("TRUE", "FALSE", "True", "False") else cell
@@ -90,7 +94,7 @@ def _readings(cell: str) -> dict[str, str]:
     """The cell in Python's spelling, for each decimal mark under which it is a number."""
     if len(cell) > 400:
         return {}
-    cell = _GROUP_SPACE.sub("", cell).replace("−", "-")
+    cell = _GROUP_SPACE.sub("", normalize("NFKC", cell) if _WIDE_DIGIT.search(cell) else cell).replace("−", "-")
     return {
         mark: cell.replace("," if mark == "." else ".", "").replace(mark, ".")
         for mark, form in _FORMS.items()

@@ -8,7 +8,7 @@ from pydantic import BaseModel, field_validator
 
 from warpwatch.records import Result
 from warpwatch.store.importers import measurements
-from warpwatch.store.importers.document import Document
+from warpwatch.store.importers.document import Document, Items
 from warpwatch.store.importers.model import Imported, ImportOptions
 
 FORMAT = "nvbench"
@@ -35,7 +35,7 @@ class _Named(BaseModel):
 
 class _Summary(BaseModel):
     tag: str = ""
-    data: list[_Named] | None = None
+    data: Items[_Named] | None = None
     value: _Named | None = None
 
 
@@ -67,8 +67,8 @@ class _Device(BaseModel):
 
 
 class _File(BaseModel):
-    devices: list[_Device] | None = None
-    benchmarks: list[_Benchmark]
+    devices: Items[_Device] | None = None
+    benchmarks: Items[_Benchmark]
 
 
 def recognises(data: dict[str, Any], first: dict[str, Any]) -> bool:

@@ -11,7 +11,7 @@ from warpwatch.records import Commit, Result
 from warpwatch.store.columns import columns_of
 from warpwatch.store.exporters.csv_ import TEXT_MARK
 from warpwatch.store.importers import delimited
-from warpwatch.store.importers.document import Document, validated
+from warpwatch.store.importers.document import Document, Items, validated
 from warpwatch.store.importers.model import Imported, ImportOptions
 from warpwatch.store.importers.numbers import Numbers, read_dates
 from warpwatch.store.importers.source import Source, excerpt
@@ -37,7 +37,7 @@ def read_json(document: Document) -> Imported:
             raise document.error(["results", index, "seed"], _SEED_RANGE)
         # With no date of its own, a row must count as imported, or each import would make it anew.
         rows.append(row if "recorded" in entry else replace(row, source="json"))
-    commits = document.parse(list[Commit], "commits") if "commits" in document.data else []
+    commits = document.parse(Items[Commit], "commits") if "commits" in document.data else []
     return Imported(format=FORMAT, rows=tuple(rows), commits=tuple(commits))
 
 
@@ -56,7 +56,7 @@ def read_csv(source: Source, options: ImportOptions) -> Imported | None:
         for key, cell in zip(keys, row.cells, strict=True):
             column = _COLUMNS.get(key)
             if column and column.kind is str:
-                fields[key] = cell.removeprefix(TEXT_MARK)
+                fields[key] = cell[1:] if cell.startswith(TEXT_MARK) else cell.strip()
             elif column and (cell := cell.strip()):
                 is_float = column.kind is float and not column.repeated
                 fields[key] = numbers.read(cell, row.line, key) if is_float else cell
@@ -67,7 +67,7 @@ def read_csv(source: Source, options: ImportOptions) -> Imported | None:
 def _result(source: Source, line: int, fields: dict[str, Any]) -> Result:
     try:
         if "samples" in fields:
-            fields["samples"] = _with_nans(validated(list[float | None], _parsed_list(fields["samples"])))
+            fields["samples"] = _with_nans(validated(Items[float | None], _parsed_list(fields["samples"])))
         result = validated(Result, fields)
     except ValidationError as error:
         fault = error.errors()[0]

@@ -32,7 +32,7 @@ _ROLES = {
 }
 _VALUES = ("value", "time", "real_time", "median", "mean", "duration", "runtime", "latency", "elapsed", "result", "")
 _IGNORED = re.compile(
-    r"(.*_)?(min|max|std|stddev|stdev)|unnamed.*|notes?|comments?|remarks?|description|iterations|samples|run|repeat"
+    r"(.*_)?(min|max|std|stddev|stdev)|unnamed.*|iterations|samples|run|repeat"
     r"|repetition|trial|index|id|#|author|branch|subject|message|detail|source|seed|label|"
 )
 _STATUSES: dict[str, Status] = {
@@ -92,7 +92,7 @@ def _layout(headings: list[str]) -> _Layout | None:
     if not {"benchmark", "commit"} & roles.keys():
         return None
     others = {i: split_heading(heading) for i, heading in enumerate(headings) if i not in roles.values()}
-    ignored = [i for i, (label, unit) in others.items() if _IGNORED.fullmatch(key_of(label)) and (label or not unit)]
+    ignored = [i for i, (label, unit) in others.items() if (label or not unit) and _is_ignored(key_of(label))]
     labels = {i: key_of(label) for i, (label, _) in others.items() if i not in ignored}
     ranked = sorted((_VALUES.index(label), i) for i, label in labels.items() if label in _VALUES)
     values = {i: ("", others[i][1]) for _, i in ranked[:1]}
@@ -103,6 +103,10 @@ def _layout(headings: list[str]) -> _Layout | None:
             ignored.append(i)
     parameters = [i for i in labels if i not in values and i not in ignored]
     return _Layout(roles, values, parameters, ignored) if values else None
+
+
+def _is_ignored(key: str) -> bool:
+    return bool(_IGNORED.fullmatch(key)) or delimited.is_remark(key)
 
 
 def _split_cell(cell: str) -> tuple[str, Unit | None]:
@@ -141,7 +145,7 @@ class _RowReader:
             cell=cell,
             mode=self._choice(row, "mode", _MODES, usual_mode),
             benchmark=self.cell(row, "benchmark"),
-            case=", ".join(filter(None, [self.cell(row, "case"), measurements.case_of(parameters)])),
+            case=", ".join(filter(None, [self.cell(row, "case"), measurements.sorted_case(parameters)])),
             metric="",
             status=self._choice(row, "status", _STATUSES, "ok"),
             dirty=self._choice(row, "dirty", _TRUTHS, False),

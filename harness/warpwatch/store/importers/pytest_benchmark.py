@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from warpwatch.records import Commit, Result
 from warpwatch.store.importers import measurements
-from warpwatch.store.importers.document import Document
+from warpwatch.store.importers.document import Document, Items
 from warpwatch.store.importers.model import Imported, ImportOptions
 
 FORMAT = "pytest-benchmark"
@@ -42,7 +42,7 @@ class _Machine(BaseModel):
 class _File(BaseModel):
     machine_info: _Machine = _Machine()
     commit_info: _CommitInfo = _CommitInfo()
-    benchmarks: list[_Benchmark]
+    benchmarks: Items[_Benchmark]
     datetime: str | None = None
 
 

@@ -14,9 +14,10 @@ from warpwatch.store.importers.source import Source
 
 FORMAT = "rocblas-hipblaslt"
 
-_TIME_HEADING = re.compile(r'[,;\t][ "]{0,9}(?:(?:roc|hip)blas(?:lt)?-)?us[ "]{0,9}(?:[,;\t]|$)', re.IGNORECASE)
-_MEASURED = re.compile(
-    r"((roc|hip)blas(lt)?|cpu)_.*|us|.*freq.*|.*mclk|efficiency|norm_error.*|[ar]tol|(abs|rel)error.*|sou?lution_index"
+_TIME_HEADING = re.compile(r'(?:^|[,;\t])[ "]{0,9}(?:(?:roc|hip)blas(?:lt)?-)?us[ "]{0,9}(?:[,;\t]|$)', re.IGNORECASE)
+_NOT_ARGUMENTS = re.compile(
+    r"|function|((roc|hip)blas(lt)?|cpu|norm_error|sou?lution|kernel)(_.*)?|(.*_)?us|.*freq.*|.*mclk|.*efficiency"
+    r"|[ar]tol|(abs|rel)error.*|verify|gcnarchname|cus"
 )
 _TELLING = re.compile(r"(roc|hip)blas(lt)?_.*|transa|incx|lda|uplo")
 _SOLUTION = re.compile(r"^\[(\d{1,9})\]:? ?")
@@ -100,14 +101,14 @@ def _results(record: _Record, numbers: Numbers, devices: dict[str, str]) -> list
         return numbers.read(cells[key], line, key) if key else None
 
     parameters = [
-        (key.upper() if key in _SIZES and tool == "rocblas" else _SPELLINGS.get(key, key), cell)
-        for key, cell in cells.items()
-        if key and key != "function" and not _MEASURED.fullmatch(key)
+        (key.upper() if key in _SIZES and tool == "rocblas" else _SPELLINGS.get(key, key), cells[key])
+        for key in keys
+        if not _NOT_ARGUMENTS.fullmatch(key) and not delimited.is_remark(key)
     ]
     parameters = [(name, numbers.parameter(cell, line, name)) for name, cell in parameters]
     if record.solution:
         parameters.append(("solution", str(record.solution)))
-    described = devices.get(_option(record.command, "--device") or "0", "").strip(' ",;\t')
+    described = devices.get(_option(record.command, "--device") or "0", cells.get("gcnarchname", "")).strip(' ",;\t')
     arch = re.search(r"gfx[0-9a-f]+", described)
     base = Result(
         commit="",
@@ -116,14 +117,14 @@ def _results(record: _Record, numbers: Numbers, devices: dict[str, str]) -> list
         device=(described[: arch.start()].strip() or arch[0]) if arch else described,
         timer=f"{tool}-bench",
         benchmark=cells.get("function") or _option(record.command, "-f|--function") or f"{tool}-bench",
-        case=measurements.case_of(parameters),
+        case=measurements.sorted_case(parameters),
         metric="time",
         unit="s",
         source=FORMAT,
     )
     errors = {key: numbers.read(cells[key], line, key) for key in keys if key.startswith("norm_error")}
-    if "failed" in (cells.get("atol", "").lower(), cells.get("rtol", "").lower()):
-        return [replace(base, status="wrong", reason="no tolerance passed its comparison with the CPU")]
+    if any(cells.get(key, "").lower().startswith("fail") for key in ("atol", "rtol", "verify")):
+        return [replace(base, status="wrong", reason="it failed the tool's own verification")]
     if any(error is not None and not math.isfinite(error) for error in errors.values()):
         return [replace(base, status="wrong", reason="the error against the CPU is not finite")]
     row = measurements.timed(base, measurements.divided(measured("us"), 1e6))

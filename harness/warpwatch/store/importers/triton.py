@@ -1,8 +1,8 @@
 """The CSV of `triton.testing.perf_report`: the parameters' columns, then one for each provider."""
 
 import math
-import re
 from dataclasses import replace
+from itertools import takewhile
 
 from warpwatch.records import Result
 from warpwatch.store.importers import delimited, measurements
@@ -24,13 +24,15 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
     delimited.refuse_repeated(source, table.header, headings)
     numbers = Numbers(source, table.delimiter, (cell for row in table.rows for cell in row.cells))
     columns = [index for index, heading in enumerate(headings) if heading and not heading.startswith("Unnamed: ")]
+    columns = [index for index in columns if not delimited.is_remark(headings[index])]
     if len(columns) < 2:
         return None
-    count = _parameter_count(table, columns, numbers)
-    providers = {index: _provider(source, table, index, options) for index in _without_spreads(table, columns[count:])}
+    axes = _parameter_columns(table, columns, numbers)
+    measured = _without_spreads(table, [index for index in columns if index not in axes])
+    providers = {index: _provider(source, table, index, options) for index in measured}
     rows = []
     for row in table.rows:
-        parameters = [(headings[i], numbers.parameter(row.cells[i], row.line, headings[i])) for i in columns[:count]]
+        parameters = [(headings[i], numbers.parameter(row.cells[i], row.line, headings[i])) for i in axes]
         for index, (name, unit) in providers.items():
             base = Result(
                 commit="",
@@ -38,7 +40,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
                 mode="device",
                 timer=FORMAT,
                 benchmark=source.path.stem,
-                case=measurements.case_of([*parameters, ("provider", name)]),
+                case=f"{measurements.sorted_case(parameters)}, provider={name}",
                 metric=unit.metric,
                 unit=unit.name,
                 higher_is_better=unit.higher_is_better,
@@ -50,7 +52,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
                 rows.append(replace(base, status="skipped", reason=f"no measurement ({row.cells[index] or 'blank'})"))
             else:
                 rows.append(replace(base, value=value / unit.divisor))
-    names = ", ".join(headings[index] for index in columns[:count])
+    names = ", ".join(headings[index] for index in axes)
     note = f"Read as Triton's: the parameters are {names}; the providers {', '.join(n for n, _ in providers.values())}."
     return Imported(format=FORMAT, rows=measurements.as_one_run(rows), notes=(note,))
 
@@ -65,20 +67,23 @@ def _bracketed(heading: str) -> tuple[str, Unit | None]:
     return (label or heading, unit) if unit and (heading.endswith((")", "]")) or len(heading) > 2) else (heading, None)
 
 
-def _parameter_count(table: Table, columns: list[int], numbers: Numbers) -> int:
-    """The file does not say. Newer releases put the unit on each provider; else parameters are words or integers."""
-    headings = [table.header.cells[index] for index in columns]
-    suffix = re.search(r" \([^()]*(\([^()]*\))?\)$", headings[-1])
-    if suffix and _bracketed(headings[-1])[1]:
-        return next(n for n in range(1, len(headings)) if headings[n].endswith(")") and _bracketed(headings[n])[1])
-    for count, index in enumerate(columns[1:-1], 1):
+def _parameter_columns(table: Table, columns: list[int], numbers: Numbers) -> list[int]:
+    """The file does not say which they are. They come first, have no unit, and as a rule hold words or integers."""
+    headings = table.header.cells
+
+    def is_likely(index: int) -> bool:
         cells = [(row.cells[index], row.line) for row in table.rows if not is_blank(row.cells[index])]
-        values = [numbers.read(cell, line, headings[count]) or 0.0 for cell, line in cells if is_number(cell)]
-        words = 2 * len(values) < len(cells)
+        values = [numbers.read(cell, line, headings[index]) or 0.0 for cell, line in cells if is_number(cell)]
         whole = len(values) == len(table.rows) and all(value.is_integer() for value in values)
-        if _bracketed(headings[count])[1] or not (words or whole):
-            return count
-    return len(columns) - 1
+        return whole or 2 * len(values) < len(cells)
+
+    with_unit = [index for index in columns[1:] if _bracketed(headings[index])[1]]
+    if columns[-1] in with_unit and headings[columns[-1]].endswith(")"):
+        return [index for index in columns if index < with_unit[0]]
+    likely = [index for index in columns if index not in with_unit and is_likely(index)]
+    if likely and columns[0] not in likely and columns[-1] in likely:
+        return likely  # someone has moved them
+    return [columns[0], *takewhile(likely.__contains__, columns[1:-1])]
 
 
 def _without_spreads(table: Table, columns: list[int]) -> list[int]:
