@@ -9,6 +9,8 @@ GPUCXX ?= nvcc
 GPUFLAGS ?= -O3 -arch=sm_80 -Xcompiler -fPIC
 WARPWATCH_BACKEND ?= $(if $(findstring nvcc,$(GPUCXX)),cuda)
 
+MAKEFLAGS += -j$(or $(WARPWATCH_JOBS),1)
+
 FAMILIES := $(sort $(patsubst %/,%,$(dir $(wildcard */*.cu))))
 LIBRARIES := $(FAMILIES:%=lib%.so)
 HEADERS := $(wildcard */*.h */*/*.h)

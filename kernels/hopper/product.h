@@ -60,6 +60,10 @@ __device__ inline void produce(const Operands& operands, const Tiling& tiling, R
       }
     }
   }
+  // A block must outlive its partner's last arrival on its barriers.
+  if (tiling.cluster == 2) {
+    for (int i = 0; i < ring.kStages; ++i, ring.advance()) ring.empty().wait(ring.parity ^ 1);
+  }
 }
 
 __device__ inline void release(Barrier empty, int cluster) {
@@ -71,41 +75,46 @@ __device__ inline void release(Barrier empty, int cluster) {
   }
 }
 
+template <int kColumns>
+__device__ inline void start_products(float (&sums)[kColumns / 2], const Ring<kColumns>& ring, int warp, bool keep) {
+  const uint64_t left = describe_operand(ring.left() + warp / 4 * 64 * kRowBytes);
+  const uint64_t right = describe_operand(ring.right());
+  ring.full().wait(ring.parity);
+  begin_products();
+  // Sixteen elements further is two units of 16 bytes further in a descriptor.
+#pragma unroll
+  for (int k = 0; k < kStepDepth / 16; ++k) add_product(sums, left + 2 * k, right + 2 * k, keep || k > 0);
+  commit_products();
+}
+
 template <int kColumns, class TileWriter>
 __device__ inline void consume(const Tiling& tiling, Ring<kColumns> ring, TileWriter& writer, int warp) {
   constexpr int kChores = 3;
   float sums[kColumns / 2];
-  for (int index = blockIdx.x; index < tiling.count; index += gridDim.x) {
-    const auto do_chore = [&](int chore) {
-      if (chore < 2) writer.store(chore);
-      if (chore == 2) writer.begin(tiling.tile(index), warp);
-    };
+  // One more round than there are tiles, to store the last. A single copy of the writer's code matters to short
+  // launches, which fetch their instructions from memory.
+  for (int index = blockIdx.x;; index += gridDim.x) {
+    const int steps = index < tiling.count ? tiling.steps : 0;
     Barrier in_use = {};
 #pragma unroll 1
-    for (int step = 0; step < tiling.steps; ++step, ring.advance()) {
-      const uint64_t left = describe_operand(ring.left() + warp / 4 * 64 * kRowBytes);
-      const uint64_t right = describe_operand(ring.right());
-      ring.full().wait(ring.parity);
-      begin_products();
-      // Sixteen elements further is two units of 16 bytes further in a descriptor.
-#pragma unroll
-      for (int k = 0; k < kStepDepth / 16; ++k) add_product(sums, left + 2 * k, right + 2 * k, step + k);
-      commit_products();
-      wait_for_products<1>();
-      if (step > 0) release(in_use, tiling.cluster);
-      in_use = ring.empty();
-      if (step < kChores) do_chore(step);
+    for (int step = 0; step < max(steps, kChores); ++step) {
+      if (step < steps) {
+        start_products(sums, ring, warp, step > 0);
+        wait_for_products<1>();
+        if (step > 0) release(in_use, tiling.cluster);
+        in_use = ring.empty();
+        ring.advance();
+      }
+      if (step < 2) writer.store(step);
+      if (step == 2 && steps > 0) writer.begin(tiling.tile(index), warp);
     }
-#pragma unroll 1
-    for (int chore = tiling.steps; chore < kChores; ++chore) do_chore(chore);
-    writer.prepare();
+    if (steps > 0) writer.prepare();
     wait_for_products<0>();
+    if (steps == 0) break;
     pin(sums);
     release(in_use, tiling.cluster);
     writer.finish(sums);
   }
-#pragma unroll 1
-  for (int part = 0; part < 2; ++part) writer.store(part);
 }
 
 template <int kColumns, class Operands>
@@ -140,9 +149,6 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
     TileWriter writer(extents, epilogue, memory + ring.kBytes / sizeof(Packet) + warp * TileWriter::kStripPackets);
     consume(tiling, ring, writer, warp);
   }
-  // A block must outlive its partner's last arrival on its barriers.
-  __syncwarp();
-  if (tiling.cluster == 2) synchronize_cluster();
 #endif
 }
 

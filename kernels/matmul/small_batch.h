@@ -12,6 +12,9 @@ namespace kernels {
 
 constexpr int kSmallBatchThreads = 128;
 constexpr int kSmallBatchColumns = 4;  // for each block: one for each warp of 32 lanes, two for each of 64
+// Resident on a multiprocessor. Left to aim at more, nvcc saves registers by keeping only two loads in flight.
+template <int kRows>
+constexpr int kSmallBatchBlocks = KERNELS_AMD ? 1 : (kRows == 1 ? 8 : 4);
 
 // For data that is read once, and should not push x out of the caches.
 template <class T>
@@ -32,11 +35,11 @@ __device__ inline float add_dot(float sum, const Packet& left, const Packet& rig
 }
 
 template <class T, int kRows>
-__global__ void __launch_bounds__(kSmallBatchThreads)
+__global__ void __launch_bounds__(kSmallBatchThreads, kSmallBatchBlocks<kRows>)
     small_batch_product(Extents extents, Matrix<T> x, Matrix<T> w, Epilogue<T> epilogue, bool aligned) {
   constexpr int kLanes = kWarpWidth;
   constexpr int kStride = kLanes * kPacketSize<T>;
-  constexpr int kInFlight = kRows == 1 ? 8 : 4;
+  constexpr int kInFlight = 4;
 
   const int down = ceil_div(extents.m, kRows), across = ceil_div(extents.n, kSmallBatchColumns);
   const int first_row = blockIdx.x % down * kRows;

@@ -32,9 +32,15 @@ __device__ inline void insert(Packet& packet, int index, T value) {
   }
 }
 
+// From global memory that this kernel does not write.
 template <class T>
 __device__ inline Packet load_aligned(const T* first) {
+#if KERNELS_PTX
+  const uint4 words = __ldg(reinterpret_cast<const uint4*>(first));
+  return {{words.x, words.y, words.z, words.w}};
+#else
   return *reinterpret_cast<const Packet*>(first);
+#endif
 }
 
 // The elements from `start` on of a row of any alignment, with zeros beyond its `length`.
