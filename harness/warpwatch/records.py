@@ -12,9 +12,14 @@ Outcome = Literal["found", "no-change", "ambiguous"]
 FAILURES: frozenset[Status] = frozenset({"wrong", "crashed", "timeout", "build-failed"})
 # Together with the commit, these columns say what a result measured.
 SERIES_COLUMNS = ("cell", "device", "timer", "benchmark", "case", "metric")
+# Both the benchmark and the metric of a row about a whole cell: its build, or a GPU that could not be used.
+BUILD = "build"
+DEVICE = "device"
 # Read from a build. Their benchmark is BINARY, and their case is the kernel's demangled name.
 BINARY = "binary"
 BINARY_METRICS = ("registers", "scalar_registers", "spills", "scratch", "shared_memory", "code_size")
+# The benchmark of a GPU's own ceilings: case "copy" for bandwidth, and a type's name for throughput.
+PEAK = "peak"
 # Computed from `time`, so a change in one of them is no news of its own.
 DERIVED_METRICS = ("throughput", "bandwidth", "peak_share")
 # Followed by the rival's name: the rival's time over ours.

@@ -1,0 +1,5 @@
+"""`python -m warpwatch`"""
+
+from warpwatch.cli.main import main
+
+main()

@@ -1,0 +1,66 @@
+"""Keeps the build cache within its size, and clears what killed runs left in it."""
+
+import fcntl
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from warpwatch.errors import UsageError
+
+# Written last, so that only a finished build has one. Its date is the build's last use.
+MARKER = "build.json"
+
+
+@contextmanager
+def using_cache(cache: Path, limit: int) -> Iterator[None]:
+    """The last user to leave does the tidying, so nothing is removed under a running job."""
+    try:
+        for name in ("builds", "scratch"):
+            (cache / name).mkdir(parents=True, exist_ok=True)
+        lock = (cache / "in-use.lock").open("a")
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write to the build cache {cache}: {error.strerror}. Set WARPWATCH_CACHE to another folder."
+        ) from None
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _tidy(cache, limit)
+
+
+def folder_size(folder: Path) -> int:
+    return sum(path.lstat().st_size for path in folder.rglob("*"))
+
+
+def remove_folder(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        (folder / MARKER).unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # a build may leave folders read-only
+        for inner in (folder, *folder.rglob("*")):
+            if inner.is_dir() and not inner.is_symlink():
+                inner.chmod(0o700)
+        shutil.rmtree(folder)
+
+
+def _tidy(cache: Path, limit: int) -> None:
+    for folder in (cache / "scratch").iterdir():
+        remove_folder(folder)
+    finished = []
+    for entry in (cache / "builds").iterdir():
+        if not entry.is_dir():
+            entry.unlink()  # a lock, which nobody holds now
+            continue
+        try:
+            finished.append(((entry / MARKER).stat().st_mtime, json.loads((entry / MARKER).read_text())["size"], entry))
+        except (OSError, ValueError, KeyError):
+            remove_folder(entry)
+    total = 0
+    for _, size, entry in sorted(finished, reverse=True):
+        total += size
+        if total > limit:
+            remove_folder(entry)

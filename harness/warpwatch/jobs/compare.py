@@ -1,0 +1,77 @@
+"""`warpwatch compare`: paired verdicts between two revisions, or between two cells."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from warpwatch.errors import UsageError
+from warpwatch.jobs.journal import Journal
+from warpwatch.jobs.lab import Lab
+from warpwatch.jobs.request import Request
+from warpwatch.jobs.selection import choose_cells
+from warpwatch.jobs.status import exit_status, unmeasured_cells
+from warpwatch.project.cell import Cell
+from warpwatch.project.checkout import open_repository, source_of
+from warpwatch.project.config import Project
+from warpwatch.project.matrix import select_cells
+from warpwatch.records import FAILURES, Comparison, Result
+from warpwatch.store.tables import Store
+
+
+@dataclass(frozen=True)
+class CompareOutcome:
+    base: str
+    head: str
+    dirty: bool
+    verdicts: Sequence[Comparison]
+    head_results: Sequence[Result]
+    unmeasured: Mapping[str, str]
+
+    @property
+    def exit_status(self) -> int:
+        worse = any(row.verdict == "worse" and row.gates for row in self.verdicts)
+        failed = any(row.status in FAILURES for row in self.head_results)
+        return exit_status(failed=worse or failed, unmeasured=self.unmeasured)
+
+
+def compare(
+    lab: Lab,
+    store: Store,
+    base: str,
+    head: str | None,
+    globs: Sequence[str] | None,
+    request: Request,
+    base_cell: str | None = None,
+) -> CompareOutcome:
+    """A `head` of None is the working tree. With `base_cell`, every chosen cell is held against that one."""
+    project = lab.project
+    cells = choose_cells(project, globs)
+    against = _one_cell(project, base_cell) if base_cell else None
+    if against and len(cells) > 1:
+        cells = [cell for cell in cells if cell != against]
+    repository = open_repository(project)
+    base_source = source_of(project, repository, repository.resolve(base))
+    head_source = source_of(project, repository, None if head is None else repository.resolve(head), [store.path])
+    request = replace(request, cells=len(cells))
+    with Journal(store) as journal:
+        journal.add_history(repository, [base_source.commit, head_source.commit])
+        builds = [(lab.build(against or cell, base_source), lab.build(cell, head_source)) for cell in cells]
+        journal.follow([lab.compare(*pair, request, journal.add) for pair in builds])
+    order = {cell.name: index for index, cell in enumerate(cells)}
+    results = journal.rows(Result)
+    at_head = [row for row in results if (row.commit, row.dirty) == (head_source.commit, head_source.dirty)]
+    unmeasured = unmeasured_cells(cells, results, named=bool(globs))
+    return CompareOutcome(
+        base_source.commit,
+        head_source.commit,
+        head_source.dirty,
+        sorted(journal.rows(Comparison), key=lambda row: order[row.cell]),
+        sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell]),
+        unmeasured | (unmeasured_cells([against], results, named=True) if against else {}),
+    )
+
+
+def _one_cell(project: Project, glob: str) -> Cell:
+    cell, *others = select_cells(project.cells, [glob])
+    if others:
+        raise UsageError(f"--base-cell: {glob!r} matches {1 + len(others)} cells. Name one, such as {cell.name}.")
+    return cell

@@ -1,0 +1,61 @@
+"""Compares every chosen case of two builds, each in the closest pairing that it allows."""
+
+from collections.abc import Callable, Iterator
+
+from warpwatch.cells.build import Build
+from warpwatch.cells.sharing import sharing_hazard
+from warpwatch.cells.supervisor import Supervisor
+from warpwatch.jobs.measuring import SUITE
+from warpwatch.jobs.one_process import UnattributedError, compare_in_one_process
+from warpwatch.jobs.process_pairs import ProcessPairs
+from warpwatch.jobs.request import Request
+from warpwatch.jobs.selection import choose_cases
+from warpwatch.jobs.verdicts import Verdicts
+from warpwatch.records import Comparison, Result
+from warpwatch.worker.protocol import CaseError, CaseInfo
+
+IDENTICAL = "not run: the builds are identical"
+
+
+def compare_cases(
+    base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[int, int], None]
+) -> Iterator[Result | Comparison]:
+    try:
+        cases = choose_cases(head.cases(), request.bench)
+    except CaseError as error:
+        yield verdicts.head.failed(SUITE, error)
+        return
+    comparisons = request.cells * max(1, sum(info.timed for info in cases))
+    done = iter(range(1, len(cases) + 1))
+    apart: dict[CaseInfo, str] = {}
+    try:
+        for info in cases:
+            if request.skip_identical and _is_untouched(base.build, head.build, info):
+                yield verdicts.unmeasured(info, "same", IDENTICAL)
+            elif info.kind != "kernel":
+                apart[info] = ""
+            elif why := _why_apart(base.build, head.build, info):
+                apart[info] = why
+            else:
+                try:
+                    yield from compare_in_one_process(head, verdicts, info, request.seed, comparisons)
+                except UnattributedError:
+                    apart[info] = "the worker died with both builds in it"
+            if info not in apart:
+                advance(next(done), len(cases))
+        pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
+        yield from pairs.compare(apart, lambda: advance(next(done), len(cases)))
+    except CaseError as error:  # only a fault of the whole cell gets this far
+        yield verdicts.head.unusable_device(error.reason)
+
+
+def _why_apart(base: Build, head: Build, info: CaseInfo) -> str:
+    if base.image != head.image:
+        return "the builds run in two images"
+    if (base.cell.env, base.cell.arch) != (head.cell.env, head.cell.arch):
+        return "the builds run in two environments"
+    return sharing_hazard(base.products, head.products, info.library)
+
+
+def _is_untouched(base: Build, head: Build, info: CaseInfo) -> bool:
+    return info.kind != "broken" and base.cell == head.cell and base.is_identical_to(head)

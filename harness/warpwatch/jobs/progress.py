@@ -1,0 +1,27 @@
+"""Progress in plain lines, with an estimate once work has gone on for a while."""
+
+import time
+from collections.abc import Callable
+
+Progress = Callable[[str], None]
+_QUIET_SECONDS = 10.0
+
+
+def silent(message: str) -> None:
+    """For callers that want no progress."""
+
+
+class Estimator:
+    """Call it with the steps done and their total."""
+
+    def __init__(self, progress: Progress, subject: str, steps: str) -> None:
+        self._progress, self._subject, self._steps = progress, subject, steps
+        self._started = self._spoke = time.monotonic()
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        if 0 < done < total and now - self._spoke >= _QUIET_SECONDS:
+            self._spoke = now
+            left = (now - self._started) * (total - done) / done
+            wait = f"{left / 60:.0f} min" if left >= 90 else f"{left:.0f} s"
+            self._progress(f"{self._subject}: {done} of {total} {self._steps}, about {wait} left")

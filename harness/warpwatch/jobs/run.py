@@ -1,0 +1,46 @@
+"""`warpwatch run`: build, check, time and store."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from warpwatch.jobs.journal import Journal
+from warpwatch.jobs.lab import Lab
+from warpwatch.jobs.progress import Estimator
+from warpwatch.jobs.request import Request
+from warpwatch.jobs.selection import choose_cells
+from warpwatch.jobs.status import exit_status, unmeasured_cells
+from warpwatch.project.checkout import open_repository, source_of
+from warpwatch.records import FAILURES, Result
+from warpwatch.store.tables import Store
+
+# Enough builds to keep the cores busy, and few enough that an interrupted range has stored its first commits.
+_COMMITS_AT_A_TIME = 8
+
+
+@dataclass(frozen=True)
+class RunOutcome:
+    results: Sequence[Result]  # by commit, then in the matrix's order
+    unmeasured: Mapping[str, str]
+
+    @property
+    def exit_status(self) -> int:
+        return exit_status(failed=any(row.status in FAILURES for row in self.results), unmeasured=self.unmeasured)
+
+
+def run(lab: Lab, store: Store, revisions: str | None, globs: Sequence[str] | None, request: Request) -> RunOutcome:
+    """`revisions` is one revision or a range; None is the working tree."""
+    cells = choose_cells(lab.project, globs)
+    repository = open_repository(lab.project)
+    commits = repository.commits_of("HEAD" if revisions is None else revisions)
+    advance = Estimator(lab.progress, "run", "commits")
+    with Journal(store) as journal:
+        journal.add_history(repository, commits)
+        for start in range(0, len(commits), _COMMITS_AT_A_TIME):
+            advance(start, len(commits))
+            some = commits[start : start + _COMMITS_AT_A_TIME] if revisions is not None else [None]
+            sources = [source_of(lab.project, repository, commit, [store.path]) for commit in some]
+            builds = [lab.build(cell, source) for source in sources for cell in cells]
+            journal.follow([lab.measure(build, request, journal.add) for build in builds])
+    order = {name: index for index, name in enumerate([*commits, *(cell.name for cell in cells)])}
+    results = sorted(journal.rows(Result), key=lambda row: (order.get(row.commit, 0), order[row.cell]))
+    return RunOutcome(results, unmeasured_cells(cells, results, named=bool(globs)))

@@ -1,0 +1,26 @@
+"""The exit status of a job."""
+
+from collections.abc import Sequence
+
+from warpwatch.project.cell import Cell
+from warpwatch.records import BUILD, DEVICE, Result
+
+OK, FAILED, BAD_USAGE, UNMEASURED = 0, 1, 2, 3
+
+
+def unmeasured_cells(cells: Sequence[Cell], results: Sequence[Result], *, named: bool) -> dict[str, str]:
+    """Those that were named or required and could not be measured, with why. If none at all could be, all count."""
+    unavailable = {row.cell: row.reason for row in results if row.metric in (BUILD, DEVICE) and row.status == "skipped"}
+    compiled = {row.cell: row.reason for row in results if row.metric == BUILD and row.status == "ok"}
+    all_count = named or all(cell.name in unavailable for cell in cells)
+    missing = {}
+    for cell in cells:
+        if cell.name in unavailable and (all_count or cell.require != "nothing"):
+            missing[cell.name] = unavailable[cell.name]
+        elif cell.name in compiled and cell.require == "device":
+            missing[cell.name] = f"the matrix requires a device, and it was {compiled[cell.name]}"
+    return missing
+
+
+def exit_status(*, failed: bool, unmeasured: object) -> int:
+    return FAILED if failed else UNMEASURED if unmeasured else OK

@@ -1,0 +1,114 @@
+"""warpwatch-accepted.toml: the regressions that the team has decided to live with, and why."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable
+from datetime import date as Date
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pydantic import ConfigDict, Field, field_validator
+
+from warpwatch.errors import UsageError
+from warpwatch.project.config import find_project_file
+from warpwatch.project.validation import Strict, read_settings_text, validated
+
+FILE_NAME = "warpwatch-accepted.toml"
+SHORTEST_HASH = 7
+_HEADING = "# Regressions that we accept. `warpwatch accept` adds to this file; delete an entry to reopen it.\n"
+
+
+def cell_matches(cell: str, glob: str) -> bool:
+    return fnmatchcase(cell, glob) or cell.partition("/")[0] == glob
+
+
+def bench_matches(benchmark: str, case: str, pattern: str) -> bool:
+    return any(re.search(pattern, name) for name in (benchmark, f"{benchmark}({case})" if case else benchmark))
+
+
+class Acceptance(Strict):
+    """Accepts what `commit` made worse, in the series that `cells`, `bench` and `metric` choose; by default in all."""
+
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    commit: str = Field(min_length=1)
+    reason: str = Field(min_length=1)
+    cells: tuple[str, ...] = ()
+    bench: str = ""
+    metric: str = ""
+    date: Date | None = None
+
+    @field_validator("bench")
+    @classmethod
+    def _is_regex(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"this is not a regular expression ({error}). Escape its brackets.") from None
+        return pattern
+
+    def covers(self, cell: str, benchmark: str, case: str, metric: str) -> bool:
+        return (
+            self.metric in ("", metric)
+            and any(cell_matches(cell, glob) for glob in self.cells or ("*",))
+            and bench_matches(benchmark, case, self.bench)
+        )
+
+    def names(self, commit: str) -> bool:
+        """A hash may be abbreviated, as people write it."""
+        return commit == self.commit or (len(self.commit) >= SHORTEST_HASH and commit.startswith(self.commit.lower()))
+
+
+class _File(Strict):
+    accepted: list[Acceptance] = []
+
+
+def accepted_path(start: Path | None = None) -> Path:
+    """Beside the project file; outside a project, in the folder itself."""
+    project_file = find_project_file(start)
+    return (project_file.parent if project_file else start or Path.cwd()) / FILE_NAME
+
+
+def read_accepted(path: Path) -> tuple[Acceptance, ...]:
+    return _parse(read_settings_text(path), path) if path.exists() else ()
+
+
+def acceptance_for(
+    accepted: Iterable[Acceptance], commits: Iterable[str], cell: str, benchmark: str, case: str, metric: str
+) -> Acceptance | None:
+    """The entry that accepts a change of this series at any of `commits`."""
+    covering = [entry for entry in accepted if entry.covers(cell, benchmark, case, metric)]
+    return next((entry for commit in commits for entry in covering if entry.names(commit)), None) if covering else None
+
+
+def add_acceptance(path: Path, entry: Acceptance) -> bool:
+    """Appends, so that comments survive and the review shows one new entry. False if it is there already."""
+    text = read_settings_text(path) if path.exists() else _HEADING
+    if entry in (known.model_copy(update={"date": entry.date}) for known in _parse(text, path)):
+        return False
+    lines = [f"{key} = {_toml(value)}" for key, value in entry.model_dump(exclude_defaults=True).items()]
+    text = "\n".join([text.rstrip("\n"), "", "[[accepted]]", *lines, ""])
+    _parse(text, path)
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+        draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Check its folder's permissions.") from None
+    return True
+
+
+def _parse(text: str, path: Path) -> tuple[Acceptance, ...]:
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: this is not valid TOML: {error}. Correct it there.") from None
+    return tuple(validated(_File, document, path).accepted)
+
+
+def _toml(value: object) -> str:
+    """JSON's strings and arrays are TOML's too, but for DEL, which TOML wants escaped."""
+    if isinstance(value, Date):
+        return value.isoformat()
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

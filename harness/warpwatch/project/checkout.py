@@ -1,0 +1,43 @@
+"""The repository that a project file names, and its sources."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from warpwatch.errors import UsageError
+from warpwatch.project.config import Project, cache_folder
+from warpwatch.project.git import Repository, git
+from warpwatch.project.source import Source, commit_source, working_source
+
+
+def open_repository(project: Project) -> Repository:
+    """A URL is mirrored in the cache, and brought up to date."""
+    repo = project.file.repo
+    if re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", repo):
+        return _mirror(repo)
+    if not (project.root / repo).is_dir():
+        raise UsageError(f'{project.path}: repo: there is no folder {repo!r}. Write "." for this repository.')
+    return Repository(project.root / repo)
+
+
+def source_of(project: Project, repository: Repository, commit: str | None, generated: Sequence[Path] = ()) -> Source:
+    """What a build of the commit sees; None is the working tree."""
+    if commit is None:
+        source = working_source(repository, [*project.generated, cache_folder(), *generated])
+    else:
+        source = commit_source(repository, commit)
+    return source.only(project.settings.sources)
+
+
+def _mirror(url: str) -> Repository:
+    folder = cache_folder() / "mirrors" / hashlib.sha256(url.encode()).hexdigest()[:16]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if folder.exists():
+            git(folder, "fetch", "--prune", "--quiet")
+        else:
+            git(folder.parent, "clone", "--mirror", "--quiet", "--", url, str(folder))
+    return Repository(folder)

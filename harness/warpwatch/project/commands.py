@@ -1,0 +1,64 @@
+"""asv's command syntax: no shell, `{placeholders}`, and leading `NAME=value`, `in-dir=` and `return-code=` words."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from warpwatch.errors import UsageError, suggestion
+
+PLACEHOLDERS = (
+    "project",
+    "commit",
+    "conf_dir",
+    "env_name",
+    "env_dir",
+    "env_type",
+    "build_dir",
+    "build_cache_dir",
+    "wheel_file",
+)
+_SHELL_WORDS = frozenset({"&&", "||", "|", ">", ">>", "2>&1"})
+
+
+@dataclass(frozen=True)
+class Step:
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    folder: str  # empty for the default
+    exit_codes: frozenset[int] | None  # None accepts any
+
+
+def parse_command(command: str, values: Mapping[str, str]) -> Step:
+    # Split first, so that a value with spaces or quotes stays one word.
+    words = [word.format_map(values) for word in shlex.split(command)]
+    env: dict[str, str] = {}
+    folder = ""
+    exit_codes: frozenset[int] | None = frozenset({0})
+    while words and (match := re.fullmatch(r"([A-Za-z_]\w*|in-dir|return-code)=(.*)", words[0], re.DOTALL)):
+        name, value = match.groups()
+        if name == "in-dir":
+            folder = value
+        elif name == "return-code":
+            exit_codes = None if value == "any" else frozenset(map(int, value.split(",")))
+        else:
+            env[name] = value
+        del words[0]
+    return Step(tuple(words), env, folder, exit_codes)
+
+
+def check_command(command: str, where: str) -> None:
+    try:
+        step = parse_command(command, dict.fromkeys(PLACEHOLDERS, "x"))
+    except KeyError as error:
+        name = str(error.args[0])
+        raise UsageError(
+            f"{where}: {{{name}}} is no placeholder.{suggestion(name, PLACEHOLDERS)} "
+            f"They are {', '.join(PLACEHOLDERS)}; write {{{{ and }}}} for braces."
+        ) from None
+    except (ValueError, IndexError, AttributeError) as error:
+        raise UsageError(f"{where}: cannot read the command ({error}). Check its quotes and braces.") from None
+    if not step.argv:
+        raise UsageError(f"{where}: the command names no program. Add one, or remove the entry.")
+    if step.argv[0].startswith("$") or _SHELL_WORDS.intersection(shlex.split(command, posix=False)):
+        raise UsageError(f"{where}: commands run with no shell. Put this one in a script, or write sh -c '...'.")

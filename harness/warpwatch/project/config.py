@@ -1,0 +1,163 @@
+"""The project file, asv.conf.json."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field
+
+from warpwatch.errors import UsageError, suggestion
+from warpwatch.project.cell import HOST, Cell
+from warpwatch.project.commands import check_command
+from warpwatch.project.matrix import read_matrix
+from warpwatch.project.thresholds import Threshold
+from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
+
+_FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
+_Commands = Annotated[list[str] | None, BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+class Settings(Strict):
+    """What sits under the key "warpwatch"."""
+
+    matrix: str = ""
+    store: str = "results"
+    sources: list[str] = []
+    thresholds: list[Threshold] = []
+    build_timeout: float = Field(default=7200, gt=0)
+    cache_size: ByteSize = ByteSize(20 << 30)
+    worker_memory: ByteSize | None = None
+
+
+class ProjectFile(BaseModel):
+    """The keys of asv's that we read; the others are kept as extras."""
+
+    model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
+
+    version: Literal[1] = 1
+    project: str = "project"
+    repo: str = "."
+    repo_subdir: str = ""
+    branches: list[str | None] = []
+    benchmark_dir: str = "benchmarks"
+    build_command: _Commands = None
+    install_command: _Commands = None
+    uninstall_command: _Commands = None
+    default_benchmark_timeout: float = Field(default=60, gt=0)
+    env_dir: str = "env"
+    results_dir: str = "results"
+    html_dir: str = "html"
+    show_commit_url: str = ""
+    warpwatch: Settings = Field(default_factory=Settings)
+
+
+@dataclass(frozen=True)
+class Project:
+    path: Path
+    file: ProjectFile
+    cells: tuple[Cell, ...]
+
+    @property
+    def root(self) -> Path:
+        return self.path.parent
+
+    @property
+    def settings(self) -> Settings:
+        return self.file.warpwatch
+
+    @property
+    def suite(self) -> Path:
+        return (self.root / self.file.benchmark_dir).resolve()
+
+    @property
+    def store(self) -> Path:
+        return self.root / self.settings.store
+
+    @property
+    def generated(self) -> list[Path]:
+        """Folders that we or asv write, which are no part of the working tree's source."""
+        return [
+            self.store,
+            *(self.root / name for name in (self.file.results_dir, self.file.html_dir, self.file.env_dir)),
+        ]
+
+
+def find_project_file(start: Path | None = None) -> Path | None:
+    """In that folder or the nearest one above it."""
+    start = (start or Path.cwd()).resolve()
+    paths = (folder / name for folder in (start, *start.parents) for name in _FILE_NAMES)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def load_project(start: Path | None = None, *, matrix: Path | None = None) -> Project:
+    """`matrix` takes the place of the project's own matrix file."""
+    path = find_project_file(start)
+    if path is None:
+        raise UsageError(
+            f"There is no asv.conf.json in {start or Path.cwd()} or above it. "
+            "Run this in a project, or start one with `warpwatch init .`"
+        )
+    file = read_project_file(path)
+    if not (path.parent / file.benchmark_dir).is_dir():
+        raise UsageError(f"{path}: benchmark_dir: there is no folder {file.benchmark_dir!r}. Name the suite's folder.")
+    if matrix is None and file.warpwatch.matrix:
+        matrix = path.parent / file.warpwatch.matrix
+        if not matrix.is_file():
+            raise UsageError(
+                f"{path}: warpwatch.matrix: there is no file {file.warpwatch.matrix!r}. "
+                "Give its path from this file's folder, or remove the key to use the host cell alone."
+            )
+    return Project(path, file, read_matrix(matrix) if matrix else (HOST,))
+
+
+def read_project_file(path: Path) -> ProjectFile:
+    document = _parse(read_settings_text(path), path)
+    if isinstance(document, dict):
+        # asv takes null as "use the default".
+        document = {key: value for key, value in document.items() if value is not None}
+    file = validated(ProjectFile, document, path)
+    for key in file.model_extra or {}:
+        if key in Settings.model_fields and key != "matrix":
+            raise UsageError(f'{path}: {key}: this setting belongs under "warpwatch". Move it there.')
+        if key not in _OTHER_ASV_KEYS and (nearest := _near_miss(key)):
+            raise UsageError(f"{path}: {key_path(key)}: unknown key.{nearest}")
+    for key in ("build_command", "install_command", "uninstall_command"):
+        for index, command in enumerate(getattr(file, key) or ()):
+            check_command(command, f"{path}: {key_path(key, index)}")
+    return file
+
+
+def default_store() -> Path:
+    """The project's store, or results/ outside a project."""
+    path = find_project_file()
+    return path.parent / read_project_file(path).warpwatch.store if path else Path("results")
+
+
+def cache_folder() -> Path:
+    """Outside every checkout, so that a build leaves no trace in one."""
+    if chosen := os.environ.get("WARPWATCH_CACHE"):
+        return Path(chosen).resolve()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "warpwatch"
+
+
+_OTHER_ASV_KEYS = frozenset({"project_url", "install_timeout", "build_cache_size", "wheel_cache_size"})
+
+
+def _near_miss(key: str) -> str:
+    """asv ignores unknown keys, so only what looks like a slip of the pen is refused."""
+    return suggestion(key.lower(), ProjectFile.model_fields, likeness=0.85)
+
+
+def _parse(text: str, path: Path) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        import json5  # slow, and needed only for comments and trailing commas
+
+        try:
+            return json5.loads(text)
+        except (ValueError, RecursionError) as error:
+            problem = str(error).replace("<string>:", "line ")
+            raise UsageError(f"{path}: this is not valid JSON: {problem}. Correct it there.") from None

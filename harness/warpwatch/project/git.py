@@ -1,0 +1,101 @@
+"""Questions to a git repository. None of them changes it."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from warpwatch.errors import UsageError, suggestion
+from warpwatch.records import Commit
+
+# Set inside git's hooks, where they would redirect every command to the hook's own repository.
+_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+
+
+class GitError(UsageError):
+    """git refused; the message holds its words."""
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    env = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    try:
+        done = subprocess.run(["git", "-C", folder, *arguments], input=stdin, capture_output=True, env=env, check=False)
+    except FileNotFoundError:
+        raise UsageError("git is not installed. Install it, and run this again.") from None
+    if done.returncode:
+        raise GitError(f"git {arguments[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+class Repository:
+    """The repository that holds `folder`. A bare one has no working tree."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            self.is_bare = git(folder, "rev-parse", "--is-bare-repository").strip() == b"true"
+        except GitError as error:
+            raise UsageError(f"{error}\nWarpwatch measures commits: run `git init` there and commit.") from None
+        place = git(folder, "rev-parse", "--absolute-git-dir" if self.is_bare else "--show-toplevel")
+        self.root = Path(os.fsdecode(place).removesuffix("\n"))
+
+    def text(self, *arguments: str) -> str:
+        return git(self.root, *arguments).decode(errors="replace").strip()
+
+    def find(self, revision: str) -> str | None:
+        """The commit's full hash, if the revision names one."""
+        try:
+            name = self.text("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+            return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        except (GitError, ValueError):
+            return None
+
+    def resolve(self, revision: str) -> str:
+        if (commit := self.find(revision)) and not commit.startswith("^"):
+            return commit
+        if self.find("HEAD") is None:
+            raise UsageError(f"{self.root} has no commit yet. Commit once, and run this again.")
+        names = self.text("for-each-ref", "--format=%(refname:short)").splitlines()
+        advice = " This clone is shallow: `git fetch --unshallow` brings the rest." if self.is_shallow() else ""
+        raise UsageError(f"{revision!r} names no commit in {self.root}.{suggestion(revision, names)}{advice}")
+
+    def commits_of(self, spec: str) -> list[str]:
+        """One revision, or the first-parent commits of `A..B`, oldest first. As in git, A is left out."""
+        if "..." in spec:
+            raise UsageError(f"{spec!r}: write a range with two dots, as in main..HEAD.")
+        if ".." not in spec:
+            return [self.resolve(spec.removesuffix("^!"))]
+        start, end = (self.resolve(side or "HEAD") for side in spec.split("..", 1))
+        if commits := self.first_parents(start, end):
+            return commits
+        raise UsageError(f"The range {spec!r} holds no commit. Write the older end first.")
+
+    def first_parents(self, start: str, end: str) -> list[str]:
+        """After `start`, up to `end`, oldest first. Both are full hashes."""
+        return self.text("rev-list", "--first-parent", "--reverse", f"{start}..{end}", "--").split()
+
+    def parents(self, commit: str) -> list[str]:
+        return self.text("rev-list", "--parents", "--max-count=1", commit, "--").split()[1:]
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        """False too for a commit that this clone does not have."""
+        return self.find(ancestor) is not None and not self.text("rev-list", "-1", f"{commit}..{ancestor}", "--")
+
+    def is_shallow(self) -> bool:
+        return self.text("rev-parse", "--is-shallow-repository") == "true"
+
+    def history(self, tips: Sequence[str], limit: int) -> list[Commit]:
+        """The newest `limit` commits on the tips' first-parent lines."""
+        options = ("-z", "--first-parent", "--no-show-signature", f"--max-count={limit}")
+        log = git(
+            self.root, "log", *options, "--format=%H%n%P%n%ct%n%an%n%s", "--stdin", stdin="\n".join(tips).encode()
+        )
+        commits = []
+        for entry in filter(None, log.decode(errors="replace").split("\0")):
+            commit, parents, seconds, author, subject = entry.split("\n", 4)
+            date = datetime.fromtimestamp(int(seconds or 0), UTC)
+            commits.append(
+                Commit(commit=commit, parent=parents.split(" ")[0], date=date, author=author, subject=subject)
+            )
+        return commits

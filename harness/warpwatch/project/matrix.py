@@ -1,0 +1,159 @@
+"""The matrix file: toolchains and architectures, made into cells."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ByteSize, Field
+
+from warpwatch.errors import UsageError, suggestion
+from warpwatch.project.cell import Backend, Cell, Image
+from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
+
+_NVIDIA, _AMD = r"sm_\d{2,3}[af]?", r"gfx[0-9a-f]{3,4}(:(xnack|sramecc)[+-])*"
+_ARCH_FORMS = {
+    "cuda": (_NVIDIA, "sm_80"),
+    "rocm": (_AMD, "gfx90a"),
+    "emulator": (f"{_NVIDIA}|{_AMD}", "sm_80 or gfx90a"),
+}
+
+
+def _words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _text(value: Any) -> Any:
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
+
+
+_Flags = Annotated[list[str], BeforeValidator(_words)]
+_Variables = dict[str, Annotated[str, BeforeValidator(_text)]]
+_Requirement = Literal["nothing", "build", "device"]
+
+
+class _Toolchain(Strict):
+    backend: Backend
+    archs: list[str] = []
+    compiler: str = ""
+    flags: _Flags = []
+    env: _Variables = {}
+    require: _Requirement = "nothing"
+    image: str = ""
+    dockerfile: str = ""
+    context: str = ""
+    args: _Variables = {}
+    build_network: str = "default"
+    network: bool = False
+    memory: ByteSize = Field(default=ByteSize(Image.memory), ge=6 << 20)
+    python: str = "python3"
+
+
+class _Override(Strict):
+    flags: _Flags = []
+    env: _Variables = {}
+    require: _Requirement | None = None
+
+
+class _Matrix(Strict):
+    toolchains: dict[str, _Toolchain]
+    exclude: list[str] = []
+    cells: dict[str, _Override] = {}
+
+
+def read_matrix(path: Path) -> tuple[Cell, ...]:
+    try:
+        document = tomllib.loads(read_settings_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: this is not valid TOML: {error}. Correct it there.") from None
+    _refuse_unquoted_dots(document, path)
+    matrix = validated(_Matrix, document, path)
+    cells = [cell for name, toolchain in matrix.toolchains.items() for cell in _cells(name, toolchain, path)]
+    for glob, override in matrix.cells.items():
+        chosen = _matching(cells, glob, f"{path}: {key_path('cells', glob)}: ")
+        cells = [_overridden(cell, override) if cell in chosen else cell for cell in cells]
+    excluded = [cell for glob in matrix.exclude for cell in _matching(cells, glob, f"{path}: exclude: ")]
+    if not (kept := tuple(cell for cell in cells if cell not in excluded)):
+        raise UsageError(f"{path}: toolchains: the matrix has no cell. Add a toolchain, or exclude less.")
+    return kept
+
+
+def select_cells(cells: Sequence[Cell], globs: Sequence[str]) -> list[Cell]:
+    """Those that match any glob, in the matrix's order."""
+    chosen = [cell for glob in globs for cell in _matching(cells, glob, "--cell: ")]
+    return [cell for cell in cells if cell in chosen]
+
+
+def _matching(cells: Sequence[Cell], glob: str, where: str) -> list[Cell]:
+    if found := [cell for cell in cells if fnmatchcase(cell.name, glob) or cell.toolchain == glob]:
+        return found
+    names = [cell.name for cell in cells]
+    raise UsageError(f"{where}no cell matches {glob!r}.{suggestion(glob, names)} The cells are {', '.join(names)}.")
+
+
+def _refuse_unquoted_dots(document: dict[str, Any], path: Path) -> None:
+    toolchains = document.get("toolchains")
+    for name, table in toolchains.items() if isinstance(toolchains, dict) else ():
+        for key, value in table.items() if isinstance(table, dict) else ():
+            if key[:1].isdigit() and isinstance(value, dict):
+                raise UsageError(
+                    f'{path}: toolchains.{name}.{key}: a name with a dot needs quotes: [toolchains."{name}.{key}"]'
+                )
+
+
+def _cells(name: str, toolchain: _Toolchain, path: Path) -> list[Cell]:
+    def refuse(key: str, problem: str) -> UsageError:
+        return UsageError(f"{path}: {key_path('toolchains', name, *key.split())}: {problem}")
+
+    if not re.fullmatch(r"\w[\w.+-]*", name):
+        raise refuse("", "name a toolchain with letters, digits, dots and dashes only.")
+    if toolchain.backend == "host":
+        if toolchain.archs:
+            raise refuse("archs", "a host toolchain has no architectures. Remove this key.")
+    else:
+        form, example = _ARCH_FORMS[toolchain.backend]
+        if not toolchain.archs:
+            raise refuse("archs", f"list at least one architecture, such as {example}.")
+        for arch in toolchain.archs:
+            if not re.fullmatch(form, arch):
+                raise refuse("archs", f"{arch!r} is no {toolchain.backend} architecture. Write it like {example}.")
+    if toolchain.image and toolchain.dockerfile:
+        raise refuse("image", "give either image or dockerfile, not both.")
+    if toolchain.args and not toolchain.dockerfile:
+        raise refuse("args", "these are a Dockerfile's arguments. Add dockerfile, or remove them.")
+    if toolchain.dockerfile and not (path.parent / toolchain.dockerfile).is_file():
+        raise refuse("dockerfile", f"{toolchain.dockerfile} is not there. Give its path from the matrix file's folder.")
+    cell = Cell(
+        toolchain=name,
+        backend=toolchain.backend,
+        image=_image(toolchain, path.parent.resolve()),
+        compiler=toolchain.compiler,
+        flags=tuple(toolchain.flags),
+        env=toolchain.env,
+        require=toolchain.require,
+    )
+    return [replace(cell, arch=arch) for arch in dict.fromkeys(toolchain.archs or [""])]
+
+
+def _image(toolchain: _Toolchain, folder: Path) -> Image | None:
+    if not toolchain.image and not toolchain.dockerfile:
+        return None
+    return Image(
+        name=toolchain.image,
+        dockerfile=folder / toolchain.dockerfile if toolchain.dockerfile else None,
+        context=folder / toolchain.context if toolchain.context else None,
+        args=toolchain.args,
+        build_network=toolchain.build_network,
+        network=toolchain.network,
+        memory=int(toolchain.memory),
+        python=toolchain.python,
+    )
+
+
+def _overridden(cell: Cell, override: _Override) -> Cell:
+    flags, env = (*cell.flags, *override.flags), {**cell.env, **override.env}
+    return replace(cell, flags=flags, env=env, require=override.require or cell.require)

@@ -1,0 +1,80 @@
+"""Reads a settings file into a model, with errors that name the file, the key and the fix."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from warpwatch.errors import UsageError, suggestion
+
+_Model = TypeVar("_Model", bound=BaseModel)
+_LARGEST_FILE = 1 << 20
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def read_settings_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read it ({error.strerror}). Check the path.") from None
+    if len(data) > _LARGEST_FILE:
+        raise UsageError(f"{path}: a settings file may hold 1 MB at most. Check that this is the right file.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def validated(model: type[_Model], document: Any, path: Path) -> _Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise UsageError("\n".join(f"{path}: {_explain(model, problem)}" for problem in problems[:10])) from None
+
+
+def key_path(*parts: str | int) -> str:
+    words = (f"[{part}]" if isinstance(part, int) else "." + _quoted(part) for part in parts)
+    return "".join(words).lstrip(".")
+
+
+def _quoted(key: str) -> str:
+    return key if key.replace("_", "").replace("-", "").isalnum() else json.dumps(key)
+
+
+def _explain(model: type[BaseModel], problem: Any) -> str:
+    location = problem["loc"]
+    key = key_path(*location) or "the top level"
+    if problem["type"] == "extra_forbidden":
+        known = _keys_at(model, location[:-1])
+        return f"{key}: unknown key.{suggestion(str(location[-1]), known)} The keys here are {', '.join(known)}."
+    if problem["type"] == "missing":
+        return f"{key}: this key is missing. Add it."
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['ctx']['error']}"
+    given = repr(problem["input"])[:60]
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"{key}: should be a table of keys and values, not {given}."
+    message = problem["msg"].removeprefix("Input ")
+    choices = [word for word in message.split("'")[1::2] if problem["type"] == "literal_error"]
+    return f"{key}: {message}, not {given}.{suggestion(str(problem['input']), choices)}"
+
+
+def _keys_at(model: type[BaseModel], location: tuple[Any, ...]) -> list[str]:
+    named_by_user = False
+    for part in location:
+        if named_by_user or part not in model.model_fields:
+            named_by_user = False
+            continue
+        annotation = model.model_fields[part].annotation
+        named_by_user = getattr(annotation, "__origin__", None) is dict
+        inner = (kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields"))
+        model = next(inner, model)  # type: ignore[arg-type]
+    return list(model.model_fields)

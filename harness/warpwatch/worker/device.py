@@ -1,0 +1,78 @@
+"""Where a Kernel's buffers live and its launches are timed: a GPU, or this process's own memory."""
+
+import ctypes
+import mmap
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from warpwatch.suite.formats import Array
+from warpwatch.worker.protocol import CaseError, Settings
+from warpwatch.worker.timers.host import HostStopwatch
+from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
+
+_FENCE_BYTES = 1 << 20
+_PROT_NONE = 0
+
+
+class Device(Protocol):
+    stream: int
+
+    def allocate(self, size: int) -> Any:
+        """An array of bytes, aligned to at least 256."""
+
+    def upload(self, target: Any, data: Array) -> None: ...
+
+    def download(self, source: Any) -> Array: ...
+
+    def synchronize(self) -> None: ...
+
+    def stopwatch(self, sides: Sequence[Side], operands: Operands, *, cold: bool) -> Stopwatch: ...
+
+    def peak(self, dtype: str | None) -> float | None: ...
+
+
+class HostDevice:
+    """For emulated and host cells."""
+
+    stream = 0
+
+    def allocate(self, size: int) -> Array:
+        """Between two fences that fault when touched, as far-off addresses do on a GPU."""
+        inner = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+        region = mmap.mmap(-1, inner + 2 * _FENCE_BYTES, flags=mmap.MAP_PRIVATE)
+        whole = np.frombuffer(region, np.uint8)
+        protect = ctypes.CDLL(None).mprotect
+        for start in (0, _FENCE_BYTES + inner):
+            protect(ctypes.c_void_p(whole.ctypes.data + start), ctypes.c_size_t(_FENCE_BYTES), _PROT_NONE)
+        return whole[_FENCE_BYTES : _FENCE_BYTES + size]
+
+    def upload(self, target: Array, data: Array) -> None:
+        target[...] = data
+
+    def download(self, source: Array) -> Array:
+        return source.copy()
+
+    def synchronize(self) -> None:
+        """Launches here end before they return."""
+
+    def stopwatch(self, sides: Sequence[Side], operands: Operands, *, cold: bool) -> Stopwatch:
+        return HostStopwatch(sides, operands)
+
+    def peak(self, dtype: str | None) -> float | None:
+        return None
+
+
+def open_device(settings: Settings) -> Device:
+    if settings.mode != "device":
+        return HostDevice()
+    package = "cupy-rocm-7-0" if settings.backend == "rocm" else "cupy-cuda13x (or cupy-cuda12x)"
+    try:
+        from warpwatch.worker.gpu import GpuDevice
+
+        return GpuDevice(settings.timer)
+    except (ImportError, RuntimeError) as error:
+        cause = next(filter(None, map(str.strip, str(error).replace("=", "").splitlines())), type(error).__name__)
+        reason = f"CuPy cannot use the GPU ({cause}): install {package} to match the driver"
+        raise CaseError("skipped", reason, str(error), scope="cell") from None

@@ -1,0 +1,103 @@
+"""A GPU through CuPy, CUDA or ROCm."""
+
+import statistics
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import cupy
+import numpy as np
+
+from warpwatch.suite.formats import Array
+from warpwatch.worker.peaks import peak_probe
+from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.timers.events import EventRecorder
+from warpwatch.worker.timers.flush import Reader, cache_flush
+from warpwatch.worker.timers.gate import Gate
+from warpwatch.worker.timers.gpu import GpuStopwatch
+from warpwatch.worker.timers.recorder import Recorder
+from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
+
+_PEAK_ROUNDS = 5
+
+
+class NoOperands:
+    """For timing a launch whose outputs nobody checks."""
+
+    def reset(self) -> None:
+        """Nothing accumulates."""
+
+    poison = reset
+
+    def glimpses(self) -> list[Any]:
+        return []
+
+
+class GpuDevice:
+    def __init__(self, timer: str) -> None:
+        self._timer = timer
+        # A blocking stream: work on the default stream keeps its place in our order, and is timed correctly.
+        self._stream = cupy.cuda.Stream(non_blocking=False)
+        self._stream.use()
+        self.stream: int = self._stream.ptr
+        self._torch_follows = False
+
+    def allocate(self, size: int) -> Any:
+        # Outside CuPy's pool, so that it is freed with the case and a memory checker knows its bounds.
+        return cupy.ndarray((size,), np.uint8, cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0))
+
+    def upload(self, target: Any, data: Array) -> None:
+        if data.size:
+            target.set(data)
+            self._stream.synchronize()
+
+    def download(self, source: Any) -> Array:
+        data: Array = source.get()
+        return data
+
+    def synchronize(self) -> None:
+        cupy.cuda.runtime.deviceSynchronize()
+        torch = sys.modules.get("torch")
+        if torch is not None and not self._torch_follows and torch.cuda.is_available():
+            torch.cuda.synchronize()
+            torch.cuda.set_stream(torch.cuda.ExternalStream(self.stream))
+            self._torch_follows = True
+
+    def stopwatch(self, sides: Sequence[Side], operands: Operands, *, cold: bool) -> Stopwatch:
+        self.synchronize()
+        return GpuStopwatch(sides, operands, self.recorder, self.gate, self.flush if cold else None)
+
+    def peak(self, dtype: str | None) -> float | None:
+        if (probe := peak_probe(dtype)) is None:
+            return None
+        side, amount = probe
+        rounds = self.stopwatch([side], NoOperands(), cold=True).sample(_PEAK_ROUNDS).values[0]
+        return amount / min(map(statistics.median, rounds))
+
+    @cached_property
+    def gate(self) -> Gate:
+        return Gate()
+
+    @cached_property
+    def flush(self) -> Reader:
+        return cache_flush()
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        if self._timer != "events":
+            try:
+                return self._activity_recorder()
+            except Exception as error:  # CUPTI's own error type cannot be named when it does not import
+                if self._timer == "cupti":
+                    reason = f"CUPTI does not work here ({error}): install cupti-python, or use --timer events"
+                    raise CaseError("skipped", reason, scope="cell") from None
+        return EventRecorder(self.gate)
+
+    @staticmethod
+    def _activity_recorder() -> Recorder:
+        if cupy.cuda.runtime.is_hip:
+            raise RuntimeError("it is NVIDIA's")
+        from warpwatch.worker.timers.activity import ActivityRecorder
+
+        return ActivityRecorder()

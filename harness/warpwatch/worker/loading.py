@@ -1,0 +1,43 @@
+"""Loads a build's library, or says why it cannot be loaded."""
+
+import ctypes
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from warpwatch.errors import suggestion
+from warpwatch.worker.protocol import CaseError
+
+
+@cache
+def load_library(folder: Path, name: str) -> ctypes.CDLL:
+    path = folder / name
+    if not path.is_file():
+        made = sorted(str(other.relative_to(folder)) for other in folder.rglob("*.so"))
+        listing = f"It made {', '.join(made[:10])}" if made else "It left no library in {build_cache_dir}"
+        # An older commit may predate the library, but a build that makes none is broken.
+        status = "skipped" if made else "crashed"
+        raise CaseError(status, f"this build has no {name}.{suggestion(name, made, likeness=0.85)} {listing}")
+    try:
+        return ctypes.CDLL(str(path), mode=os.RTLD_NOW | os.RTLD_LOCAL)
+    except OSError as error:
+        raise CaseError("crashed", f"cannot load {name}: {_cause(str(error), folder)}", str(error)) from None
+
+
+def _cause(message: str, folder: Path) -> str:
+    if match := re.match(r"(.+): cannot open shared object file", message):
+        return f"it needs {match[1]}, which was not found. Install it, or link with -Wl,-rpath,'$ORIGIN'"
+    if match := re.match(r"(.+): undefined symbol: (\S+)", message):
+        return f"{Path(match[1]).name} uses {_demangled(match[2])}, which nothing defines. Link the file that does"
+    return message.replace(f"{folder}/", "")
+
+
+def _demangled(symbol: str) -> str:
+    try:
+        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    except OSError:
+        return symbol
+    demangle.restype = ctypes.c_char_p
+    name: bytes | None = demangle(symbol.encode(), None, None, None) if symbol.startswith("_Z") else None
+    return name.decode() if name else symbol

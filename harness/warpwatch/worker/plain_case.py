@@ -1,0 +1,127 @@
+"""One case of an ordinary asv benchmark, run by asv_runner inside this process."""
+
+import copy
+import ctypes
+import hashlib
+import math
+import os
+import pickle
+import re
+import resource
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from warpwatch.worker.protocol import HOST_CLOCK, CaseError, Samples, Settings
+
+_PAIRED_WARMUP_SECONDS = 0.02
+# CUDA's errors that ruin the context: illegal address, misaligned address, failed assertion and the like.
+_STICKY_CUDA_ERRORS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
+
+
+class PlainCase:
+    def __init__(self, benchmark: Any, index: int, scratch: Path, settings: Settings) -> None:
+        self._benchmark = _fresh(benchmark)
+        self._benchmark.set_param_idx(index)
+        self._settings = settings
+        self._calibrated = False
+        # As in asv, the benchmarks that share a setup_cache run in the folder where it left its files.
+        self._folder = scratch / hashlib.sha256(str(benchmark.setup_cache_key).encode()).hexdigest()[:12]
+        self._folder.mkdir(exist_ok=True)
+        self._cache = self._folder / "cache.pickle"
+        os.chdir(self._folder)
+
+    def setup_cache(self) -> None:
+        if self._cache.exists():
+            return
+        try:
+            pickled = pickle.dumps(self._benchmark.do_setup_cache())
+        except NotImplementedError as error:
+            raise CaseError("skipped", str(error) or "setup_cache raised NotImplementedError") from None
+        self._cache.write_bytes(pickled)
+
+    def setup(self) -> None:
+        benchmark = self._benchmark
+        benchmark.set_cache(pickle.loads(self._cache.read_bytes()) if benchmark.setup_cache_key else None)
+        reasons: list[str] = []
+        setups = benchmark._setups
+        benchmark._setups = [_noting_skips(setup, reasons) for setup in setups]
+        skipped = benchmark.do_setup()
+        benchmark._setups = setups
+        if skipped:
+            raise CaseError("skipped", reasons[0] if reasons else "the benchmark skips these parameters")
+
+    def sample(self, rounds: int) -> Samples:
+        benchmark = self._benchmark
+        is_time = benchmark.type == "time"
+        if is_time and rounds:
+            benchmark.repeat = rounds
+            if self._calibrated:
+                benchmark.warmup_time = 0
+            elif benchmark.warmup_time < 0:
+                benchmark.warmup_time = _PAIRED_WARMUP_SECONDS
+        elif is_time:
+            benchmark.rounds = 1  # one process takes all the samples that asv spreads over its rounds
+        result = benchmark.do_run()
+        self._check_context()
+        if benchmark.type == "peakmemory":
+            result = _peak_memory()
+        if is_time:
+            benchmark.number, self._calibrated = result["number"], True
+        return Samples(values=[[_numbers(result)]], timer=HOST_CLOCK if is_time else "")
+
+    def teardown(self) -> None:
+        self._benchmark.do_teardown()
+
+    def _check_context(self) -> None:
+        """An illegal access that the benchmark ignored belongs to this case, not to the next."""
+        if self._settings.mode != "device" or self._settings.backend != "cuda":
+            return
+        try:
+            driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+        except OSError:
+            return
+        if (code := driver.cuCtxSynchronize()) in _STICKY_CUDA_ERRORS:
+            raise CaseError("crashed", f"a kernel faulted and ruined the GPU context (CUDA error {code})")
+
+
+def _fresh(benchmark: Any) -> Any:
+    """asv gives each case a new process, and so a new instance of its class."""
+    sources = benchmark._attr_sources
+    if len(sources) == 2:
+        return copy.copy(benchmark)
+    function, instance, module = sources
+    attribute = next(name for name in dir(type(instance)) if getattr(instance, name, None) == function)
+    instance = type(instance)()
+    function = getattr(instance, attribute)
+    return type(benchmark)(benchmark.name, function, [function, instance, module])
+
+
+def _noting_skips(setup: Any, reasons: list[str]) -> Any:
+    def noting(*parameters: Any) -> None:
+        try:
+            setup(*parameters)
+        except NotImplementedError as error:
+            reasons.append(str(error) or "setup raised NotImplementedError")
+            raise
+
+    return noting
+
+
+def _peak_memory() -> int:
+    # getrusage would count the memory of the process that started this one.
+    match = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return int(match[1]) * 1024 if match else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def _numbers(result: Any) -> list[float]:
+    given = result.get("samples") if isinstance(result, Mapping) else [result]
+    try:
+        values = [float(value) for value in given]  # type: ignore[union-attr]
+    except (TypeError, ValueError):
+        raise CaseError("crashed", f"the benchmark returned {result!r:.80}, and it must return a number") from None
+    if not values or any(map(math.isnan, values)):
+        raise CaseError("skipped", "the benchmark returned NaN, which is how asv marks a skip")
+    if any(map(math.isinf, values)):
+        raise CaseError("crashed", "the benchmark returned infinity, and it must return a finite number")
+    return values

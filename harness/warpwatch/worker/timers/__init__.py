@@ -1,0 +1,1 @@
+"""Timers, and one module for each hazard of timing on a GPU."""

@@ -1,0 +1,64 @@
+"""CUPTI's activity records: each kernel's own start and end, with nothing of the timer's in between."""
+
+from typing import Any
+
+import cupy
+from cupti import cupti
+
+from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.timers.kernels import launch_single
+
+_BUFFER_BYTES = 1 << 18
+_MARK = "warpwatch_mark"
+_FORCED_FLUSH = 1
+
+
+class ActivityRecorder:
+    name = "cupti"
+    sees_all_streams = True
+
+    def __init__(self) -> None:
+        self._records: list[tuple[int, bool, int, int]] = []
+        kinds = cupti.ActivityKind
+        self._kernel_kind = kinds.CONCURRENT_KERNEL
+        cupti.activity_register_callbacks(lambda: (_BUFFER_BYTES, 0), self._receive)
+        for kind in (kinds.CONCURRENT_KERNEL, kinds.MEMCPY, kinds.MEMSET):
+            cupti.activity_enable(kind)
+        self.start()
+        cupy.cuda.runtime.deviceSynchronize()
+        if not self.take_records():
+            raise RuntimeError("it recorded nothing; another profiler may be attached")
+
+    def start(self) -> None:
+        launch_single("mark")
+
+    stop = start
+
+    def collect(self, *, busy_only: bool = False) -> list[float]:
+        spans = []
+        inside: list[tuple[int, int]] | None = None
+        for _, is_mark, start, end in self.take_records():
+            if not is_mark:
+                if inside is not None:
+                    inside.append((start, end))
+            elif inside is None:
+                inside = []
+            elif not inside:
+                raise CaseError("crashed", "`launch` ran nothing on the GPU, so it cannot be timed: set timed=False")
+            else:
+                # From the first start to the last end: the gaps between an operation's kernels are its time too.
+                span = max(end for _, end in inside) - min(start for start, _ in inside)
+                spans.append((min(span, sum(end - start for start, end in inside)) if busy_only else span) / 1e9)
+                inside = None
+        return spans
+
+    def take_records(self) -> list[tuple[int, bool, int, int]]:
+        """In the order of the host's calls, which holds across streams."""
+        cupti.activity_flush_all(_FORCED_FLUSH)
+        records, self._records = self._records, []
+        return sorted(records)
+
+    def _receive(self, activities: list[Any]) -> None:
+        for record in activities:
+            is_mark = record.kind == self._kernel_kind and record.name == _MARK
+            self._records.append((record.correlation_id, is_mark, record.start, record.end))
