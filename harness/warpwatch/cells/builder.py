@@ -88,7 +88,7 @@ class Builder:
             if refusal := cannot_target(self._cell, build.compiler, log):
                 return replace(build, status="skipped", reason=refusal)
             return replace(build, status="build-failed", reason=failure)
-        binaries = read_binaries(folder / "out")
+        binaries = read_binaries(folder / "out", built_in=[folder])
         kept = {"log": log, "seconds": build.seconds, "binaries": binaries.to_json(), "size": folder_size(folder)}
         (folder / "marker").write_text(json.dumps(kept))
         (folder / "marker").replace(folder / MARKER)

@@ -63,6 +63,10 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
         program, readable = str(script), (script.parent,)
         parts.append(_emulator_digest())
     variables |= {"GPUCXX": program, "GPUFLAGS": " ".join([*_flags(cell), *cell.flags]), **cell.env}
+    if cell.backend == "emulator" and len(program.split()) > 1:
+        # A shell would split an unquoted $GPUCXX at the space in the cache's path.
+        path = runtime.run(Command(["/bin/sh", "-c", 'printf %s "$PATH"'], Path("/"), cell.env), _PROBE_SECONDS).output
+        variables |= {"GPUCXX": Path(program).name, "PATH": f"{Path(program).parent}:{path}"}
     identity = hashlib.sha256(repr([parts, sorted(variables.items())]).encode()).hexdigest()
     return Toolchain(version, identity, variables, readable)
 
