@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from warpwatch.cells.containers.engine import ENGINE_ERRORS, Engine
+from warpwatch.cells.containers.engine import ENGINE_ERRORS, Engine, connect
 from warpwatch.errors import CellUnavailableError
 
 LABEL = "warpwatch.owner"
@@ -25,9 +25,9 @@ _stops = 0
 class Lease:
     """The right to start containers, which `stop_all` takes back."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._granted_at = _stops
+    def __init__(self) -> None:
+        self._granted_at = _stops  # before the engine is reached, which may take a while
+        self.engine = connect()
 
     def check(self) -> None:
         if self._granted_at != _stops:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from warpwatch.cells.containers.engine import connect
 from warpwatch.cells.containers.images import ReadyImage, ensure_image
 from warpwatch.cells.containers.ownership import Lease, clear_leftovers
 from warpwatch.cells.containers.process import ContainerProcess
@@ -25,7 +24,7 @@ _GPU_FIXES = {
 
 def open_runtime(image: Image, progress: Callable[[str], None]) -> Runtime:
     """Reach the engine, clear what a killed run left in it, and pull or build the image if it is missing."""
-    lease = Lease(connect())
+    lease = Lease()
     if cleared := clear_leftovers(lease.engine):
         progress(f"Removed {cleared} container(s) that a killed run left behind")
     return ContainerRuntime(lease, image, ensure_image(lease, image, progress))
