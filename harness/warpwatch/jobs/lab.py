@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from warpwatch.cells.build import Build
 from warpwatch.jobs.machine import Machine, Row
@@ -45,7 +45,7 @@ class LocalLab:
         self._host = ThreadPoolExecutor(1)
         self._builds: dict[tuple[str, str, bool, str], Future[Build]] = {}
         self._cells: dict[Future[Build], Cell] = {}
-        self._noisy: list[Future[Build] | Future[None]] = []
+        self._noisy: list[Future[Any]] = []
         self._on_gpus: list[Future[None]] = []
         self._closing = threading.Event()
 
@@ -100,4 +100,4 @@ class LocalLab:
     def _wait_for_quiet(self, *, gpus_too: bool) -> None:
         # Polled, since `wait` does not wake for a future that a shutdown has cancelled.
         while busy := [task for task in (*self._noisy, *(self._on_gpus if gpus_too else ())) if not task.done()]:
-            wait(busy, timeout=0.5)  # type: ignore[arg-type]
+            wait(busy, timeout=0.5)

@@ -75,6 +75,6 @@ def _keys_at(model: type[BaseModel], location: tuple[Any, ...]) -> list[str]:
             continue
         annotation = model.model_fields[part].annotation
         named_by_user = getattr(annotation, "__origin__", None) is dict
-        inner = (kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields"))
-        model = next(inner, model)  # type: ignore[arg-type]
+        kinds: tuple[Any, ...] = (annotation, *get_args(annotation))
+        model = next((kind for kind in kinds if hasattr(kind, "model_fields")), model)
     return list(model.model_fields)

@@ -17,7 +17,8 @@ def describe_mismatch(name: str, actual: Array, expected: Array, tolerance: Arra
         f"{np.count_nonzero(bad)} of {bad.size} elements are wrong"
     )
     lines = []
-    for axis, length in enumerate(bad.shape):
+    for axis in range(bad.ndim):
+        length = actual.shape[axis]
         hit = np.flatnonzero(bad.any(axis=tuple(other for other in range(bad.ndim) if other != axis)))
         lines.append(f"axis {axis} (length {length}): wrong at {_indices(hit, length)}")
     if poisoned := np.count_nonzero(np.isnan(actual[bad])):

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from warpwatch.errors import suggestion
+from warpwatch.records import Status
 from warpwatch.worker.protocol import CaseError
 
 
@@ -17,7 +18,7 @@ def load_library(folder: Path, name: str) -> ctypes.CDLL:
         made = sorted(str(other.relative_to(folder)) for other in folder.rglob("*.so"))
         listing = f"It made {', '.join(made[:10])}" if made else "It left no library in {build_cache_dir}"
         # An older commit may predate the library, but a build that makes none is broken.
-        status = "skipped" if made else "crashed"
+        status: Status = "skipped" if made else "crashed"
         raise CaseError(status, f"this build has no {name}.{suggestion(name, made, likeness=0.85)} {listing}")
     try:
         return ctypes.CDLL(str(path), mode=os.RTLD_NOW | os.RTLD_LOCAL)

@@ -1,0 +1,57 @@
+"""A scratch project round known_work/, for the scripts that measure the timers and the pairing on a GPU."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from warpwatch.cells.gpus import find_gpus
+
+BUILD = """sh -c '$GPUCXX $GPUFLAGS -shared work.cu -o "$WARPWATCH_BUILD/libwork.so"'"""
+
+
+def make_project(folder: Path) -> None:
+    """Three tagged commits: `base`, `twin` with the same source compiled again, and `more` with 2% more work."""
+    gpus = find_gpus()
+    if not gpus or gpus[0].vendor != "nvidia":
+        sys.exit("This script needs an NVIDIA GPU.")
+    shutil.copytree(Path(__file__).with_name("known_work"), folder, dirs_exist_ok=True)
+    (folder / "matrix.toml").write_text(f'[toolchains.cuda]\nbackend = "cuda"\narchs = ["{gpus[0].arch}"]\n')
+    settings = {
+        "version": 1,
+        "project": "work",
+        "repo": ".",
+        "branches": ["main"],
+        "plugins": [".warpwatch.plugins.asv"],
+        "environment_type": "warpwatch",
+        "build_command": [BUILD],
+        "install_command": [],
+        "warpwatch": {"matrix": "matrix.toml"},
+    }
+    (folder / "asv.conf.json").write_text(json.dumps(settings))
+    _git(folder, "init", "-q", "-b", "main")
+    _commit(folder, "base")
+    (folder / "NOTES").write_text("A new file, so that the same kernels are compiled again.\n")
+    _commit(folder, "twin")
+    source = folder / "work.cu"
+    source.write_text(source.read_text().replace("PERCENT = 100", "PERCENT = 102"))
+    _commit(folder, "more")
+
+
+def warpwatch(folder: Path, *arguments: str) -> dict:
+    command = [sys.executable, "-m", "warpwatch", *arguments, "--json"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if not done.stdout:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def _commit(folder: Path, tag: str) -> None:
+    _git(folder, "add", ".")
+    _git(folder, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "commit", "-qm", tag)
+    _git(folder, "tag", tag)
+
+
+def _git(folder: Path, *arguments: str) -> None:
+    subprocess.run(["git", *arguments], cwd=folder, check=True)

@@ -1,0 +1,59 @@
+// Kernels whose work is known: a spin of so many cycles, and a copy. PERCENT scales the work of both.
+#include <cuda_runtime.h>
+
+constexpr long long PERCENT = 100;
+
+__global__ void spin_kernel(long long cycles, int* done) {
+    long long start = clock64();
+    while (clock64() - start < cycles) {}
+    *done = 1;
+}
+
+// The source is longer than the target. What lies past the target's end goes to the spare buffer.
+__global__ void copy_kernel(const float4* source, float4* target, float4* spare, long long count, long long total) {
+    long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count) target[i] = source[i];
+    else if (i < total) spare[i - count] = source[i];
+}
+
+extern "C" int spin(long long cycles, int* done, cudaStream_t stream) {
+    spin_kernel<<<1, 1, 0, stream>>>(cycles * PERCENT / 100, done);
+    return cudaGetLastError();
+}
+
+extern "C" int copy(const float4* source, float4* target, float4* spare, long long count, cudaStream_t stream) {
+    long long total = count * PERCENT / 100;
+    copy_kernel<<<(total + 255) / 256, 256, 0, stream>>>(source, target, spare, count, total);
+    return cudaGetLastError();
+}
+
+// The rest misbehave, each in one way.
+
+extern "C" int spin_twice(long long cycles, int* done, cudaStream_t stream) {
+    spin(cycles / 2, done, stream);
+    return spin(cycles / 2, done, stream);
+}
+
+extern "C" int spin_and_wait(long long cycles, int* done, cudaStream_t stream) {
+    spin(cycles, done, stream);
+    return cudaStreamSynchronize(stream);
+}
+
+extern "C" int spin_on_default_stream(long long cycles, int* done, cudaStream_t) { return spin(cycles, done, 0); }
+
+extern "C" int spin_on_own_stream(long long cycles, int* done, cudaStream_t) {
+    static cudaStream_t own;
+    if (!own) cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+    return spin(cycles, done, own);
+}
+
+extern "C" int spin_once_only(long long cycles, int* done, cudaStream_t stream) {
+    static int calls;
+    static int* elsewhere;
+    if (!elsewhere) cudaMalloc(&elsewhere, sizeof(int));
+    return spin(cycles, ++calls <= 2 ? done : elsewhere, stream);
+}
+
+extern "C" int spin_illegally(long long cycles, int*, cudaStream_t stream) { return spin(cycles, (int*)64, stream); }
+
+extern "C" int spin_for_long(long long, int* done, cudaStream_t stream) { return spin(20000000000LL, done, stream); }

@@ -1,0 +1,101 @@
+"""`warpwatch doctor --selftest`: whether timings on this machine's GPUs can be believed."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from warpwatch.analysis.verdict import FALSE_ALARM, centre_and_margin, judge_pairs, typical
+from warpwatch.cells.gpu_locks import hold_gpu, other_users
+from warpwatch.cells.gpus import Gpu, find_gpus
+from warpwatch.cells.local import LocalRuntime
+from warpwatch.cells.runtime import Command
+from warpwatch.errors import CellUnavailableError
+from warpwatch.jobs.progress import Progress, silent
+from warpwatch.worker.protocol import Settings
+
+_TIMEOUT_SECONDS = 300
+_THRESHOLD = 0.01
+_TIMER_SLACK_SECONDS, _TIMER_SLACK_SHARE = 1e-6, 0.03
+_COLD_OVER_WARM = 1.1
+_COLD_SLACK = 0.1
+_WORK_SLACK = 0.01
+
+
+@dataclass(frozen=True)
+class Proof:
+    subject: str
+    passed: bool
+    reading: str
+
+
+@dataclass(frozen=True)
+class Selftest:
+    device: str
+    timer: str
+    proofs: tuple[Proof, ...]
+    smallest_change: float | None  # as a fraction, on a kernel of 20 µs
+
+    @property
+    def passed(self) -> bool:
+        return all(proof.passed for proof in self.proofs)
+
+
+def selftest(timer: str = "auto", progress: Progress = silent) -> list[Selftest]:
+    """One for each GPU."""
+    if not (gpus := find_gpus()):
+        raise CellUnavailableError("The self-test needs a GPU, and none was found. `warpwatch doctor` says why.")
+    return [_test(gpu, timer, progress) for gpu in gpus]
+
+
+def judge_readings(device: str, readings: dict[str, Any]) -> Selftest:
+    first, twin, longer = ([typical(launches) for launches in side] for side in readings["paired"])
+    same, more = judge_pairs(first, twin, _THRESHOLD), judge_pairs(first, longer, _THRESHOLD)
+    assert same.ratio is not None and more.ratio is not None
+    # An empty kernel's own time does not grow with the work.
+    expected = 1 + (readings["more_work"] - 1) * (1 - readings["empty"] / typical(first))
+    bias, margin = centre_and_margin([math.log(b / a) for a, b in zip(first, twin, strict=True)], FALSE_ALARM)
+    proofs = (
+        *_timer_proofs(readings),
+        *_cache_proofs(**readings["cache"]),
+        Proof("pairing", same.verdict == "same", f"a kernel against itself: {same.ratio - 1:+.2%}, {same.verdict}"),
+        Proof(
+            "pairing",
+            more.verdict == "worse" and abs(more.ratio - expected) <= _WORK_SLACK,
+            f"{expected - 1:.1%} more work: {more.ratio - 1:+.2%}, {more.verdict}",
+        ),
+    )
+    return Selftest(device, readings["timer"], proofs, abs(bias) + 2 * margin)
+
+
+def _test(gpu: Gpu, timer: str, progress: Progress) -> Selftest:
+    backend = "cuda" if gpu.vendor == "nvidia" else "rocm"
+    settings = Settings(cell="selftest", backend=backend, arch=gpu.arch, mode="device", timer=timer)
+    runtime = LocalRuntime()
+    with hold_gpu([gpu], progress), tempfile.TemporaryDirectory() as folder:
+        progress(other_users(gpu) or f"Testing {gpu.model}")
+        argv = [runtime.python, "-P", "-m", "warpwatch.worker.selftest"]
+        done = runtime.run(Command(argv, Path(folder), settings.variables(), gpu=gpu), _TIMEOUT_SECONDS)
+    last_line = done.output.strip().rpartition("\n")[2]
+    if done.exit_code:
+        why = "it hung" if done.stopped_by else last_line
+        return Selftest(gpu.model, timer, (Proof("worker", False, why),), None)
+    return judge_readings(gpu.model, json.loads(last_line))
+
+
+def _timer_proofs(readings: dict[str, Any]) -> Iterator[Proof]:
+    empty = readings["empty"]
+    for known, read in readings["lengths"]:
+        passed = abs(read - empty - known) <= _TIMER_SLACK_SECONDS + _TIMER_SLACK_SHARE * known
+        words = f"{known * 1e6:.2f} µs of work reads {(read - empty) * 1e6:.2f} µs above an empty kernel's {empty * 1e6:.2f}"
+        yield Proof("timer", passed, words)
+
+
+def _cache_proofs(warm: float, cold: float, deep: float) -> Iterator[Proof]:
+    yield Proof(
+        "flush", cold >= _COLD_OVER_WARM * warm, f"a read takes {cold * 1e6:.2f} µs cold, {warm * 1e6:.2f} warm"
+    )
+    yield Proof("flush", abs(cold / deep - 1) <= _COLD_SLACK, f"after a far deeper flush it takes {deep * 1e6:.2f} µs")
