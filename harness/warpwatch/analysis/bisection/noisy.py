@@ -1,0 +1,139 @@
+"""Bisection of a noisy metric: measure the pair that tells most, until one commit holds nearly all the belief."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from warpwatch.analysis.bisection.belief import Belief, Pairs, StepModel
+from warpwatch.analysis.bisection.trail import Jump, Survey, Trail, log_ratio
+from warpwatch.analysis.noise import Floats, median
+
+CERTAINTY = 0.998  # to name a commit
+NO_CHANGE = 0.004  # the probability left for a step that matters, to say that there is none
+ENDS_DIFFER = 0.9  # to look between the ends; every later reading goes on testing it
+LEAST_END_PAIRS = 3
+LEAST_CONFIRMATIONS = 2  # of the culprit against its parent
+SECOND_STEP = 10.0  # log likelihood ratio to believe in one; more than an outlier can supply
+HINT_OF_SECOND_STEP = 2.5  # to measure the ends and the culprit a few more times
+MOST_CONFIRMATIONS = 12
+CREEP = 5.0  # log likelihood ratio, and only after
+CREEP_PAIRS = 40  # so many pairs, since a few large steps look like a slope at first
+STALLED_PAIRS = 50
+MOST_DIVISIONS = 5  # of a range that holds more than one step
+BUILD_COST = 0.04  # of a question's worth, given up to reuse a build
+
+
+@dataclass(frozen=True)
+class _Division:
+    """A range holds more than one step. Its parts, as (size, low, high), are none if it creeps."""
+
+    parts: tuple[tuple[float, int, int], ...] = ()
+
+
+def survey_noisy(trail: Trail, threshold: float) -> Survey:
+    """Follows the largest part of the change first. `threshold` is a log ratio."""
+    model, last = StepModel(threshold), len(trail.commits) - 1
+    pending, jumps, divisions = [(0.0, 0, last)], [], 0
+    while pending:
+        _, low, high = pending.pop()
+        found = _locate(trail, model, low, high)
+        if isinstance(found, Jump):
+            jumps.append(found)
+            if not found.settled:
+                break
+        elif found:
+            divisions += 1
+            everything = _pairs(trail, 0, last)
+            if len(everything.sizes) >= CREEP_PAIRS and not jumps and model.doubts(everything, last + 1).creep >= CREEP:
+                break
+            if divisions <= MOST_DIVISIONS:
+                pending = sorted([*pending, *found.parts])
+    ends = [log_ratio(old, new) for low, high, old, new in trail.readings if (low, high) == (0, last)]
+    return Survey(tuple(jumps), median(np.array(ends or [0.0])), divisions > 0)
+
+
+def _locate(trail: Trail, model: StepModel, low: int, high: int) -> Jump | _Division | None:
+    count = high - low + 1
+    while True:
+        possible = ~trail.cleared[low : high + 1]
+        possible[0] = False
+        if not possible.any() or low in trail.unusable or high in trail.unusable:
+            return None
+        pairs = _pairs(trail, low, high)
+        if len(_between(pairs, 0, count - 1)) < LEAST_END_PAIRS:
+            trail.announce(low, possible.astype(np.float64))
+            if not trail.ask(low, high):
+                return Jump(low, high, 0.0, 0.0, settled=False)
+            continue
+        belief = model.belief(pairs, possible)
+        doubts = model.doubts(pairs, count)
+        if doubts.creep >= CREEP and len(pairs.sizes) >= CREEP_PAIRS and belief.changed >= ENDS_DIFFER:
+            return _Division()
+        if doubts.two_steps >= SECOND_STEP and (middle := low + doubts.between) not in trail.unusable:
+            return _Division(((abs(doubts.early), low, middle), (abs(doubts.late), middle, high)))
+        if belief.matters < NO_CHANGE:
+            return None
+
+        # Commits that cannot be measured are one suspect together with the next that can.
+        usable = trail.usable(low, high).nonzero()[0]
+        shares = np.diff(belief.culprit.cumsum()[usable])
+        best = int(shares.argmax())
+        parent, suspect = int(usable[best]), int(usable[best + 1])
+        probability = min(float(shares[best]) * belief.changed, 1.0)
+        direct = _between(pairs, parent, suspect)
+        if probability >= CERTAINTY and len(direct) >= LEAST_CONFIRMATIONS and median(direct) / belief.size > 0.5:
+            if doubts.two_steps >= HINT_OF_SECOND_STEP and len(direct) < MOST_CONFIRMATIONS:
+                more_of_ends = len(_between(pairs, 0, count - 1)) < len(direct)
+                if trail.ask(*((low, high) if more_of_ends else (low + parent, low + suspect))):
+                    continue
+            size = belief.size if abs(median(direct) / belief.size - 1) > 0.1 else median(direct)
+            return Jump(low + parent, low + suspect, size, probability)
+
+        if belief.changed < ENDS_DIFFER:
+            question = (0, count - 1)
+        elif len(pairs.sizes) > STALLED_PAIRS and len(pairs.sizes) % 2:
+            # One step may be the wrong idea. Each quarter of the range shows a quarter of a creep.
+            marks = np.unique(usable[np.linspace(0, len(usable) - 1, 5).astype(np.intp)]).tolist()
+            turn = len(pairs.sizes) // 2 % (len(marks) - 1)
+            question = (marks[turn], marks[turn + 1])
+        else:
+            trail.announce(low, belief.culprit)
+            question = (parent, suspect) if shares[best] > 0.4 else _most_telling(trail, low, belief.culprit)
+        if not trail.ask(low + question[0], low + question[1]):
+            return _best_guess(belief, low, high)
+
+
+def _pairs(trail: Trail, low: int, high: int) -> Pairs:
+    inside = [reading for reading in trail.readings if low <= reading[0] and reading[1] <= high]
+    return Pairs(
+        np.array([reading[0] - low for reading in inside], dtype=np.intp),
+        np.array([reading[1] - low for reading in inside], dtype=np.intp),
+        np.array([log_ratio(*reading[2:]) for reading in inside]),
+    )
+
+
+def _between(pairs: Pairs, low: int, high: int) -> Floats:
+    sizes: Floats = pairs.sizes[(pairs.lows == low) & (pairs.highs == high)]
+    return sizes
+
+
+def _most_telling(trail: Trail, low: int, culprit: Floats) -> tuple[int, int]:
+    """The pair, one of them built already, that is nearest to having half the belief between its commits."""
+    high = low + len(culprit) - 1
+    built, chance = trail.built[low : high + 1], trail.chance_to_build(low, high)
+    anchors = (built & (chance > 0)).nonzero()[0]
+    total = culprit.cumsum()
+    inside = np.abs(total - total[anchors, None])
+    worth = 4 * inside * (1 - inside) * chance * np.where(built, 1, 1 - BUILD_COST)
+    anchor, other = divmod(int(worth.argmax()), len(culprit))
+    first, second = sorted((int(anchors[anchor]), other))
+    return first, second
+
+
+def _best_guess(belief: Belief, low: int, high: int) -> Jump:
+    if belief.changed < ENDS_DIFFER:
+        return Jump(low, high, 0.0, 0.0, settled=False)
+    total = belief.culprit.cumsum()
+    first, last = total.searchsorted(total[-1] * np.array([0.01, 0.99])).tolist()
+    probability = float(total[last] - total[first - 1]) * belief.changed
+    return Jump(low + first - 1, low + last, belief.size, min(probability, 1.0), settled=False)

@@ -1,0 +1,161 @@
+"""`find_culprit`: runs the search that suits the metric, and says what its findings mean."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from warpwatch.analysis.bisection.exact import known_values, survey_exact
+from warpwatch.analysis.bisection.noisy import survey_noisy
+from warpwatch.analysis.bisection.trail import Jump, Measure, Observation, Survey, Trail
+from warpwatch.analysis.changes import ratio_of
+from warpwatch.records import Outcome
+
+THRESHOLD = 0.01
+MOST_MEASUREMENTS = 800
+CREEP_SHARE = 0.2  # a change whose largest step is a smaller part of it than this has no culprit
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`probability` is that of the commit, or of the candidates together. A pair is two `measurements`."""
+
+    outcome: Outcome
+    reason: str
+    commit: str = ""
+    probability: float | None = None
+    candidates: tuple[str, ...] = ()
+    ratio: float | None = None
+    measurements: int = 0
+
+
+def find_culprit(
+    commits: Sequence[str],
+    measure: Measure,
+    *,
+    exact: bool = False,
+    threshold: float = THRESHOLD,
+    observations: Iterable[Observation] = (),
+    out_of_time: Callable[[], bool] = lambda: False,
+    most_measurements: int = MOST_MEASUREMENTS,
+    prepare: Callable[[Sequence[str]], object] | None = None,
+) -> Finding:
+    """The commit at which a metric changed, in either direction. `commits` run from the good one to the bad one.
+
+    `measure(older, newer)` is the only way to the outside. Pass what it returned to an interrupted search as
+    `observations`, and the search goes on from there. Ends closer than `threshold`, a fraction, count as unchanged.
+    `prepare` is told which commits will probably be wanted next, likeliest first.
+    """
+    if len(commits) < 2:
+        return Finding("no-change", "the two ends are the same commit")
+    if threshold < 0 or not (exact or threshold):
+        raise ValueError("a noisy search needs a threshold above zero")
+
+    def count(trail: Trail) -> int:
+        if exact:
+            return len({number for reading in trail.readings for number in reading[:2]})
+        return 2 * len(trail.readings)
+
+    trail = Trail(commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare)
+    survey = (survey_exact if exact else survey_noisy)(trail, math.log1p(threshold))
+    return _Explanation(trail, survey, exact, threshold, count(trail)).finding()
+
+
+@dataclass(frozen=True)
+class _Explanation:
+    trail: Trail
+    survey: Survey
+    exact: bool
+    threshold: float
+    measurements: int
+
+    def finding(self) -> Finding:
+        trail, survey, last = self.trail, self.survey, len(self.trail.commits) - 1
+        whole = Jump(0, last, survey.size, 1.0)
+        for end, name in ((0, "good"), (last, "bad")):
+            if end in trail.unusable:
+                reason = f"the {name} end cannot be measured: {self._name(end)} {trail.unusable[end]}"
+                return Finding("ambiguous", reason, candidates=self._within(whole), measurements=self.measurements)
+        if not survey.jumps and not survey.divided:
+            return Finding("no-change", self._sameness(), ratio=self._ratio(whole), measurements=self.measurements)
+        if survey.erratic:
+            return self._range(whole, "the same commit gives different results from run to run, as a race does", None)
+
+        # Steps against the direction of the whole change are mentioned, never blamed.
+        jumps = sorted(survey.jumps, key=lambda jump: (jump.size * survey.size < 0 and survey.divided, -abs(jump.size)))
+        settled = [jump for jump in jumps if jump.settled]
+        unfinished = next((jump for jump in jumps if not jump.settled), None)
+        main = settled[0] if settled else None
+        if main and survey.divided and main.size / (survey.size or main.size) < CREEP_SHARE:
+            main = None
+        if main:
+            return self._blame(main, settled[1:], unfinished is not None)
+        if unfinished and not survey.divided:
+            if not unfinished.probability:
+                return self._range(whole, "the budget ended before it was clear whether the ends differ", None)
+            return self._range(unfinished, "the budget ended before one commit stood out", unfinished.probability)
+        if unfinished:
+            return self._range(whole, "the budget ended; the change is more than one step, or a slow creep", None)
+        reason = f"a slow creep: the change ({self._size(whole)}) is spread over many commits, and none stands out"
+        return self._range(whole, reason, None)
+
+    def _blame(self, main: Jump, others: list[Jump], unfinished: bool) -> Finding:
+        notes = []
+        if others:
+            steps = ", ".join(f"{self._place(jump)} ({self._size(jump)})" for jump in [main, *others])
+            notes.append(f"the change is {'two' if len(others) == 1 else len(others) + 1} steps: {steps}")
+        whole = Jump(0, len(self.trail.commits) - 1, self.survey.size, 1.0)
+        rest = self.survey.size - sum(jump.size for jump in [main, *others])
+        if self.survey.divided and (unfinished or abs(rest) > abs(self.survey.size) / 5):
+            where = "the budget ended before the rest was found" if unfinished else "the rest is a slow creep"
+            notes.append(f"the ends differ by more ({self._size(whole)}): {where}")
+        if main.high - main.low > 1:
+            hidden = main.high - main.low - 1
+            why = self.trail.unusable.get(main.low + 1, "")
+            hiding = f"{hidden} commit{'s' * (hidden > 1)} that cannot be measured hide{'s' * (hidden == 1)} the answer"
+            return self._range(
+                main, "; ".join([f"{hiding} ({self._name(main.low + 1)} {why})", *notes]), main.probability
+            )
+        return Finding(
+            "found",
+            "; ".join(notes) or f"confirmed against its parent ({self._size(main)})",
+            self.trail.commits[main.high],
+            main.probability,
+            tuple(commit for jump in [main, *others] for commit in self._within(jump)),
+            self._ratio(main),
+            self.measurements,
+        )
+
+    def _range(self, jump: Jump, reason: str, probability: float | None) -> Finding:
+        return Finding("ambiguous", reason, "", probability, self._within(jump), self._ratio(jump), self.measurements)
+
+    def _sameness(self) -> str:
+        if (0, len(self.trail.commits) - 1) in self.trail.identical:
+            return "the two ends have identical builds"
+        if not self.threshold:
+            return "the two ends give the same result"
+        return f"the two ends differ by less than {100 * self.threshold:g}%"
+
+    def _ratio(self, jump: Jump) -> float | None:
+        if not self.trail.readings:
+            return None
+        if not self.exact:
+            return math.exp(jump.size) if all(min(reading[2:]) > 0 for reading in self.trail.readings) else None
+        values = known_values(self.trail)
+        return ratio_of(values[jump.high], values[jump.low])
+
+    def _size(self, jump: Jump) -> str:
+        if not self.exact:
+            return f"{math.expm1(jump.size):+.1%}"
+        values = known_values(self.trail)
+        return f"{values[jump.low]:g} to {values[jump.high]:g}"
+
+    def _within(self, jump: Jump) -> tuple[str, ...]:
+        return tuple(self.trail.commits[jump.low + 1 : jump.high + 1])
+
+    def _name(self, number: int) -> str:
+        return self.trail.commits[number][:10]
+
+    def _place(self, jump: Jump) -> str:
+        return (
+            self._name(jump.high) if jump.high - jump.low == 1 else f"{self._name(jump.low)}..{self._name(jump.high)}"
+        )

@@ -1,0 +1,42 @@
+"""What else changed when a series did."""
+
+from itertools import pairwise
+from typing import Literal
+
+from warpwatch.analysis.changes import ChangePoint
+from warpwatch.analysis.series import Series
+from warpwatch.records import BINARY_METRICS
+
+Cause = Literal["code", "image", "driver", "device", "benchmark"]
+
+_SETTINGS: tuple[tuple[str, Cause], ...] = (
+    ("benchmark_version", "benchmark"),
+    ("image", "image"),
+    ("compiler", "image"),
+    ("driver", "driver"),
+)
+_STEADY = 5  # points on one machine; hosted runners have a new name every time, which explains nothing
+
+
+def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
+    """The cause, and the evidence for it. The code is blamed only when nothing else moved."""
+    start, stop = point.earliest - 1, point.latest + 1
+    from_binary = series.metric in BINARY_METRICS
+    for column, cause in _SETTINGS:
+        if from_binary and cause != "image":
+            continue
+        known = filter(None, series.context_of(column, start, stop))
+        if moved := next(((old, new) for old, new in pairwise(known) if old != new), None):
+            return cause, "the benchmark was edited" if cause == "benchmark" else f"{column} {moved[0]} → {moved[1]}"
+    if from_binary:
+        return "code", ""
+
+    column = "gpu_serial" if any(series.context_of("gpu_serial", start, stop)) else "host"
+    before = series.context_of(column, start + 1 - _STEADY, start + 1)
+    after = series.context_of(column, stop - 1, stop - 1 + _STEADY)
+    if len(set(before)) == len(set(after)) == 1 and len(before) > 1 and "" != before[0] != after[0] != "":
+        return "device", f"{column.replace('gpu_serial', 'GPU')} {before[0]} → {after[0]}"
+    hashes = set(series.context_of("code_hash", start, stop))
+    if series.mode == "device" and len(hashes) == 1 and "" not in hashes:
+        return "device", "the machine code is the same on both sides"
+    return "code", ""

@@ -1,0 +1,221 @@
+"""The changes in a stored history: `find_regressions`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import pandas as pd
+
+from warpwatch.analysis.causes import Cause, likely_cause
+from warpwatch.analysis.changes import LEAST_STEP, ChangePoint, detect_changes
+from warpwatch.analysis.series import History, Series
+from warpwatch.project.accepted import Acceptance, acceptance_for
+from warpwatch.project.thresholds import Threshold, threshold_for
+from warpwatch.records import BINARY_METRICS
+
+State = Literal["open", "suspect", "accepted", "recovered", "improved"]
+
+LEAST_ERROR_STEP = 0.2  # each run draws new inputs, and a few percent of the tolerance is nobody's concern
+LEAST_GATING_RISE = 0.1  # of registers or shared memory, which move a little with most edits
+RECOVERED_SHARE = 0.25  # of a regression that may remain when it counts as recovered
+RETIRED_AFTER = 10  # commits measured in the cell since the series' last
+_STATES: tuple[State, ...] = ("open", "suspect", "accepted", "recovered", "improved")
+_ASIDE: dict[Cause, str] = {"benchmark": "the two sides are not comparable", "device": "no commit is to blame"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """A step in one series. It came after `good` and no later than `bad`; `commit` is the likeliest first to show it.
+
+    `ratio` is `after` over `before`, with 95% confidence from `low` to `high`.
+    """
+
+    cell: str
+    device: str
+    timer: str
+    benchmark: str
+    case: str
+    metric: str
+    mode: str
+    unit: str
+    higher_is_better: bool
+    commit: str
+    good: str
+    bad: str
+    commits: int  # after `good` up to `bad`, as far as the history knows them
+    before: float
+    after: float
+    ratio: float | None
+    low: float | None
+    high: float | None
+    verdict: Literal["worse", "better"]
+    state: State
+    cause: Cause
+    evidence: str = ""  # for the cause
+    reason: str = ""  # for the state, or for not gating
+    gates: bool = False  # an open regression that sets the exit status
+    impact: float = 0.0
+
+
+def find_regressions(
+    results: pd.DataFrame,
+    commits: pd.DataFrame,
+    accepted: Sequence[Acceptance] = (),
+    *,
+    head: str = "",
+    thresholds: Sequence[Threshold] = (),
+) -> list[Change]:
+    """Every change in the store's tables, improvements too. Those of one commit are together, the worst first.
+
+    History is the first-parent line of `head`, or without it the line in `commits` that was measured most.
+    """
+    return changes_in(History(results, commits, head), accepted, thresholds)
+
+
+def changes_in(history: History, accepted: Sequence[Acceptance], thresholds: Sequence[Threshold]) -> list[Change]:
+    every_series = list(history)
+    measured: dict[str, set[int]] = defaultdict(set)
+    for series in every_series:
+        measured[series.cell].update(series.places[-RETIRED_AFTER:].tolist())
+    changes: list[Change] = []
+    for series in every_series:
+        retired = sum(place > series.places[-1] for place in measured[series.cell]) >= RETIRED_AFTER
+        changes += _changes_of(series, history.line, accepted, thresholds, retired)
+    groups = by_commit(sorted(_gathered(changes, history.line), key=_rank))
+    groups.sort(key=lambda group: (_rank(group[0])[:2], -_impact_of(group)))
+    return [change for group in groups for change in group]
+
+
+def by_commit(changes: Iterable[Change]) -> list[list[Change]]:
+    """The changes of each commit, in the order given."""
+    groups = defaultdict(list)
+    for change in changes:
+        groups[change.commit].append(change)
+    return list(groups.values())
+
+
+def _rank(change: Change) -> tuple[bool, int, float]:
+    return not change.gates, _STATES.index(change.state), -change.impact
+
+
+def _impact_of(group: list[Change]) -> float:
+    return sum(change.impact for change in group if change.state == group[0].state)
+
+
+def _changes_of(
+    series: Series, line: list[str], accepted: Sequence[Acceptance], thresholds: Sequence[Threshold], retired: bool
+) -> Iterator[Change]:
+    exact = series.metric in BINARY_METRICS
+    least = threshold_for(thresholds, series.cell, series.benchmark, series.case) or LEAST_STEP
+    found = detect_changes(
+        series.values, least_step=LEAST_ERROR_STEP if series.metric == "error" else least, exact=exact
+    )
+    points = [*found.changes, *found.suspects]
+    causes = [likely_cause(series, point) for point in points]
+    losses = _losses(points, series.higher_is_better)
+    lasting = len(found.changes)
+    comparable = [0.0 if cause == "benchmark" else loss for loss, (cause, _) in zip(losses, causes, strict=True)]
+    recoveries = _recoveries(comparable)
+
+    for index, point in enumerate(points):
+        good, commit, bad = (int(series.places[at]) for at in (point.earliest - 1, point.position, point.latest))
+        within = line[min(good + 1, bad) : bad + 1]
+        worse, recovery = losses[index] > 0, recoveries.get(index)
+        acceptance = acceptance_for(accepted, within, series.cell, series.benchmark, series.case, series.metric)
+        state: State = "open"
+        aside = _why_it_does_not_gate(series, point, causes[index][0], retired)
+        if recovery is not None and recovery < lasting:
+            state, reason = "recovered", f"recovered at {line[series.places[points[recovery].position]][:10]}"
+        elif worse and acceptance:
+            state, reason = "accepted", acceptance.reason
+        elif index >= lasting:
+            state, reason = "suspect", "too recent to tell from a spike"
+        elif not worse:
+            state, reason = "improved", ""
+        else:
+            reason = aside or ("" if recovery is None else "the latest results look recovered")
+        size = abs(math.log(point.ratio)) if point.ratio else 1.0
+        yield Change(
+            cell=series.cell,
+            device=series.device,
+            timer=series.timer,
+            benchmark=series.benchmark,
+            case=series.case,
+            metric=series.metric,
+            mode=series.mode,
+            unit=series.unit,
+            higher_is_better=bool(series.higher_is_better),
+            commit=line[commit],
+            good=line[good],
+            bad=line[bad],
+            commits=bad - good,
+            before=point.before,
+            after=point.after,
+            ratio=point.ratio,
+            low=point.low,
+            high=point.high,
+            verdict="worse" if worse else "better",
+            state=state,
+            cause=causes[index][0],
+            evidence=causes[index][1],
+            reason=reason,
+            gates=state == "open" and not aside,
+            # Twice the registers or the error matters about as much as 7% of the time.
+            impact=size / 10 if exact or series.metric == "error" else size,
+        )
+
+
+def _losses(points: Sequence[ChangePoint], higher_is_better: bool) -> list[float]:
+    """How much worse each step made things, on a scale where steps add up."""
+    if all(min(point.before, point.after) > 0 for point in points):
+        sizes = [math.log(point.after) - math.log(point.before) for point in points]
+    else:
+        sizes = [point.after - point.before for point in points]
+    return [-size if higher_is_better else size for size in sizes]
+
+
+def _recoveries(losses: Sequence[float]) -> dict[int, int]:
+    """For each regression that was undone, the step that undid it."""
+    undone: dict[int, int] = {}
+    levels = [0.0]
+    pending: list[int] = []
+    for index, loss in enumerate(losses):
+        levels.append(levels[-1] + loss)
+        if loss > 0:
+            pending.append(index)
+        elif loss < 0:
+            back = [old for old in pending if levels[-1] - levels[old] <= RECOVERED_SHARE * losses[old]]
+            # An older regression may be mended while a newer one stays: the gain then mirrors it.
+            mirrored = [old for old in pending if abs(losses[old] + loss) <= RECOVERED_SHARE * losses[old]]
+            if mirrored and -loss > sum(losses[old] for old in back) * (1 + RECOVERED_SHARE):
+                back = mirrored[-1:]
+            undone |= dict.fromkeys(back, index)
+            pending = [old for old in pending if old not in undone]
+    return undone
+
+
+def _why_it_does_not_gate(series: Series, point: ChangePoint, cause: Cause, retired: bool) -> str:
+    if series.mode == "emulated" and series.metric == "time":
+        return "emulated time says nothing about a GPU"
+    if cause in _ASIDE:
+        return _ASIDE[cause]
+    if retired:
+        return "no longer measured"
+    if series.metric == "code_size":
+        return "code size alone is no regression"
+    small = point.ratio is not None and point.ratio < 1 + LEAST_GATING_RISE
+    return "a small rise" if small and series.metric in ("registers", "scalar_registers", "shared_memory") else ""
+
+
+def _gathered(changes: list[Change], line: list[str]) -> Iterator[Change]:
+    """A noisy series places a step loosely. If a sharper one of the cell has a step in that range, they are one."""
+    numbers = {commit: number for number, commit in enumerate(line)}
+    anchors: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for change in sorted(changes, key=lambda change: (change.commits, -change.impact)):
+        known, own = anchors[change.cell, change.verdict], numbers[change.commit]
+        inside = known.intersection(range(numbers[change.good] + 1, numbers[change.bad] + 1))
+        place = min(inside, key=lambda place: (abs(place - own), place), default=own)
+        known.add(place)
+        yield replace(change, commit=line[place])

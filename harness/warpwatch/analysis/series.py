@@ -1,0 +1,107 @@
+"""The store's results as series: one point for each commit of the main line."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from warpwatch.analysis.ancestry import full_names, mainline, seconds_of
+from warpwatch.analysis.noise import Floats
+from warpwatch.records import DERIVED_METRICS, SERIES_COLUMNS, SPEEDUP_PREFIX
+
+# What a value may depend on, other than the commit. The first four tell two measurements of one commit apart.
+CONTEXT_COLUMNS = ("benchmark_version", "image", "compiler", "driver", "gpu_serial", "host", "code_hash")
+_TRAITS = ("mode", "unit", "higher_is_better")
+RESULT_COLUMNS = ("commit", *SERIES_COLUMNS, *_TRAITS, *CONTEXT_COLUMNS, "value", "status", "dirty", "recorded")
+
+Numbers = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Series:
+    cell: str
+    device: str
+    timer: str
+    benchmark: str
+    case: str
+    metric: str
+    mode: str
+    unit: str
+    higher_is_better: bool
+    places: Numbers  # of each point's commit in the main line
+    values: Floats
+    context: dict[str, pd.Categorical]
+    rows: Numbers  # of each point in `context`
+
+    def context_of(self, column: str, start: int, stop: int) -> list[str]:
+        return list(self.context[column][self.rows[max(start, 0) : stop]])
+
+
+class History:
+    """`line` is the main line, oldest first; iterating gives its series."""
+
+    def __init__(self, results: pd.DataFrame, commits: pd.DataFrame, head: str = "") -> None:
+        self._rows = rows = _usable(results)
+        codes, names = pd.factorize(rows["commit"])
+        full = full_names(names, commits)
+        resolved = [full.get(name, name) for name in names]
+        first_seen: dict[str, float] = {}
+        for name, seconds in zip(resolved, seconds_of(rows["recorded"].groupby(codes).min()), strict=True):
+            first_seen.setdefault(name, seconds)
+        self.line = mainline(commits, first_seen, head)
+        numbers = {name: number for number, name in enumerate(self.line)}
+        self._places = np.array([numbers.get(name, -1) for name in resolved], dtype=np.intp)[codes]
+        self.left_out = sum(name not in numbers for name in first_seen)  # measured commits of other branches
+
+    def __iter__(self) -> Iterator[Series]:
+        rows = self._rows
+        if not (self._places >= 0).any():
+            return
+        # An import may give one metric in two units, which must not be compared either.
+        keys = (*SERIES_COLUMNS, *_TRAITS)
+        points = pd.DataFrame(
+            {
+                "series": _group_numbers(rows, keys),
+                "place": self._places,
+                "setting": _group_numbers(rows, CONTEXT_COLUMNS[:4]),
+                "value": rows["value"].to_numpy(np.float64),
+                "recorded": rows["recorded"].array,
+                "row": np.arange(len(rows)),
+            }
+        )[self._places >= 0]
+        points = (
+            points.groupby(["series", "place", "setting"], sort=False)
+            .agg(value=("value", "median"), recorded=("recorded", "min"), row=("row", "first"))
+            .reset_index()
+            .sort_values(["series", "place", "recorded"], kind="stable")
+        )
+        # An old commit measured again under a new driver would be a spike; at the newest commit it is news.
+        newest = points["place"] == points.groupby("series")["place"].transform("max")
+        points = points[newest | ~points.duplicated(["series", "place"])]
+        series, places, values, numbers = (points[name].to_numpy() for name in ("series", "place", "value", "row"))
+        starts = np.flatnonzero(np.diff(series, prepend=-1))
+        context = {name: rows[name].astype("category").array for name in CONTEXT_COLUMNS}
+        names = rows.iloc[numbers[starts]][list(keys)].to_dict("records")
+        for name, start, stop in zip(names, starts, [*starts[1:], len(series)], strict=True):
+            part = slice(start, stop)
+            yield Series(**name, places=places[part], values=values[part], context=context, rows=numbers[part])
+
+
+def _usable(results: pd.DataFrame) -> pd.DataFrame:
+    metrics = [
+        name for name in results["metric"].unique() if name in DERIVED_METRICS or name.startswith(SPEEDUP_PREFIX)
+    ]
+    # A wrong result has no time, but its error is the very thing to follow.
+    counts = (results["status"] == "ok") | (results["metric"] == "error")
+    finite = np.isfinite(results["value"].to_numpy(np.float64, na_value=np.nan))
+    keep = (
+        counts & finite & ~results["dirty"].astype(bool) & ~results["metric"].isin(metrics) & (results["commit"] != "")
+    )
+    return results.loc[keep, list(RESULT_COLUMNS)]
+
+
+def _group_numbers(rows: pd.DataFrame, columns: Sequence[str]) -> Numbers:
+    numbers: Numbers = rows.groupby(list(columns), observed=True, sort=False, dropna=False).ngroup().to_numpy()
+    return numbers

@@ -1,0 +1,39 @@
+"""`warpwatch accept`."""
+
+from typing import Annotated
+
+import typer
+
+from warpwatch.cli.options import BenchOption, CellOption, JsonOption, StoreOption
+from warpwatch.cli.output import note, print_json, say
+
+
+def accept(
+    commit: Annotated[str, typer.Argument(metavar="COMMIT", help="The culprit, or any commit in the change's range.")],
+    reason: Annotated[str, typer.Option("--reason", "-m", metavar="TEXT", help="Why the regression is worth it.")],
+    metric: Annotated[str, typer.Option("--metric", metavar="NAME", help="Only this metric.")] = "",
+    cell: CellOption = None,
+    bench: BenchOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Accept what a commit made worse. The reason goes into warpwatch-accepted.toml, for the team to review and commit.
+
+    Example: warpwatch accept 3f2a9c1 --bench Dense --reason "Accumulates in fp32 now"
+    """
+    from warpwatch.jobs import regressions as job
+    from warpwatch.reports.text import counted
+    from warpwatch.store.loading import existing_store, store_at
+
+    source = existing_store(store) if store else store_at(None)
+    done = job.accept(source, commit, reason, cells=cell or (), bench=bench or "", metric=metric)
+    if not done.changes:
+        note("The stored history shows no open change at that commit, though the nightly job may have found one.")
+    if as_json:
+        entry = done.entry.model_dump(mode="json")
+        print_json({"file": str(done.path), "added": done.added, **entry, "changes": list(map(vars, done.changes))})
+    elif done.added:
+        closed = f" ({counted(len(done.changes), 'change')})" if done.changes else ""
+        say(f"Accepted {done.entry.commit[:10]}{closed}. Commit {done.path} for the team and the nightly job.")
+    else:
+        say(f"{done.path} accepts that already.")

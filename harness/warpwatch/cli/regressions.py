@@ -1,0 +1,40 @@
+"""`warpwatch regressions`."""
+
+from typing import Annotated
+
+import typer
+
+from warpwatch.cli.options import BenchOption, CellOption, JsonOption, StoreOption
+from warpwatch.cli.output import note, print_json, say
+
+
+def regressions(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also list improvements, and recovered and accepted changes.")
+    ] = False,
+    branch: Annotated[
+        str, typer.Option("--branch", metavar="REV", help="Follow this branch. Default: the project's first, or HEAD.")
+    ] = "",
+    cell: CellOption = None,
+    bench: BenchOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the changes in the stored history, by commit, the worst first. Exits with 1 while a regression is open.
+
+    Example: warpwatch regressions --cell 'cuda/*' --all
+    """
+    from warpwatch.analysis.history import by_commit
+    from warpwatch.jobs import regressions as job
+    from warpwatch.reports.terminal_changes import history_lines
+    from warpwatch.reports.text import counted
+
+    found = job.regressions(store, cells=cell or (), bench=bench or "", branch=branch)
+    if found.left_out:
+        note(f"Left out: {counted(found.left_out, 'measured commit')} on other branches. --branch follows another.")
+    if as_json:
+        print_json({"changes": [vars(change) for change in found.changes], "left_out": found.left_out})
+    else:
+        say("\n".join(history_lines(by_commit(found.changes), found.subjects, everything)))
+    if found.failed:
+        raise typer.Exit(1)

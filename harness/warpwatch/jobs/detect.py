@@ -1,0 +1,62 @@
+"""Change points in a `series,position,value` table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from warpwatch.analysis.changes import LEAST_STEP, ChangePoint, detect_changes
+from warpwatch.jobs.detect_table import Points, Position, read_points
+
+
+@dataclass(frozen=True)
+class TableChange:
+    """A `ChangePoint` with the file's own positions."""
+
+    series: str
+    position: Position
+    earliest: Position
+    latest: Position
+    before: float
+    after: float
+    ratio: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class TableChanges:
+    changes: list[TableChange]
+    suspects: list[TableChange]
+    series: int
+    points: int
+
+
+def detect_in_file(path: Path, *, least_step: float = LEAST_STEP, exact: bool = False) -> TableChanges:
+    """Rows may come in any order. Several values at one position count as their median."""
+    points = read_points(path)
+    rows = np.flatnonzero(np.isfinite(points.values))
+    series_gaps, order_gaps = np.diff(points.series[rows]), np.diff(points.order[rows])
+    values = points.values[rows]
+    if not ((series_gaps > 0) | ((series_gaps == 0) & (order_gaps > 0))).all():
+        rows = rows[np.lexsort((values, points.order[rows], points.series[rows]))]
+        is_new = (np.diff(points.series[rows]) != 0) | (np.diff(points.order[rows]) != 0)
+        firsts = np.flatnonzero(np.concatenate(([True], is_new)))
+        counts = np.diff(firsts, append=len(rows))
+        values = points.values[rows[firsts + counts // 2]] / 2 + points.values[rows[firsts + (counts - 1) // 2]] / 2
+        rows = rows[firsts]
+
+    edges = np.searchsorted(points.series[rows], np.arange(len(points.names) + 1)).tolist()
+    changes: list[TableChange] = []
+    suspects: list[TableChange] = []
+    for name, start, stop in zip(points.names, edges, edges[1:], strict=False):
+        found = detect_changes(values[start:stop], least_step=least_step, exact=exact)
+        changes += (_placed(name, point, points, rows[start:stop]) for point in found.changes)
+        suspects += (_placed(name, point, points, rows[start:stop]) for point in found.suspects)
+    return TableChanges(changes, suspects, len(points.names), len(rows))
+
+
+def _placed(name: str, point: ChangePoint, points: Points, rows: np.ndarray) -> TableChange:
+    own = (points.positions[rows[index]] for index in (point.position, point.earliest, point.latest))
+    position, earliest, latest = (int(place) if isinstance(place, np.integer) else place for place in own)
+    return TableChange(name, position, earliest, latest, point.before, point.after, point.ratio, point.low, point.high)

@@ -1,0 +1,172 @@
+"""The changes in a store, in the order of the project's branch when its repository is at hand; and accepting one."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import date
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from warpwatch.analysis.history import Change, changes_in
+from warpwatch.analysis.series import RESULT_COLUMNS, History
+from warpwatch.errors import UsageError, suggestion
+from warpwatch.project.accepted import (
+    Acceptance,
+    accepted_path,
+    add_acceptance,
+    bench_matches,
+    cell_matches,
+    read_accepted,
+)
+from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
+from warpwatch.project.git import Repository, git
+from warpwatch.records import Commit
+from warpwatch.store.loading import existing_store
+from warpwatch.store.tables import Store
+
+MOST_COMMITS = 200_000  # read from the repository
+_HASH = re.compile(r"[0-9a-f]{7,64}")
+
+
+@dataclass(frozen=True)
+class Regressions:
+    changes: tuple[Change, ...]
+    subjects: Mapping[str, str]  # of the changes' commits
+    left_out: int  # measured commits that are not on the branch
+
+    @property
+    def failed(self) -> bool:
+        return any(change.gates for change in self.changes)
+
+
+@dataclass(frozen=True)
+class Accepted:
+    path: Path
+    entry: Acceptance
+    added: bool
+    changes: tuple[Change, ...]  # of the stored history, that it closes
+
+
+def regressions(
+    store: str | PathLike[str] | None = None, *, cells: Sequence[str] = (), bench: str = "", branch: str = ""
+) -> Regressions:
+    """The changes in a store (by default the project's), with the project's accepted ones marked so."""
+    return stored_changes(
+        existing_store(store), read_accepted(accepted_path()), cells=cells, bench=bench, branch=branch
+    )
+
+
+def stored_changes(
+    store: Store, accepted: Sequence[Acceptance], *, cells: Sequence[str] = (), bench: str = "", branch: str = ""
+) -> Regressions:
+    results = _chosen(store.read("results", columns=RESULT_COLUMNS), cells, bench)
+    commits = store.read("commits")
+    project, repository = _surroundings()
+    head = _head(project, repository, branch)
+    if repository and head:
+        # Imported results bring no ancestry, and nightly runs skip commits: git knows both.
+        known = repository.history([head, *_held(repository, results["commit"].unique())], MOST_COMMITS)
+        commits = _joined(commits, known)
+    history = History(results, commits, head)
+    changes = changes_in(history, accepted, project.warpwatch.thresholds)
+    named = commits[commits["commit"].isin({change.commit for change in changes})]
+    return Regressions(tuple(changes), dict(zip(named["commit"], named["subject"], strict=True)), history.left_out)
+
+
+def accept(
+    store: Store, revision: str, reason: str, *, cells: Sequence[str] = (), bench: str = "", metric: str = ""
+) -> Accepted:
+    """Writes to the accepted file that what `revision` made worse is meant to stay."""
+    if not reason.strip():
+        raise UsageError("The reason is empty. Say why the regression is worth it, for whoever reviews the file.")
+    _check_pattern(bench)
+    if metric and store.exists():
+        metrics = store.read("results", columns=["metric"])["metric"].unique().tolist()
+        if metric not in metrics:
+            raise UsageError(f"--metric: the store has no {metric!r}, only {', '.join(sorted(metrics))}.")
+    commit = _commit_named(store, revision)
+    entry = Acceptance(commit=commit, reason=reason, cells=tuple(cells), bench=bench, metric=metric, date=date.today())
+    changes = stored_changes(store, [entry], cells=cells, bench=bench).changes if store.exists() else ()
+    path = accepted_path()
+    closed = tuple(change for change in changes if change.state == "accepted")
+    return Accepted(path, entry, add_acceptance(path, entry), closed)
+
+
+def _surroundings() -> tuple[ProjectFile, Repository | None]:
+    """A store alone is enough, so neither a project nor a repository is required."""
+    path = find_project_file()
+    project = read_project_file(path) if path else ProjectFile()
+    folder = path.parent / project.repo if path else Path.cwd()
+    try:
+        return project, Repository(folder) if folder.is_dir() else None
+    except UsageError:
+        return project, None
+
+
+def _head(project: ProjectFile, repository: Repository | None, branch: str) -> str:
+    if repository is None:
+        if branch:
+            raise UsageError("--branch needs the project's repository. Run this in a checkout, or leave it out.")
+        return ""
+    if branch:
+        return repository.resolve(branch)
+    named = next(iter(project.branches), None)
+    choices = (named, f"origin/{named}", "HEAD") if named else ("HEAD",)
+    return next(filter(None, map(repository.find, choices)), "")
+
+
+def _held(repository: Repository, names: Sequence[str]) -> list[str]:
+    """Those of the names that are commits of this repository."""
+    asked = "".join(f"{name}\n" for name in names if _HASH.fullmatch(name))
+    answers = git(repository.root, "cat-file", "--batch-check", stdin=asked.encode()).decode().splitlines()
+    return [words[0] for words in map(str.split, answers) if words[1] == "commit"]
+
+
+def _joined(stored: pd.DataFrame, known: list[Commit]) -> pd.DataFrame:
+    """The oldest commit of a shallow clone seems to have no parent, so a row with one wins."""
+    frames = [frame.astype(object) for frame in (stored, pd.DataFrame(map(asdict, known))) if len(frame)]
+    both = pd.concat(frames, ignore_index=True)
+    return both.iloc[(both["parent"] != "").to_numpy().argsort(kind="stable")].drop_duplicates("commit", keep="last")
+
+
+def _chosen(results: pd.DataFrame, cells: Sequence[str], bench: str) -> pd.DataFrame:
+    """A filter that matches nothing must not pass for a clean history."""
+    _check_pattern(bench)
+    names = sorted(results["cell"].unique())
+    for glob in cells:
+        if not any(cell_matches(name, glob) for name in names):
+            known = f"Its cells are {', '.join(names)}." if names else "It is empty."
+            raise UsageError(f"--cell: nothing in the store matches {glob!r}.{suggestion(glob, names)} {known}")
+    if cells:
+        results = results[results["cell"].isin([name for name in names if any(cell_matches(name, g) for g in cells)])]
+    if bench:
+        pairs = pd.MultiIndex.from_frame(results[["benchmark", "case"]])
+        wanted = [pair for pair in pairs.unique() if bench_matches(pair[0], pair[1], bench)]
+        if not wanted:
+            near = suggestion(bench, results["benchmark"].unique())
+            raise UsageError(f"--bench: no benchmark in the store matches {bench!r}.{near}")
+        results = results[pairs.isin(wanted)]
+    return results
+
+
+def _check_pattern(bench: str) -> None:
+    try:
+        re.compile(bench)
+    except re.error as error:
+        raise UsageError(f"--bench: {bench!r} is not a regular expression ({error}). Escape its brackets.") from None
+
+
+def _commit_named(store: Store, revision: str) -> str:
+    stored = {*store.read("results", columns=["commit"])["commit"].unique(), *store.read("commits")["commit"]} - {""}
+    repository = _surroundings()[1]
+    if found := repository and repository.find(revision):
+        return found
+    if revision in stored:
+        return revision
+    matches = sorted(name for name in stored if len(revision) >= 4 and name.startswith(revision.lower()))
+    if len(matches) == 1:
+        return str(matches[0])
+    problem = f"starts {len(matches)} commits" if matches else "names no commit in the repository or the store"
+    raise UsageError(f"{revision!r} {problem}. Give a commit as `warpwatch regressions` prints it.")
