@@ -1,1 +1,1 @@
-"""The CPU stand-in for a GPU: headers, runtime and compiler driver."""
+"""The CPU stand-in for a GPU. `python -m warpwatch.emulator --arch=ARCH ...` is its compiler driver."""

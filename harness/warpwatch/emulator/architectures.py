@@ -1,0 +1,82 @@
+"""The GPUs that the emulator imitates, and the macros by which source code recognises each."""
+
+from dataclasses import dataclass
+
+KIB = 1024
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    warp_size: int
+    major: int
+    minor: int
+    shared_bytes: int
+    """Shared memory that a block gets without asking."""
+    shared_bytes_opt_in: int
+    """The most that `cudaFuncSetAttribute` can grant."""
+
+    @property
+    def is_amd(self) -> bool:
+        return self.name.startswith("gfx")
+
+    def runtime_macros(self) -> dict[str, object]:
+        """What every source file sees, host-only ones too."""
+        macros: dict[str, object] = {
+            "__WARPWATCH_EMULATOR__": 1,
+            "WARPWATCH_EMULATED_NAME": f'"{self.name}"',
+            "WARPWATCH_EMULATED_AMD": int(self.is_amd),
+            "WARPWATCH_EMULATED_WARP_SIZE": self.warp_size,
+            "WARPWATCH_EMULATED_MAJOR": self.major,
+            "WARPWATCH_EMULATED_MINOR": self.minor,
+            "WARPWATCH_EMULATED_SHARED": self.shared_bytes,
+            "WARPWATCH_EMULATED_SHARED_OPT_IN": self.shared_bytes_opt_in,
+        }
+        if self.is_amd:
+            macros |= {"__HIP_PLATFORM_AMD__": 1, "__HIP_PLATFORM_HCC__": 1}
+        return macros
+
+    def device_macros(self) -> dict[str, object]:
+        """What the vendor's compiler defines while it compiles device code."""
+        if not self.is_amd:
+            return {
+                "__CUDACC__": 1,
+                "__NVCC__": 1,
+                "__CUDACC_VER_MAJOR__": 12,
+                "__CUDACC_VER_MINOR__": 8,
+                "__CUDA_ARCH__": self.major * 100 + self.minor * 10,
+                "__CUDA_ARCH_LIST__": self.major * 100 + self.minor * 10,
+            }
+        return {
+            "__HIPCC__": 1,
+            "__HIP__": 1,
+            "__HIP_DEVICE_COMPILE__": 1,
+            "__AMDGCN__": 1,
+            "__AMDGPU__": 1,
+            f"__{self.name}__": 1,
+            f"__GFX{self.major}__": 1,
+            "__AMDGCN_WAVEFRONT_SIZE": self.warp_size,
+            "__AMDGCN_WAVEFRONT_SIZE__": self.warp_size,
+        }
+
+
+def _nvidia(capability: int, opt_in_kib: int) -> Architecture:
+    return Architecture(f"sm_{capability}", 32, capability // 10, capability % 10, 48 * KIB, opt_in_kib * KIB)
+
+
+def _amd(target: str, shared_kib: int = 64) -> Architecture:
+    major, minor = int(target[:-2]), int(target[-2])
+    return Architecture(f"gfx{target}", 64 if major == 9 else 32, major, minor, shared_kib * KIB, shared_kib * KIB)
+
+
+_OPT_IN_KIB = {70: 96, 72: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 103: 227, 110: 227, 120: 99}
+
+ARCHITECTURES: dict[str, Architecture] = {
+    architecture.name: architecture
+    for architecture in (
+        *(_nvidia(capability, kib) for capability, kib in _OPT_IN_KIB.items()),
+        *(_amd(target) for target in ("906", "908", "90a", "942")),
+        _amd("950", shared_kib=160),
+        *(_amd(target) for target in ("1030", "1100", "1101", "1200", "1201")),
+    )
+}

@@ -1,0 +1,144 @@
+"""Stands in for nvcc and hipcc: preprocess, rewrite to plain C++, compile, link with the runtime."""
+
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from warpwatch.emulator import missing_features
+from warpwatch.emulator.arguments import Command, Source, parse
+from warpwatch.emulator.host_compiler import INCLUDE_FOLDER, HostCompiler
+from warpwatch.emulator.rewriting import rewrite
+from warpwatch.emulator.rewriting.unit import SourceError
+from warpwatch.emulator.runtime_object import runtime_object
+from warpwatch.errors import UsageError
+
+_USAGE = "usage: python -m warpwatch.emulator --arch=ARCH [--host-compiler=c++] NVCC_OR_HIPCC_ARGUMENTS..."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    succeeded: bool
+    diagnostics: bytes
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        command = parse(arguments)
+        compiler = HostCompiler.find(command.host_compiler)
+        if command.last_step in ("--version", "--help"):
+            print(_USAGE if command.last_step == "--help" else f"Warpwatch emulator, on {compiler.version}")
+            return 0
+        with tempfile.TemporaryDirectory(prefix="warpwatch-emulator-") as scratch:
+            return 0 if _build(command, compiler, Path(scratch)) else 1
+    except UsageError as error:
+        print(f"warpwatch emulator: error: {error}", file=sys.stderr)
+        return 2
+
+
+def _build(command: Command, compiler: HostCompiler, scratch: Path) -> bool:
+    sources = command.sources
+    if command.last_step == "-dlink":  # There is no device code to link, but the build expects an object.
+        return _show(_run(compiler, ["-c", "-x", "c++", "-", "-o", command.output or "a_dlink.o"], b""))
+    if not (command.link_line if command.last_step == "link" else sources):
+        raise UsageError(f"no input files\n{_USAGE}")
+    if command.last_step != "link":
+        if command.output and len(sources) > 1:
+            raise UsageError(f"-o with {command.last_step} takes one source file, not {len(sources)}")
+        outcomes = [_show(_stop_early(command, compiler, source)) for source in sources]
+        return all(outcomes)
+
+    objects = {source: str(scratch / f"{index}.o") for index, source in enumerate(sources)}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        fiber_choice = [flag for flag in command.preprocessor_flags if flag == "-DWARPWATCH_EMULATOR_UCONTEXT"]
+        runtime = pool.submit(runtime_object, compiler, fiber_choice, scratch)
+        compiled = pool.map(lambda source: _compile(command, compiler, source, ["-c", "-o", objects[source]]), objects)
+        outcomes = [_show(outcome) for outcome in compiled]
+    if not all(outcomes):
+        return False
+    inputs = [objects[item] if isinstance(item, Source) else item for item in command.link_line]
+    # -Bsymbolic keeps a library's calls within itself when another build of it is in the process.
+    flags = [*command.compiler_flags, "-Wl,-Bsymbolic", "-pthread", "-o", command.output or "a.out"]
+    return _show(_run(compiler, [*flags, *inputs, str(runtime.result()), "-ldl"]))
+
+
+def _stop_early(command: Command, compiler: HostCompiler, source: Source) -> Outcome:
+    step = command.last_step
+    if step in ("-E", "-M", "-MM"):
+        output = ["-o", command.output] if command.output else []
+        result = compiler.run([step, *_preprocessing(command, compiler, source), *output])
+        sys.stdout.buffer.write(result.stdout)
+        return Outcome(result.returncode == 0, result.stderr)
+    return _compile(command, compiler, source, [step, "-o", _product(command, source)])
+
+
+def _product(command: Command, source: Source) -> str:
+    return command.output or Path(source.path).stem + (".s" if command.last_step == "-S" else ".o")
+
+
+def _compile(command: Command, compiler: HostCompiler, source: Source, goal: list[str]) -> Outcome:
+    reading = [*_dependency_defaults(command, source), *_preprocessing(command, compiler, source)]
+    if source.language == "c":
+        return _run(compiler, [*reading, *goal])
+    preprocessed = compiler.run(["-E", *reading])
+    # Latin-1 carries every byte through unchanged, whatever the file's encoding.
+    text, warnings = preprocessed.stdout.decode("latin-1"), preprocessed.stderr
+    if refusal := missing_features.in_headers(text, warnings.decode("latin-1")):
+        return Outcome(False, refusal.encode("latin-1"))
+    if preprocessed.returncode:
+        return Outcome(False, warnings)
+    try:
+        plain = rewrite(text, has_ext_vectors=compiler.is_clang)
+    except SourceError as error:
+        return Outcome(False, warnings + f"{error}\n".encode("latin-1"))
+    flags = [*_code_flags(command, compiler), *goal, "-x", "c++-cpp-output", "-"]
+    result = compiler.run(flags, plain.encode("latin-1"))
+    causes = missing_features.in_code(result.stderr.decode("latin-1")) if result.returncode else ""
+    return Outcome(result.returncode == 0, warnings + causes.encode("latin-1") + result.stderr)
+
+
+def _code_flags(command: Command, compiler: HostCompiler) -> list[str]:
+    # The emulator's headers need C++17, which accepts nearly all older code.
+    old_standards = tuple(f"-std={dialect}++{year}" for dialect in ("c", "gnu") for year in ("03", "11", "14"))
+    own = [flag for flag in command.compiler_flags if flag not in old_standards]
+    return [*compiler.default_flags(), *own, *compiler.required_flags()]
+
+
+def _preprocessing(command: Command, compiler: HostCompiler, source: Source) -> list[str]:
+    macros = command.architecture.runtime_macros()
+    implicit = []
+    if source.language == "gpu":
+        macros |= command.architecture.device_macros()
+        implicit = ["-include", str(INCLUDE_FOLDER / "cuda_runtime.h")]
+    own = command.preprocessor_flags
+    redefined = {flag[2:].partition("=")[0] for flag in own if flag.startswith("-D")}
+    definitions = [f"-D{name}={value}" for name, value in macros.items() if name not in redefined]
+    if source.language == "c":
+        flags = ["-fPIC", *(flag for flag in command.compiler_flags if "++" not in flag), "-x", "c"]
+    else:
+        flags = [*_code_flags(command, compiler), "-x", "c++"]
+    # Our folder comes first, so that it hides a real toolkit on the user's include path.
+    return [f"-I{INCLUDE_FOLDER}", *definitions, *implicit, *own, *flags, source.path]
+
+
+def _dependency_defaults(command: Command, source: Source) -> list[str]:
+    """The file and target that -MD would choose, had the preprocessor been told the final output."""
+    given = {flag[:4] if flag == "-MMD" else flag[:3] for flag in command.preprocessor_flags}
+    if not given & {"-MD", "-MMD"}:
+        return []
+    product = _product(command, source)
+    file = [] if "-MF" in given else ["-MF", str(Path(product).with_suffix(".d"))]
+    return file if given & {"-MT", "-MQ"} else [*file, "-MQ", product]
+
+
+def _run(compiler: HostCompiler, arguments: list[str], text: bytes | None = None) -> Outcome:
+    result = compiler.run(arguments, text)
+    return Outcome(result.returncode == 0, result.stdout + result.stderr)
+
+
+def _show(outcome: Outcome) -> bool:
+    sys.stderr.buffer.write(outcome.diagnostics)
+    sys.stderr.buffer.flush()
+    return outcome.succeeded

@@ -1,0 +1,54 @@
+"""The machine's own C++ compiler, and the flags that make it behave like a GPU's."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from warpwatch.errors import UsageError
+
+INCLUDE_FOLDER = Path(__file__).parent / "include"
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    command: list[str]
+    version: str
+
+    @classmethod
+    def find(cls, command: list[str]) -> "HostCompiler":
+        try:
+            answer = subprocess.run([*command, "--version"], capture_output=True, text=True, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise UsageError(
+                f"cannot run the C++ compiler {' '.join(command)!r} ({error}). "
+                "Install g++ or clang++, or name one with --host-compiler=."
+            ) from error
+        return cls(command, answer.stdout.partition("\n")[0])
+
+    @property
+    def is_clang(self) -> bool:
+        return "clang" in self.version
+
+    def default_flags(self) -> list[str]:
+        """Flags that the user's own may override."""
+        # Line tables let a fault name its source line; they leave out the folder so that builds are reproducible.
+        flags = ["-std=gnu++17", "-O1", "-fPIC", "-g1", f"-fdebug-prefix-map={Path.cwd()}=."]
+        return [*flags, "-fno-math-errno", "-ffp-contract=off"]
+
+    def required_flags(self) -> list[str]:
+        """Flags that come after the user's."""
+        flags = [
+            "-fno-strict-aliasing",  # Kernels read floats as float4 all the time.
+            "-fsanitize=alignment",  # The emulator's runtime supplies the handler.
+            "-fstack-clash-protection",  # A large frame must not jump over a fiber's guard pages.
+            "-fasynchronous-unwind-tables",
+            "-Wno-unknown-pragmas",
+            "-Wno-psabi",
+        ]
+        if self.is_clang:
+            return [*flags, "-Wno-pass-failed", "-Wno-unused-command-line-argument", "-Wno-gnu-line-marker"]
+        # Unique symbols would be shared by two builds of a library in one process.
+        return [*flags, "-fno-gnu-unique", "-flax-vector-conversions", "-Wno-attributes", "-ftrack-macro-expansion=0"]
+
+    def run(self, arguments: list[str], text: bytes | None = None) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run([*self.command, *arguments], input=text, capture_output=True, check=False)

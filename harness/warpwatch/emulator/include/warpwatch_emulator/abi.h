@@ -1,0 +1,116 @@
+// What compiled kernels and the runtime agree on. The runtime is the same for every architecture.
+#pragma once
+#include <stddef.h>
+
+struct uint3 { unsigned x, y, z; };
+
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x_ = 1, unsigned y_ = 1, unsigned z_ = 1) : x(x_), y(y_), z(z_) {}
+  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};
+
+#define WARPWATCH_HIDDEN __attribute__((visibility("hidden")))
+
+namespace warpwatch_emulator {
+
+using Lanes = unsigned long long;  // One bit for each lane of a warp.
+using Bits = unsigned long long;
+
+struct Architecture {
+  const char* name;
+  bool is_amd;
+  int warp_size, major, minor;
+  size_t shared_bytes, shared_bytes_opt_in;
+};
+
+// As a default argument, this is the caller's place in the source.
+struct Site {
+  const char* file;
+  int line;
+  Site(const char* file_ = __builtin_FILE(), int line_ = __builtin_LINE()) : file(file_), line(line_) {}
+};
+
+[[noreturn]] void fail(Site site, const char* format, ...) __attribute__((format(printf, 2, 3)));
+
+// Launches. A Configuration waits, for as long as it lives, for a kernel to be called.
+struct Configuration {
+  dim3 grid, block;
+  size_t dynamic_shared_bytes;
+  Configuration* outer;
+  Configuration(dim3 grid, dim3 block, size_t dynamic_shared_bytes = 0, const void* stream = nullptr);
+  ~Configuration();
+};
+void run_grid(const char* signature, unsigned thread_bound, void (*run_thread)(const void*), const void* arguments);
+int allow_dynamic_shared(const void* kernel, long bytes);
+size_t dynamic_shared_allowed(const void* kernel);
+int& last_error();
+
+// Shared memory.
+extern WARPWATCH_HIDDEN unsigned long long block_serial;
+struct Shared {
+  void* data;
+  unsigned long long poisoned_for;
+  void poison();
+  void use() { if (poisoned_for != block_serial) poison(); }
+};
+Shared& declare_shared(const char* name, size_t bytes, size_t alignment, bool at_namespace_scope, Site = Site());
+void* dynamic_shared_start();
+
+// Device memory.
+enum class Memory { none = 0, host = 1, device = 2, managed = 3 };
+int allocate(void** pointer, size_t bytes, Memory kind);
+int release(void* pointer);
+bool overruns_allocation(const void* pointer, size_t bytes);
+Memory memory_kind(const void* pointer);
+constexpr size_t device_memory_bytes = size_t(16) << 30;
+
+// Where threads meet.
+struct BarrierCount { int arrived, agreed; };
+BarrierCount block_barrier(bool predicate, Site site);
+
+// The lanes that take part: those that a mask names, or those that came the same way through the code.
+struct Group {
+  Lanes mask;
+  bool is_masked;
+};
+struct Vote { Lanes active, agreed; };
+int lane_id();
+void warp_barrier(Group group, Site site);
+Bits shuffle(Group group, Bits value, int source_lane, Site site);
+Vote vote(Group group, bool predicate, Site site);
+Vote match(Group group, Bits value, Site site);
+Lanes gather(Group group, Bits value, Bits* of_each_lane, Site site);
+void spin(Site site);  // The caller waits on memory, so others must get a turn.
+extern WARPWATCH_HIDDEN unsigned long long idle_spins;
+
+// One level of a thread's way through the code: a function or a loop. See rewriting/convergence.py.
+struct Step;
+extern WARPWATCH_HIDDEN Step* innermost_step;
+struct Step {
+  Step* outer;
+  unsigned iteration = 0, position = 0;
+  Step() : outer(innermost_step) { innermost_step = this; }
+  Step(const Step&) = delete;
+  ~Step() { innermost_step = outer; }
+};
+
+// Matrix instructions: D = A B + C, with the operands spread over a warp.
+enum class Element { f16, bf16, f32, f64, i8, i32 };
+enum class MatrixLayout { mfma, wmma_rdna3, wmma_rdna4 };
+struct MatrixInstruction {
+  MatrixLayout layout;
+  int size, depth;  // D is size x size; A is size x depth.
+  Element input, accumulator;
+};
+void multiply_matrices(const MatrixInstruction&, const void* a, const void* b, void* accumulator, Site site);
+void once_per_warp(const char* name, void (*work)(void* const* of_each_lane), void* operands, Site site);
+
+// 16-bit floats. Rounding starts from double, which holds the sum or product of two of them closely enough.
+enum class Rounding { nearest, toward_zero, down, up };
+extern WARPWATCH_HIDDEN float half_values[65536];
+unsigned short round_to_half(double value, Rounding = Rounding::nearest) __attribute__((const));
+unsigned short round_to_bfloat16(double value, Rounding = Rounding::nearest) __attribute__((const));
+
+}  // namespace warpwatch_emulator

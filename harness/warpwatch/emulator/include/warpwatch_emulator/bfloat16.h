@@ -1,0 +1,6 @@
+#pragma once
+#include "half.h"
+
+WARPWATCH_FLOAT16(__nv_bfloat16, __nv_bfloat162, bfloat16, round_to_bfloat16, __uint_as_float(unsigned(__x) << 16))
+typedef __nv_bfloat16 nv_bfloat16, __hip_bfloat16, hip_bfloat16;
+typedef __nv_bfloat162 nv_bfloat162, __hip_bfloat162;

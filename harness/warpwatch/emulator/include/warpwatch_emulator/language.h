@@ -1,0 +1,118 @@
+// The keywords and built-in variables of CUDA and HIP.
+#pragma once
+
+// C++17's special functions (Bessel and so on) are most of the time that <cmath> takes, and no kernel can call them.
+#define _GLIBCXX_BITS_SPECFUN_H 1
+#include <assert.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <limits>
+#include <type_traits>
+
+#include "abi.h"
+
+// These pass through the preprocessor for the driver to rewrite, and are macros so that #ifdef finds them.
+#define __global__ __global__
+#define __device__ __device__
+#define __host__ __host__
+#define __shared__ __shared__
+#define __constant__ __constant__
+#define __managed__ __managed__
+#define __launch_bounds__(...) __launch_bounds__(__VA_ARGS__)
+
+#define __forceinline__ inline
+#define __inline_hint__
+#define __grid_constant__
+#define __maxnreg__(count)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __builtin_align__(bytes) __align__(bytes)
+#define CUDARTAPI
+#define CUDART_CB
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+#define HIP_SYMBOL(name) name
+#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+#define hipLaunchKernelGGL(kernel, ...) WARPWATCH_LAUNCH((kernel), __VA_ARGS__)
+#define WARPWATCH_LAUNCH(kernel, grid, block, shared, stream, ...) \
+  WARPWATCH_UNWRAP kernel<<<grid, block, shared, stream>>>(__VA_ARGS__)
+#define WARPWATCH_UNWRAP(...) __VA_ARGS__
+
+#if WARPWATCH_EMULATED_AMD
+#define HIP_VERSION_MAJOR 6
+#define HIP_VERSION_MINOR 4
+#define HIP_VERSION_PATCH 0
+#define HIP_VERSION 60400000
+#else
+#define CUDART_VERSION 12080
+#define CUDA_VERSION 12080
+#endif
+
+extern WARPWATCH_HIDDEN const uint3 threadIdx, blockIdx;
+extern WARPWATCH_HIDDEN const dim3 blockDim, gridDim;
+constexpr int warpSize = WARPWATCH_EMULATED_WARP_SIZE;
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+
+namespace warpwatch_emulator {
+
+extern __attribute__((weak)) WARPWATCH_HIDDEN const Architecture architecture = {
+    WARPWATCH_EMULATED_NAME,  WARPWATCH_EMULATED_AMD,    WARPWATCH_EMULATED_WARP_SIZE,    WARPWATCH_EMULATED_MAJOR,
+    WARPWATCH_EMULATED_MINOR, WARPWATCH_EMULATED_SHARED, WARPWATCH_EMULATED_SHARED_OPT_IN};
+
+template <class T> struct Identity { using type = T; };
+template <class T> using Same = typename Identity<T>::type;  // Keeps a parameter out of type deduction.
+
+template <class To, class From>
+inline To reinterpret(const From& from) {
+  To to{};
+  __builtin_memcpy((void*)&to, (const void*)&from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}
+
+constexpr unsigned thread_bound(unsigned threads = 1024, unsigned = 0, unsigned = 0) { return threads ? threads : 1024; }
+
+// Each thread gets its own copy of the parameters, made byte by byte as on a GPU.
+template <class Body>
+void run_thread(const void* body) {
+  alignas(Body) char copy[sizeof(Body)];
+  __builtin_memcpy(copy, body, sizeof(Body));
+  (*reinterpret_cast<Body*>(copy))();
+}
+
+// Inlined so that run_grid's return address lies in the kernel, which is how it knows the kernel's address.
+template <class Body>
+__attribute__((always_inline)) inline void launch(const char* signature, unsigned bound, Body body) {
+  run_grid(signature, bound, run_thread<Body>, &body);
+}
+
+template <class Declared>
+auto& dynamic_shared() {
+  using Unbounded = std::conditional_t<std::is_array_v<Declared>, std::remove_extent_t<Declared>[], Declared>;
+  return *static_cast<Unbounded*>(dynamic_shared_start());
+}
+
+template <class T, int lanes>
+struct ExtVector {
+  typedef T type __attribute__((vector_size(sizeof(T) * (lanes == 3 ? 4 : lanes))));
+};
+
+void inline_assembly() __attribute__((error(
+    "the emulator lacks inline PTX and GCN assembly. Give the code a portable path under #ifdef __WARPWATCH_EMULATOR__")));
+
+}  // namespace warpwatch_emulator

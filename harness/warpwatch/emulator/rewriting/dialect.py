@@ -1,0 +1,45 @@
+"""The smaller differences between the vendors' C++ and the host's."""
+
+import re
+
+from warpwatch.emulator.rewriting.kernels import DeviceFunction
+from warpwatch.emulator.rewriting.unit import RUNTIME, Unit
+
+_EXT_VECTOR = r"__attribute__\s*\(\s*\(\s*(?:__)?ext_vector_type(?:__)?\s*\("
+
+
+def rewrite(unit: Unit, functions: list[DeviceFunction], *, has_ext_vectors: bool) -> None:
+    # As a macro, __noinline__ would break the standard library's __attribute__((__noinline__)).
+    for word in unit.words(r"__noinline__\b"):
+        if unit.code[unit.preceding(word.start())] not in "(,:[":
+            unit.replace(word.start(), word.end(), "__attribute__((noinline))")
+    for function in functions:
+        _refuse_assembly(unit, function)
+    if not has_ext_vectors:
+        for attribute in unit.words(_EXT_VECTOR):
+            _ext_vector(unit, attribute)
+
+
+def _refuse_assembly(unit: Unit, function: DeviceFunction) -> None:
+    """The replacement is an error only where it is compiled in, so unused helpers in a header do no harm."""
+    for statement in unit.words(r"(?:asm|__asm__|__asm)\b[\s\w]*\(", function.body_start, function.body_end):
+        instructions = unit.one_line(statement.end(), unit.next_of(":", statement.end()))
+        is_only_a_wait = re.fullmatch(r'(["\s;]|\\[nt]|s_waitcnt|s_nop|\w+cnt\(\d+\)|\d+)*', instructions)
+        replacement = "(void)0" if is_only_a_wait else f"{RUNTIME}inline_assembly()"
+        unit.replace(statement.start(), unit.partner(statement.end() - 1) + 1, replacement)
+
+
+def _ext_vector(unit: Unit, attribute: re.Match[str]) -> None:
+    """Spells a typedef or alias of clang's ext_vector_type with GCC's vector_size."""
+    start, end = unit.statement_start(attribute.start()), unit.next_of(";", attribute.start())
+    lanes = unit.one_line(attribute.end(), unit.partner(attribute.end() - 1))
+    attribute_end = unit.partner(unit.code.index("(", attribute.start())) + 1
+    rest = unit.code[start : attribute.start()].ljust(attribute_end - start) + unit.code[attribute_end:end]
+    declaration = re.search(r"\btypedef\b(?P<element>.*?)\b(?P<name>\w+)\s*$", rest, re.DOTALL) or re.search(
+        r"\busing\s+(?P<name>\w+)\s*=(?P<element>.*)", rest, re.DOTALL
+    )
+    if declaration is None:
+        raise unit.error(start, "with g++ the emulator takes ext_vector_type only in a typedef or an alias")
+    element = " ".join(declaration["element"].split())
+    alias = f"using {declaration['name']} = typename {RUNTIME}ExtVector<{element}, ({lanes})>::type"
+    unit.replace(start + declaration.start(), end, alias)

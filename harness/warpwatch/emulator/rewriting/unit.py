@@ -1,0 +1,131 @@
+"""A preprocessed translation unit: finding things in it, and editing it without moving any line."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+RUNTIME = "::warpwatch_emulator::"
+
+_NOT_CODE = re.compile(
+    r"""\n\#[^\n]*
+      | R"(?P<fence>[^\s()\\"]{0,16})\((?s:.*?)\)(?P=fence)"
+      | "(?:[^"\\\n]|\\.)*"
+      | '(?:(?<!\w')|(?<=\W[LuU]')|(?<=\Wu8'))(?:[^'\\\n]|\\.)+'""",
+    re.VERBOSE,
+)
+_DIRECTIVE = re.compile(r"\n#[^\n]*")
+_LINE_MARKER = re.compile(r'^# (\d+) "(.*)"', re.MULTILINE)
+_BRACKET = re.compile(r"[(){}\[\]]")
+_VISIBLE = re.compile(r"\S|\Z")
+
+
+class SourceError(Exception):
+    """A mistake in the user's source, worded as a compiler would."""
+
+
+def lacking(feature: str) -> str:
+    return (
+        f"the emulator lacks {feature}. "
+        "Give the code a portable path under #ifdef __WARPWATCH_EMULATOR__, or leave the emulated cells out."
+    )
+
+
+def _blank(match: re.Match[str]) -> str:
+    found = match[0]
+    return "\n" + " " * (len(found) - 1) if found[0] == "\n" else '"' + " " * (len(found) - 2) + '"'
+
+
+class Unit:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.code = _NOT_CODE.sub(_blank, "\n" + text)[1:]
+        """The text with directives and the insides of literals blanked, at the same offsets."""
+        self._edits: list[tuple[int, int, str]] = []
+
+    def words(self, pattern: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
+        """Matches that begin a word. A leading \\b would say the same, but stops `re` from searching quickly."""
+        for match in re.compile(pattern).finditer(self.code, start, len(self.code) if end is None else end):
+            before = self.code[match.start() - 1]
+            if not (before.isalnum() or before == "_"):
+                yield match
+
+    @cached_property
+    def _partners(self) -> dict[int, int]:
+        partners, opened = {}, []
+        for bracket in _BRACKET.finditer(self.code):
+            if bracket[0] in "({[":
+                opened.append(bracket.start())
+            elif opened:
+                start = opened.pop()
+                partners[start], partners[bracket.start()] = bracket.start(), start
+        return partners
+
+    def partner(self, bracket: int) -> int:
+        if bracket not in self._partners:
+            raise self.error(bracket, f"unmatched {self.code[bracket : bracket + 1]!r}")
+        return self._partners[bracket]
+
+    def following(self, offset: int) -> int:
+        """The first visible character at or after `offset`."""
+        match = _VISIBLE.search(self.code, offset)
+        return match.start() if match else len(self.code)
+
+    def preceding(self, offset: int) -> int:
+        """The last visible character before `offset`."""
+        offset -= 1
+        while offset > 0 and self.code[offset].isspace():
+            offset -= 1
+        return offset
+
+    def word_ending_at(self, last: int) -> str:
+        start = last + 1
+        while start > 0 and (self.code[start - 1].isalnum() or self.code[start - 1] == "_"):
+            start -= 1
+        return self.code[start : last + 1]
+
+    def next_of(self, characters: str, offset: int) -> int:
+        """The next of `characters` outside brackets, or the bracket that closes the surrounding ones."""
+        while offset < len(self.code) - 1:
+            character = self.code[offset]
+            if character in characters or character in ")}]":
+                break
+            offset = (self.partner(offset) if character in "({[" else offset) + 1
+        return min(offset, len(self.code) - 1)
+
+    def statement_start(self, offset: int) -> int:
+        while offset > 0 and self.code[offset - 1] not in ";{}":
+            offset -= 1
+        return self.following(offset)
+
+    def enclosing_brace(self, offset: int) -> int | None:
+        around = (start for start, end in self._partners.items() if start < offset < end and self.code[start] == "{")
+        return max(around, default=None)
+
+    def one_line(self, start: int, end: int) -> str:
+        return _DIRECTIVE.sub(" ", self.text[start:end]).replace("\n", " ")
+
+    def place(self, offset: int) -> str:
+        """`file:line` in the user's source."""
+        markers = list(_LINE_MARKER.finditer(self.text, 0, offset))
+        if not markers:
+            return "<source>:1"
+        last = markers[-1]
+        return f"{last[2]}:{int(last[1]) + self.text.count(chr(10), last.end(), offset + 1) - 1}"
+
+    def error(self, offset: int, message: str) -> SourceError:
+        return SourceError(f"{self.place(offset)}: error: {message}")
+
+    def insert(self, offset: int, text: str) -> None:
+        self._edits.append((offset, offset, text))
+
+    def replace(self, start: int, end: int, text: str = "") -> None:
+        line_breaks = "".join(re.findall(r"\n(?:#[^\n]*)?", self.text[start:end]))
+        self._edits.append((start, end, text + line_breaks if line_breaks else text.ljust(end - start)))
+
+    def edited(self) -> str:
+        pieces, done = [], 0
+        for start, end, text in sorted(self._edits, key=lambda edit: edit[:2]):
+            if start >= done:  # An edit inside a replaced stretch has gone with it.
+                pieces += [self.text[done:start], text]
+                done = end
+        return "".join([*pieces, self.text[done:]])
