@@ -22,7 +22,7 @@ _AWKWARD: list[dict[str, Any]] = [
     {"atoms": 300, "slots": 1, "channels": 1, "x": "anywhere"},
     {"atoms": 3, "slots": 0, "channels": 8, "x": "anywhere"},
     {"atoms": 0, "slots": 5, "channels": 8, "x": "anywhere"},
-    {"atoms": 2, "slots": 46, "channels": 20, "x": "water"},
+    {"atoms": 17, "slots": 46, "channels": 37, "x": "water"},
 ]
 _CASES = [
     *(Case(dtype=dtype, atoms=12288, slots=92, channels=100, x="water") for dtype in _TYPES),

@@ -51,11 +51,12 @@ __global__ void __launch_bounds__(kForwardThreads) forward(Table<T> table, Neigh
     for (Walk<T> walk(neighbours, atom); walk.advance(table);) {
       board[threadIdx.x % kTeam] = walk.own;
       warp_barrier();
-      for (int slot = 0; slot < walk.count; ++slot) {
+      walk.for_each_slot([&](int slot, auto is_plain) {
+        constexpr bool kIsPlain = decltype(is_plain)::value;
         const Neighbour<T> neighbour = board[slot];
         Embedding<T> g[kChannels];
-        embed(slice, table, neighbour.place, neighbours.em_x + walk.pair(slot), g);
-        if (neighbours.two_embed) {
+        embed<kIsPlain>(slice, table, neighbour.place, neighbours.em_x + walk.pair(slot), g);
+        if (!kIsPlain && neighbours.two_embed) {
           const T* two = neighbours.two_embed + walk.pair(slot) * table.channels;
 #pragma unroll
           for (int n = 0; n < kChannels; ++n)
@@ -66,7 +67,7 @@ __global__ void __launch_bounds__(kForwardThreads) forward(Table<T> table, Neigh
 #pragma unroll
           for (int c = 0; c < kComponents; ++c) sums[n].at[c] += neighbour.em.at[c] * g[n].value;
         }
-      }
+      });
       warp_barrier();
     }
     if (atom < neighbours.atoms) store_sums(slice, sums, out + atom * kComponents * table.channels, table.channels);
@@ -89,14 +90,15 @@ __global__ void __launch_bounds__(kGradGradThreads)
       if (walk.weight)
         board[lane] = {walk.own, scaled(load_components(v.em, walk.pair(lane)), T(walk.weight)), v.em_x[walk.pair(lane)]};
       warp_barrier();
-      for (int slot = 0; slot < walk.count; ++slot) {
+      walk.for_each_slot([&](int slot, auto is_plain) {
+        constexpr bool kIsPlain = decltype(is_plain)::value;
         const MovingNeighbour<T> moving = board[slot];
         Embedding<T> g[kChannels];
-        embed(slice, table, moving.neighbour.place, neighbours.em_x + walk.pair(slot), g);
+        embed<kIsPlain>(slice, table, moving.neighbour.place, neighbours.em_x + walk.pair(slot), g);
         T change[kChannels];  // of h·G along the direction
 #pragma unroll
         for (int n = 0; n < kChannels; ++n) change[n] = g[n].slope * moving.v_x;
-        if (neighbours.two_embed) {
+        if (!kIsPlain && neighbours.two_embed) {
 #pragma unroll
           for (int n = 0; n < kChannels; ++n) {
             if (!slice.owns(n)) continue;
@@ -114,7 +116,7 @@ __global__ void __launch_bounds__(kGradGradThreads)
             sums[n].at[c] += moving.neighbour.em.at[c] * change[n];
           }
         }
-      }
+      });
       warp_barrier();
     }
     if (atom < neighbours.atoms) store_sums(slice, sums, dz_dy + atom * kComponents * table.channels, table.channels);

@@ -56,6 +56,7 @@ __global__ void __launch_bounds__(kGradThreads)
   Neighbour<T>* board = boards[threadIdx.x / kTeam].of;
   const int lane = threadIdx.x % kTeam;
   const int64_t atom = int64_t(blockIdx.x) * kTeams + threadIdx.x / kTeam;
+  T* first_sum = lane == 1 ? &board->place.offset : &board->em.at[lane / 2];
   const bool has_atom = atom < neighbours.atoms;
 
   for (int index = 0; index * kGradStrips < table.strips; ++index) {
@@ -79,20 +80,21 @@ __global__ void __launch_bounds__(kGradThreads)
       }
       board[lane] = walk.own;
       warp_barrier();
-      for (int slot = 0; slot < kTeam; ++slot) {
+      walk.template for_each_slot<true>([&](int slot, auto is_plain) {
+        constexpr bool kIsPlain = decltype(is_plain)::value;
         Components<T> sum_em = {};
         T sum_x = 0;
-        if (slot < walk.count) {
+        if (kIsPlain || slot < walk.count) {
           const Neighbour<T> neighbour = board[slot];
           Embedding<T> g[kChannels];
-          embed(slice, table, neighbour.place, neighbours.em_x + walk.pair(slot), g);
+          embed<kIsPlain>(slice, table, neighbour.place, neighbours.em_x + walk.pair(slot), g);
           T q[kChannels] = {};  // times the weight
 #pragma unroll
           for (int n = 0; n < kChannels; ++n) {
 #pragma unroll
             for (int c = 0; c < kComponents; ++c) q[n] += neighbour.em.at[c] * dy_of[n].at[c];
           }
-          if (neighbours.two_embed) {
+          if (!kIsPlain && neighbours.two_embed) {
 #pragma unroll
             for (int n = 0; n < kChannels; ++n) {
               if (!slice.owns(n)) continue;
@@ -112,8 +114,8 @@ __global__ void __launch_bounds__(kGradThreads)
         // The sums take the slot's place on the board, once everybody has read it.
         const T sum = team_sums(sum_em, sum_x);
         warp_barrier();
-        if (lane % 2 == 0 || lane == 1) (lane == 1 ? board[slot].place.offset : board[slot].em.at[lane / 2]) = sum;
-      }
+        if (lane % 2 == 0 || lane == 1) first_sum[slot * sizeof(Neighbour<T>) / sizeof(T)] = sum;
+      });
       warp_barrier();
       if (walk.weight) {
 #pragma unroll

@@ -4,6 +4,8 @@
 // first slot that has the last slot's x and no direction stands for the whole tail: its weight is the tail's length.
 #pragma once
 
+#include <type_traits>
+
 #include "platform/warp.h"
 #include "tabulate/table.h"
 
@@ -103,11 +105,25 @@ class Walk {
     weight = lane >= count ? 0 : lane == tail ? left - tail : 1;
     own = {scaled(em_, T(weight)), table.locate(x_)};
 
+    is_plain_ = warp_ballot(count < kTeam || table.clamped(x_) != x_) == 0 && !neighbours_.two_embed;
     round_pair_ = first_pair_ + next_slot_;
     next_slot_ += count;
     is_done_ = padding || left <= kTeam;
     fetch();
     return true;
+  }
+
+  // Calls step(slot, is_plain) for each slot of the round; with kInUnison every lane makes all eight calls. Most rounds
+  // are plain: full, inside the table and without two_embed. They get code of their own, with none of those tests.
+  template <bool kInUnison = false, class Step>
+  __device__ void for_each_slot(Step step) const {
+    if (is_plain_) {
+#pragma unroll
+      for (int slot = 0; slot < kTeam; ++slot) step(slot, std::true_type());
+    } else {
+#pragma unroll 1
+      for (int slot = 0; slot < (kInUnison ? kTeam : count); ++slot) step(slot, std::false_type());
+    }
   }
 
   // The index in [atoms, slots] of this round's nth slot.
@@ -128,20 +144,20 @@ class Walk {
   const Neighbours<T>& neighbours_;
   int64_t first_pair_, round_pair_ = 0;
   int next_slot_ = 0;
-  bool is_done_;
+  bool is_done_, is_plain_ = false;
   T last_x_ = 0, x_ = 0;
   Components<T> em_ = {};
 };
 
 // G and G′ for each of the lane's channels.
-template <class T, int kStrips>
+template <bool kIsInside, class T, int kStrips>
 __device__ inline void embed(Slice<T, kStrips>& slice, const Table<T>& table, const Place<T>& place, const T* x,
                              Embedding<T> (&g)[Slice<T, kStrips>::kChannels]) {
   slice.seek(place.row);
 #pragma unroll
   for (int n = 0; n < slice.kChannels; ++n) g[n] = slice.evaluate(n, place.offset);
-  if (place.is_outside) {
-    const T overshoot = table.overshoot(*x);
+  if constexpr (!kIsInside) {
+    const T overshoot = *x - table.clamped(*x);
 #pragma unroll
     for (int n = 0; n < slice.kChannels; ++n) g[n].value += overshoot * g[n].slope;
   }

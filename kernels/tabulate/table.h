@@ -29,10 +29,9 @@ template <class T>
 constexpr int kStripChannels = kTeam * Vector<T>::kSize;
 
 template <class T>
-struct Place {
+struct alignas(2 * sizeof(T)) Place {
   T offset;
   int row;
-  int is_outside;
 };
 
 template <class T>
@@ -42,18 +41,18 @@ struct Table {
   int fine_rows, last_row;
   int channels, strips;
 
+  __device__ T clamped(T x) const { return x < lower ? lower : x > limit ? limit : x; }
+
   __device__ Place<T> locate(T x) const {
     const bool is_fine = x < upper;
     const T start = is_fine ? lower : upper, stride = is_fine ? fine_stride : coarse_stride;
-    const T inside = x < lower ? lower : x > limit ? limit : x;
+    const T inside = clamped(x);
     const int first = is_fine ? 0 : fine_rows;
     // The limit itself belongs to the last row. So does a NaN, which lives on in the offset.
     const T quotient = (inside - start) / stride;
     const int steps = quotient < T(last_row - first) ? int(quotient) : last_row - first;
-    return {inside - (T(steps) * stride + start), first + steps, inside != x};
+    return {inside - (T(steps) * stride + start), first + steps};
   }
-
-  __device__ T overshoot(T x) const { return x - (x < lower ? lower : limit); }
 };
 
 template <class T>
