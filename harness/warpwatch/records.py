@@ -8,6 +8,7 @@ Mode = Literal["device", "emulated", "compiled", "host"]
 Status = Literal["ok", "wrong", "expected-failure", "crashed", "timeout", "build-failed", "skipped"]
 Verdict = Literal["worse", "better", "same", "unsure"]
 Outcome = Literal["found", "no-change", "ambiguous"]
+AlarmState = Literal["new", "known", "accepted", "fixed", "retired"]
 
 FAILURES: frozenset[Status] = frozenset({"wrong", "crashed", "timeout", "build-failed"})
 # Together with the commit, these columns say what a result measured.
@@ -149,10 +150,81 @@ class Bisection:
     recorded: datetime = field(default_factory=_now)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Night:
+    """How far one night got in one cell. Each stage adds a row, so that an interrupted night can resume."""
+
+    cell: str
+    head: str
+    stage: Literal["started", "measured", "finished"]
+    baseline: str = ""  # the commit that most of the cell's cases were paired with
+    unmeasured: str = ""  # why a cell that had to be measured was not
+    notes: tuple[str, ...] = ()
+    news: bool = False  # something changed since the night before
+    machine: tuple[str, ...] = ()  # "driver: 580.95" and the like, as of the last night that measured
+    matrix: tuple[str, ...] = ()  # every cell of the project that night
+    project: str = ""
+    commit_url: str = ""
+    run: str = ""
+    recorded: datetime = field(default_factory=_now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """The commit that the night after `run` pairs one case with."""
+
+    cell: str
+    benchmark: str
+    case: str = ""
+    commit: str
+    loss: float | None = None  # how much worse that night's head was, as the logarithm of a ratio
+    value: float | None = None  # what `commit` measured that night
+    run: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarm:
+    """A confirmed regression, or with a `status` other than ok a failure, as it stood after one night."""
+
+    cell: str
+    mode: Mode
+    device: str = ""
+    timer: str = ""
+    benchmark: str
+    case: str = ""
+    metric: str
+    state: AlarmState
+    status: Status = "ok"
+    reason: str = ""
+    good: str = ""  # a commit without it
+    bad: str  # the first head seen with it
+    base: str = ""  # what `ratio` and `base_value` are against
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    base_value: float | None = None
+    head_value: float | None = None
+    unit: str = ""
+    higher_is_better: bool = False
+    threshold: float | None = None
+    searched: bool = False  # a bisection came to its end
+    culprit: str = ""
+    probability: float | None = None
+    candidates: tuple[str, ...] = ()
+    finding: str = ""  # the bisection's own words
+    binary_changes: tuple[str, ...] = ()
+    note: str = ""  # about that night: why it is accepted, or could not be checked
+    since: datetime = field(default_factory=_now)
+    run: str = ""
+
+
 TABLES: dict[str, type] = {
     "results": Result,
     "builds": BuildLog,
     "commits": Commit,
     "verdicts": Comparison,
     "bisections": Bisection,
+    "nights": Night,
+    "baselines": Baseline,
+    "alarms": Alarm,
 }
