@@ -82,7 +82,10 @@ class Machine:
     def build(self, cell: Cell, source: Source) -> Build:
         try:
             builder = Builder(self._project, cell, self.runtime(cell), self.toolchain(cell), self._cache)
-            return builder.build(source, lambda: self._progress(f"{cell.name}: building {source.label}"))
+            build = builder.build(source, lambda: self._progress(f"{cell.name}: building {source.label}"))
+            for note in build.binaries.notes if build.binaries else ():
+                self._progress(f"{cell.name}: {note}")
+            return build
         except CellUnavailableError as error:
             return Build(cell=cell, commit=source.commit, dirty=source.dirty, status="skipped", reason=str(error))
 

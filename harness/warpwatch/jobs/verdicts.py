@@ -74,7 +74,9 @@ class Verdicts:
             for metric, after in kernel.metrics.items():
                 gates = metric in _GATING_BINARY_METRICS
                 if name in base:
-                    before, reason = base[name].metrics.get(metric, 0), ""
+                    if metric not in base[name].metrics:
+                        continue  # an older toolchain did not record it
+                    before, reason = base[name].metrics[metric], ""
                 elif gates and after:
                     # Changing a template's argument renames a kernel, so it is held against those that went.
                     before, reason = max((old.metrics.get(metric, 0) for old in gone), default=0), "a new kernel"

@@ -1,6 +1,6 @@
 """An asv environment for each cell, so that stock `asv run` and `asv continuous` build and measure as we do.
 
-`-E warpwatch:GLOB` chooses cells. By default they are those that need no image and can run on this machine.
+`-E warpwatch:GLOB` chooses cells. By default they are those that can run here and need no image, or all if all do.
 """
 
 import atexit
@@ -49,7 +49,9 @@ def _iter_matrix(
         return
     try:
         project, machine = _workplace()
-        cells = choose_cells(project, pythons if explicit_selection else None)
+        # asv lists the default environments even when -E is given, so the default must never be an error.
+        default = ["*"] if all(cell.image for cell in project.cells) else None
+        cells = choose_cells(project, pythons if explicit_selection else default)
     except UsageError as error:
         raise util.UserError(str(error)) from None
     for cell in cells:
