@@ -1,6 +1,6 @@
 """False alarms between two builds of one source, and how surely and quickly 2% more work is called worse.
 
-Every comparison of the suite's 12 cases is a fresh worker process. Needs an NVIDIA GPU.
+Every comparison of the suite's 20 cases is a fresh worker process. Needs an NVIDIA GPU.
 """
 
 import argparse
@@ -48,9 +48,8 @@ def main() -> None:
             ("2% more work, on kernels of 20 µs and more", "more", arguments.more, LONG_ENOUGH),
         ):
             rows = comparisons(folder, head, arguments.timer, wanted, shortest)
-            print(
-                f"{title}: {dict(Counter(row.verdict for row in rows))} of {len(rows)}, {rows[0].pairing}, {rows[0].timer}"
-            )
+            counts = dict(Counter(row.verdict for row in rows))
+            print(f"{title}: {counts} of {len(rows)}, {rows[0].pairing}, {rows[0].timer}")
             print(f"  median {statistics.median(row.seconds for row in rows):.3f} s of timing a case")
             for case in dict.fromkeys(row.case for row in rows):
                 own = [row for row in rows if row.case == case]

@@ -19,7 +19,7 @@ def record_with_cupti(source: str) -> None:
     from cupti import cupti
 
     text = Path(source).read_text()
-    kernel = cupy.RawKernel('extern "C" ' + text[text.index("__global__") : text.index("// The source")], "spin_kernel")
+    kernel = cupy.RawKernel('extern "C" ' + text[text.index("__global__") : text.index("// Bound by")], "spin_kernel")
     done, seconds, medians = cupy.zeros(1, np.int32), [], {}
     cupti.activity_register_callbacks(
         lambda: (1 << 20, 0), lambda records: seconds.extend((record.end - record.start) / 1e9 for record in records)

@@ -9,11 +9,11 @@ __global__ void spin_kernel(long long cycles, int* done) {
     *done = 1;
 }
 
-// The source is longer than the target. What lies past the target's end goes to the spare buffer.
-__global__ void copy_kernel(const float4* source, float4* target, float4* spare, long long count, long long total) {
+// Bound by memory, as most real kernels are.
+__global__ void copy_kernel(const float4* source, float4* target, long long count, int* done) {
     long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
     if (i < count) target[i] = source[i];
-    else if (i < total) spare[i - count] = source[i];
+    if (i == count - 1) *done = 1;
 }
 
 extern "C" int spin(long long cycles, int* done, cudaStream_t stream) {
@@ -21,9 +21,9 @@ extern "C" int spin(long long cycles, int* done, cudaStream_t stream) {
     return cudaGetLastError();
 }
 
-extern "C" int copy(const float4* source, float4* target, float4* spare, long long count, cudaStream_t stream) {
-    long long total = count * PERCENT / 100;
-    copy_kernel<<<(total + 255) / 256, 256, 0, stream>>>(source, target, spare, count, total);
+extern "C" int copy(const float4* source, float4* target, long long count, int* done, cudaStream_t stream) {
+    count = count * PERCENT / 100;
+    copy_kernel<<<(count + 255) / 256, 256, 0, stream>>>(source, target, count, done);
     return cudaGetLastError();
 }
 

@@ -90,7 +90,7 @@ def _timer_proofs(readings: dict[str, Any]) -> Iterator[Proof]:
     empty = readings["empty"]
     for known, read in readings["lengths"]:
         passed = abs(read - empty - known) <= _TIMER_SLACK_SECONDS + _TIMER_SLACK_SHARE * known
-        words = f"{known * 1e6:.2f} µs of work reads {(read - empty) * 1e6:.2f} µs above an empty kernel's {empty * 1e6:.2f}"
+        words = f"{known * 1e6:.2f} µs of work reads {(read - empty) * 1e6:.2f} µs more than none"
         yield Proof("timer", passed, words)
 
 

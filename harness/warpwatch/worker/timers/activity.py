@@ -8,7 +8,7 @@ from cupti import cupti
 from warpwatch.worker.protocol import CaseError
 from warpwatch.worker.timers.kernels import launch_single
 
-_BUFFER_BYTES = 1 << 18
+_BUFFER_BYTES = 1 << 20
 _MARK = "warpwatch_mark"
 _FORCED_FLUSH = 1
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from itertools import compress
 
 import cupy
 import numpy as np
@@ -15,7 +15,8 @@ from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
 from warpwatch.worker.timers.streams import leaves_stream, synchronises
 
 _LARGEST_BATCH = 32
-_CLOCK_CYCLES = 200_000
+_MOST_MISSES = 8
+_CLOCK_CYCLES = 1_000_000
 
 
 class GpuStopwatch(Stopwatch):
@@ -49,45 +50,51 @@ class GpuStopwatch(Stopwatch):
         self.timer = f"{name}-{'cold' if flush else 'warm'}"
 
     def _time(self, order: Sequence[Side]) -> list[float]:
-        times: list[float] = []
-        misses = 0
-        while len(times) < len(order):
-            batch = order[len(times) : len(times) + self._batch]
-            measured = self._time_batch(batch)
-            if self._gated and self._gate.gave_up:
-                # The stream's queue filled up behind the gate, or the host stalled.
-                self._batch, misses = max(1, self._batch // 2), misses + 1
-                if misses > _LARGEST_BATCH.bit_length() + 2:
-                    raise CaseError("crashed", "the launch waits for the GPU only at times, so it cannot be timed")
-            elif len(measured) != len(batch):
-                raise CaseError("crashed", f"the {self._recorder.name} timer lost records: try --timer events")
-            else:
-                times += measured
-        return times
-
-    def _time_batch(self, batch: Sequence[Side]) -> list[float]:
-        synchronize = cupy.cuda.runtime.deviceSynchronize
-        host_times = []
         try:
-            with self._gate.closed() if self._gated else nullcontext():
+            if self._gated:
+                valid, host_times = self._launch_gated(order), []
+            else:
+                valid, host_times = [True] * len(order), [self._launch_alone(side) for side in order]
+        finally:
+            cupy.cuda.runtime.deviceSynchronize()
+            recorded = self._recorder.collect(busy_only=self.forgive_host_delays and not self._gated)
+        if len(recorded) != len(valid):
+            raise CaseError("crashed", f"the {self._recorder.name} timer lost records: try --timer events")
+        return host_times if self._by_host_clock else list(compress(recorded, valid))
+
+    def _launch_gated(self, order: Sequence[Side]) -> list[bool]:
+        """For each launch made, whether it counts: a batch whose gate gave up is made again."""
+        valid: list[bool] = []
+        done = misses = 0
+        while done < len(order):
+            batch = order[done : done + self._batch]
+            with self._gate.closed():
                 for side in batch:
                     self._prepare()
                     self._recorder.start()
-                    if self._gated:
-                        side()
-                        self._recorder.stop()
-                        continue
-                    if self._by_host_clock or self._recorder.sees_all_streams:
-                        synchronize()  # another stream must not overtake the flush
-                    start = time.perf_counter()
                     side()
                     self._recorder.stop()
-                    synchronize()
-                    host_times.append(time.perf_counter() - start)
-        finally:
-            synchronize()
-            recorded = self._recorder.collect(busy_only=self.forgive_host_delays and not self._gated)
-        return host_times if self._by_host_clock else recorded
+            cupy.cuda.runtime.deviceSynchronize()
+            valid += [not self._gate.gave_up] * len(batch)
+            if not self._gate.gave_up:
+                done += len(batch)
+            elif (misses := misses + 1) <= _MOST_MISSES:
+                self._batch = max(1, self._batch // 2)  # the stream's queue filled up, or the host stalled
+            else:
+                raise CaseError("crashed", "the launch waits for the GPU only at times, so it cannot be timed")
+        return valid
+
+    def _launch_alone(self, side: Side) -> float:
+        """Returns the host's reading."""
+        self._prepare()
+        self._recorder.start()
+        if self._by_host_clock or self._recorder.sees_all_streams:
+            cupy.cuda.runtime.deviceSynchronize()  # another stream must not overtake the flush
+        start = time.perf_counter()
+        side()
+        self._recorder.stop()
+        cupy.cuda.runtime.deviceSynchronize()
+        return time.perf_counter() - start
 
     def _prepare(self) -> None:
         # The reset comes first, or it would warm the cache again.

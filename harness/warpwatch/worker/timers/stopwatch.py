@@ -44,18 +44,17 @@ class Stopwatch(ABC):
         if not self._launches:
             slowest = max(self._time(self._sides))
             self._launches = max(1, min(_MOST_LAUNCHES, int(_ROUND_SECONDS / max(slowest, 1e-9))))
-            self._round()  # warms up
-        measured = [self._round() for _ in range(rounds)]
-        values = [[one_round[side] for one_round in measured] for side in range(len(self._sides))]
-        return Samples(values=values, timer=self.timer, note=self.note, clock_mhz=self._clock_mhz())
+            self._rounds(1)  # warms up
+        return Samples(values=self._rounds(rounds), timer=self.timer, note=self.note, clock_mhz=self._clock_mhz())
 
     def launch_as_timed(self, side: int) -> None:
         self._time([self._sides[side]] * 2)
 
-    def _round(self) -> list[list[float]]:
-        count = len(self._sides)
-        order = [side for _ in range(self._launches) for side in random.SystemRandom().sample(range(count), count)]
+    def _rounds(self, rounds: int) -> list[list[list[float]]]:
+        count, launches = len(self._sides), self._launches
+        shuffler = random.Random()  # a benchmark may have seeded the module's own
+        order = [side for _ in range(rounds * launches) for side in shuffler.sample(range(count), count)]
         times: list[list[float]] = [[] for _ in range(count)]
         for side, seconds in zip(order, self._time([self._sides[side] for side in order]), strict=True):
             times[side].append(seconds)
-        return times
+        return [[own[start : start + launches] for start in range(0, len(own), launches)] for own in times]
