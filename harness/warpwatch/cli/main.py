@@ -7,7 +7,21 @@ from typing import Annotated
 import typer
 
 import warpwatch
-from warpwatch.cli import accept, compare, detect, doctor, exec_, export, import_, regressions, run, store
+from warpwatch.cli import (
+    accept,
+    cells,
+    compare,
+    detect,
+    doctor,
+    exec_,
+    export,
+    import_,
+    publish,
+    regressions,
+    report,
+    run,
+    store,
+)
 from warpwatch.cli.output import note, say
 from warpwatch.errors import CellUnavailableError, UsageError
 
@@ -17,6 +31,9 @@ app.command("compare")(compare.compare)
 app.command("regressions")(regressions.regressions)
 app.command("accept")(accept.accept)
 app.command("detect")(detect.detect)
+app.command("report")(report.report)
+app.command("publish")(publish.publish)
+app.command("cells")(cells.cells)
 app.command("doctor")(doctor.doctor)
 app.command("exec")(exec_.execute)
 app.command("import")(import_.import_results)

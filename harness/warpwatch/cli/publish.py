@@ -1,0 +1,31 @@
+"""`warpwatch publish`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warpwatch.cli.options import BenchOption, CellOption, StoreOption
+from warpwatch.cli.output import note
+
+
+def publish(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: the project's html_dir.")
+    ] = None,
+    cell: CellOption = None,
+    bench: BenchOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Write asv's web site from the store. Replaces only a site that this command made.
+
+    Example: warpwatch publish -o site
+    """
+    import shlex
+
+    from warpwatch.jobs import publish as job
+    from warpwatch.store.loading import existing_store
+
+    folder, count = job.publish(existing_store(store), output, cell or (), bench)
+    serve = shlex.join(["python", "-m", "http.server", "--bind", "127.0.0.1", "-d", str(folder)])
+    note(f"Wrote {count:,} results to {folder}. To look at it: {serve}")

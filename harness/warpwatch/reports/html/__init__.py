@@ -1,0 +1,122 @@
+"""A summary as one HTML file that needs no network."""
+
+import base64
+import hashlib
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+import warpwatch
+from warpwatch.analysis.series import History
+from warpwatch.records import BUILD, FAILURES, SPEEDUP_PREFIX, Alarm, Comparison, Result
+from warpwatch.reports import alarms as words
+from warpwatch.reports.html.graphs import Graphs, rooflines
+from warpwatch.reports.summary import Summary
+from warpwatch.reports.terminal_changes import size_text
+from warpwatch.reports.text import counted, percent_change, printable, quantity
+
+_LOG_CHARACTERS = 12_000
+_LONGEST_TEXT = 2_000
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """An interval on a scale with no change in the middle, in percent of its width."""
+
+    low: float
+    centre: float
+    high: float
+    threshold: float  # to either side of the middle
+
+
+def render_html(summary: Summary, history: History) -> str:
+    graphs = Graphs(summary, history)
+    roofs = rooflines(summary.results)
+    data = json.dumps({**graphs.document(), "rooflines": roofs}, separators=(",", ":"), allow_nan=False)
+    scripts = [
+        _asset("plotly", "package_data/plotly.min.js"),
+        _asset(__name__, "graphs.js"),
+        _asset(__name__, "page.js"),
+    ]
+    environment = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
+    )
+    environment.filters |= {"quantity": quantity, "percent": percent_change, "log": _log, "anchor": _anchor}
+    environment.globals |= {"words": words, "counted": counted, "size_text": size_text, "gauge": _gauge, "BUILD": BUILD}
+    return environment.get_template("page.html").render(
+        summary=summary,
+        graphs=graphs,
+        rooflines=roofs,
+        accuracy=_accuracy(summary),
+        rivals=_rivals(summary),
+        version=warpwatch.__version__,
+        style=Markup(_asset(__name__, "page.css")),
+        # With no "<" in it, nothing in the data can end its element.
+        data=Markup(data.replace("<", "\\u003c")),
+        scripts=[Markup(script) for script in scripts],
+        script_hashes=" ".join(f"'sha256-{_digest(script)}'" for script in scripts),
+    )
+
+
+def _asset(package: str, name: str) -> str:
+    return files(package).joinpath(name).read_text(encoding="utf-8")
+
+
+def _digest(script: str) -> str:
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return printable(value if len(value) <= _LONGEST_TEXT else value[:_LONGEST_TEXT] + "…")
+
+
+def _log(text: str) -> Markup:
+    """The first error and the last are the ones to read."""
+    if len(text) > _LOG_CHARACTERS:
+        half = _LOG_CHARACTERS // 2
+        text = f"{text[:half]}\n[{len(text) - 2 * half:,} characters are left out; the store has them]\n{text[-half:]}"
+    return Markup.escape(printable(text))
+
+
+def _anchor(alarm: Alarm) -> str:
+    """The same from night to night, so that a link outlives the page."""
+    return "alarm-" + hashlib.sha256(ascii(words.series_name(alarm)).encode()).hexdigest()[:10]
+
+
+def _gauge(row: Alarm | Comparison) -> Gauge | None:
+    if row.ratio is None or row.low is None or row.high is None or row.threshold is None:
+        return None
+    reach = 1.15 * max(abs(row.low - 1), abs(row.high - 1), 2 * row.threshold, 1e-9)
+    low, centre, high = (round(50 + 50 * (ratio - 1) / reach, 1) for ratio in (row.low, row.ratio, row.high))
+    return Gauge(low, centre, high, round(50 * row.threshold / reach, 1))
+
+
+def _accuracy(summary: Summary) -> dict[str, dict[str, Result]]:
+    """By operation and cell, the case that uses most of its tolerance."""
+    checks = [row for row in summary.results if row.metric == "error" and row.status != "skipped"]
+    worst: defaultdict[str, dict[str, Result]] = defaultdict(dict)
+    for row in checks:
+        known = worst[row.benchmark].get(row.cell, row)
+        worst[row.benchmark][row.cell] = max(known, row, key=lambda one: (one.status in FAILURES, one.value or 0.0))
+    return worst
+
+
+def _rivals(summary: Summary) -> list[tuple[Result, str, float]]:
+    """Each ratio, its rival, and its bar in percent of the scale, on which four times is the end."""
+    return [
+        (row, row.metric.removeprefix(SPEEDUP_PREFIX), round(max(-50, min(50, 25 * math.log2(row.value))), 1))
+        for row in summary.results
+        if row.metric.startswith(SPEEDUP_PREFIX) and row.status == "ok" and row.value and 0 < row.value < math.inf
+    ]

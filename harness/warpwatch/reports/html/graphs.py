@@ -1,0 +1,140 @@
+"""The numbers behind the page's graphs and its table of measurements, packed small."""
+
+import base64
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from warpwatch.analysis.series import History, Series
+from warpwatch.records import BINARY, DERIVED_METRICS, PEAK, SERIES_COLUMNS, SPEEDUP_PREFIX, Alarm, Result
+from warpwatch.reports import alarms as words
+from warpwatch.reports.grid import is_case
+from warpwatch.reports.summary import Summary
+from warpwatch.reports.text import percent_change, printable, quantity
+
+# Two bytes each, so that the histories take at most 6.7 MB of the page.
+_MOST_POINTS = 2_500_000
+_MOST_SERIES = 8_000
+_MOST_COMMITS = 5_000
+_MOST_MARKS = 4
+_LEVELS = 65_534  # and 0 for a commit that was not measured
+_SETTINGS = {"benchmark_version": "benchmark edited", "image": "image", "compiler": "compiler", "driver": "driver"}
+
+_Key = tuple[str, ...]
+
+
+class Graphs:
+    """A row for each series of the summary, with its history where it has one."""
+
+    def __init__(self, summary: Summary, history: History) -> None:
+        self._summary, self._line = summary, history.line
+        alarmed = {_key(alarm) for alarm in summary.open_alarms}
+        current = {_key(row): row for row in summary.results if _is_listed(row)}
+        ranked = sorted(current, key=lambda key: (key not in alarmed, _rank(current[key])))
+        self.left_out = max(0, len(ranked) - _MOST_SERIES)
+        self._rows = {key: current[key] for key in sorted(ranked[:_MOST_SERIES], key=lambda key: _rank(current[key]))}
+        self._series = {_key(series): series for series in history if _key(series) in self._rows}
+        self._numbers = {key: number for number, key in enumerate(self._rows)}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def number(self, row: Any) -> int | None:
+        """Of the series of an alarm or a change, if it has enough history to draw."""
+        series = self._series.get(_key(row))
+        return self._numbers[_key(row)] if series and len(series.places) > 1 else None
+
+    def document(self) -> dict[str, Any]:
+        summary = self._summary
+        blamed = {alarm.culprit for alarm in summary.open_alarms}
+        marked = np.array([place for place, commit in enumerate(self._line) if commit in blamed], np.intp)
+        axis = np.unique(np.concatenate([marked, *(series.places for series in self._series.values())]))
+        axis = axis[-min(_MOST_COMMITS, max(2, _MOST_POINTS // max(1, len(self._series)))) :]
+        rates = {_key(row): row.value for row in summary.results if row.metric in DERIVED_METRICS}
+        verdicts = {_key(row): row for row in summary.verdicts}
+        series = []
+        for key, row in self._rows.items():
+            throughput, bandwidth, share = (
+                rates.get((*key[:-1], metric)) if row.metric == "time" else None for metric in DERIVED_METRICS
+            )
+            verdict = verdicts.get(key)
+            unit = "" if row.metric == "error" or row.unit == "unit" else row.unit
+            entry = {
+                "cell": row.cell,
+                "claim": words.claim(row.mode, row.device),
+                "name": words.subject(row),
+                "metric": row.metric,
+                "unit": row.unit,
+                "value": quantity(row.value, unit) if row.status == "ok" else row.status,
+                "throughput": throughput and quantity(throughput),
+                "bandwidth": bandwidth and quantity(bandwidth),
+                "share": share and f"{share:.0%}",
+                "verdict": verdict and verdict.verdict,
+                "change": verdict and verdict.ratio is not None and percent_change(verdict.ratio),
+            }
+            series.append({name: printable(value)[:300] for name, value in entry.items() if isinstance(value, str)})
+            series[-1] |= _packed(self._series[key], axis) if key in self._series else {}
+        commits = (summary.commit(self._line[place]) for place in axis)
+        return {
+            "series": series,
+            "commits": [[c.commit[:10], printable(c.subject)[:72], printable(c.author)[:40]] for c in commits if c],
+        }
+
+
+def _key(row: Result | Alarm | Series | Any) -> _Key:
+    return tuple(getattr(row, column) for column in SERIES_COLUMNS)
+
+
+def _is_listed(row: Result) -> bool:
+    derived = row.metric in DERIVED_METRICS or row.metric.startswith(SPEEDUP_PREFIX)
+    return (is_case(row) or row.benchmark == BINARY) and not derived and row.status != "skipped"
+
+
+def _rank(row: Result) -> tuple[bool, bool, bool]:
+    return row.benchmark == BINARY, row.metric == "error", row.mode != "device"
+
+
+def _packed(series: Series, axis: np.ndarray[Any, Any]) -> dict[str, Any]:
+    shown = series.places >= axis[0]
+    if shown.sum() < 2:
+        return {}
+    places, values = np.searchsorted(axis, series.places[shown]), series.values[shown]
+    # In logarithms, one wild value costs the others none of their precision.
+    in_logs = bool(values.min() > 0)
+    values = np.log(values) if in_logs else values
+    low, step = float(values.min()), float(values.max() / _LEVELS - values.min() / _LEVELS)
+    levels = np.zeros(places[-1] - places[0] + 1, "<u2")
+    levels[places - places[0]] = 1 + np.clip(np.rint((values - low) / (step or 1)), 0, _LEVELS)
+    marks = []
+    for column, label in _SETTINGS.items():
+        codes = series.context[column].codes[series.rows[shown]]
+        marks += [[int(places[at + 1]), label] for at in np.flatnonzero(np.diff(codes))[-_MOST_MARKS:]]
+    points = base64.b64encode(levels.tobytes()).decode()
+    return {"history": [int(places[0]), low, step, in_logs, points, sorted(marks)[-_MOST_MARKS:]]}
+
+
+def rooflines(results: Sequence[Result]) -> list[dict[str, Any]]:
+    """For each cell that ran on a device: its measured ceilings, and its cases' flops per byte and TFLOP/s."""
+    usable = [row for row in results if row.mode == "device" and row.value and 0 < row.value < math.inf]
+    bandwidths = {_key(row)[:-1]: row.value for row in usable if row.metric == "bandwidth"}
+    points = defaultdict(list)
+    peaks: defaultdict[tuple[str, str], dict[str, float | None]] = defaultdict(dict)
+    for row in usable:
+        if row.benchmark == PEAK:
+            peaks[row.cell, row.device][printable(row.case)] = row.value
+        elif row.metric == "throughput" and row.value and (bandwidth := bandwidths.get(_key(row)[:-1])):
+            names = [printable(text)[:200] for text in (row.benchmark, row.case, row.detail)]
+            points[row.cell, row.device].append([*names, 1000 * row.value / bandwidth, row.value])
+    return [
+        {
+            "cell": printable(cell),
+            "device": printable(device),
+            "copy": peaks[cell, device].pop("copy", None),
+            "peaks": peaks[cell, device],
+            "points": cases,
+        }
+        for (cell, device), cases in points.items()
+    ]

@@ -1,0 +1,73 @@
+"""A summary as JUnit XML: a suite for each cell, and a test for its build and for each case."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from warpwatch.records import BINARY, BUILD, Alarm, Result
+from warpwatch.reports import alarms as words
+from warpwatch.reports.grid import is_case
+from warpwatch.reports.summary import Summary
+from warpwatch.reports.text import printable, quantity
+
+_LOG_CHARACTERS = 20_000
+_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render_junit(summary: Summary) -> str:
+    results: defaultdict[str, defaultdict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    alarms: defaultdict[str, defaultdict[str, list[Alarm]]] = defaultdict(lambda: defaultdict(list))
+    for row in filter(is_case, summary.results):
+        results[row.cell][words.subject(row)].append(row)
+    for alarm in summary.open_alarms:
+        alarms[alarm.cell][BUILD if alarm.benchmark == BINARY else words.subject(alarm)].append(alarm)
+    root = Element("testsuites", name=printable(summary.project or "warpwatch"))
+    for cell, claim in summary.claims.items():
+        suite = _child(root, "testsuite", name=f"{cell} ({claim})")
+        properties = _child(suite, "properties")
+        for name, value in (("commit", summary.heads[cell][0]), ("claim", claim)):
+            _child(properties, "property", name=name, value=value)
+        for name in dict.fromkeys([BUILD, *results[cell], *alarms[cell]]):
+            test = _child(suite, "testcase", classname=f"{cell} ({claim})", name=name, time="0")
+            if alarms[cell][name]:
+                _failure(test, summary, alarms[cell][name])
+            elif name == BUILD and cell in summary.unmeasured:
+                _child(test, "error", type="unmeasured", message=summary.unmeasured[cell])
+            elif name == BUILD and claim == "not measured":
+                _child(test, "skipped", message=next((r.reason for r in summary.results if r.cell == cell), claim))
+            else:
+                _outcome(test, results[cell][name])
+        _count(suite)
+    _count(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _failure(test: Element, summary: Summary, alarms: Sequence[Alarm]) -> None:
+    first = alarms[0]
+    lines = [" ".join((words.subject(a), words.what_happened(a), words.interval(a), a.reason, a.note)) for a in alarms]
+    if culprit := summary.commit(first.culprit):
+        lines.append(f"Commit {culprit.commit[:10]} {culprit.subject} ({culprit.author})")
+    lines += [*first.binary_changes, summary.detail(first)[-_LOG_CHARACTERS:], f"Reproduce: {summary.command(first)}"]
+    kind = "regression" if first.status == "ok" else first.status
+    message = ": ".join(filter(None, (words.what_happened(first), first.reason)))
+    _child(test, "failure", type=kind, message=message).text = printable("\n".join(filter(None, map(str.strip, lines))))
+
+
+def _outcome(test: Element, rows: Sequence[Result]) -> None:
+    if expected := next((row for row in rows if row.status == "expected-failure"), None):
+        _child(test, "skipped", message=f"expected failure: {expected.waiver or expected.reason}")
+    elif rows and all(row.status == "skipped" for row in rows):
+        _child(test, "skipped", message=rows[0].reason)
+    elif figures := [f"{row.metric}: {quantity(row.value, row.unit)}" for row in rows if row.value is not None]:
+        _child(test, "system-out").text = printable("\n".join(figures))
+
+
+def _child(parent: Element, tag: str, **attributes: str) -> Element:
+    """XML cannot hold most control characters, not even escaped."""
+    return SubElement(parent, tag, {name: printable(value) for name, value in attributes.items()})
+
+
+def _count(element: Element) -> None:
+    for attribute, tag in _COUNTS.items():
+        element.set(attribute, str(sum(1 for _ in element.iter(tag))))

@@ -1,0 +1,158 @@
+"""A summary as GitHub-flavoured Markdown, for a pull request's comment or a job's summary."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import quote
+
+from warpwatch.records import BUILD, Alarm
+from warpwatch.reports import alarms as words
+from warpwatch.reports.summary import Incident, Summary
+from warpwatch.reports.terminal_changes import size_text
+from warpwatch.reports.text import counted, percent_change, printable
+
+# GitHub takes 65,536 characters in a comment, and 1 MiB in a job's summary.
+MOST_BYTES = 65_000
+_CUT = "\n_The rest is left out, to fit. The HTML report has more._\n"
+_ROWS = 30
+_LOG_LINES = 30
+_LONGEST_TEXT = 400
+_SIGNS = {"failed": "❌", "unsure": "⚠️", "ok": "✅"}
+
+
+def render_markdown(summary: Summary) -> str:
+    """Whole blocks, the most urgent first, for as long as they fit."""
+    kept: list[str] = []
+    size = len(_CUT)
+    for block in filter(None, _blocks(summary)):
+        size += len(block.encode()) + 2
+        if size > MOST_BYTES:
+            return "\n\n".join(kept) + "\n" + _CUT
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def _blocks(summary: Summary) -> Iterator[str]:
+    yield f"## {_SIGNS[summary.tone]} {summary.headline}"
+    yield f"{_text(' '.join(filter(None, (summary.project, summary.subtitle))))}. {summary.tally}"
+    for claim, cells in summary.cells_by_claim.items():
+        yield f"**{_text(claim)}:** {', '.join(map(_code, cells))}"
+    for cell, reason in summary.unmeasured.items():
+        yield f"**Not measured:** {_code(cell)}: {_text(reason)}"
+    for incident in summary.incidents:
+        yield from _incident(summary, incident)
+    if summary.suspects:
+        yield "### Suspected from the history, and not confirmed"
+        yield _table(
+            ("Cell", "Case", "Metric", "Change", "Commit"),
+            [
+                (_code(c.cell), _code(f"{c.benchmark}({c.case})"), _code(c.metric), size_text(c), _code(c.commit[:10]))
+                for c in summary.suspects
+            ],
+        )
+    if closed := summary.closed_alarms:
+        yield "### Closed"
+        rows = [(a.state, _code(a.cell), _code(words.subject(a)), _text(a.note)) for a in closed]
+        yield _table(("State", "Cell", "Case", "Why"), rows)
+    if summary.notes:
+        yield "### Notes"
+        yield _list(f"{', '.join(map(_code, cells))}: {_text(text)}" for cells, text in summary.notes)
+    if others := summary.other_changes:
+        changes = [
+            (
+                row.verdict if row.gates or row.verdict != "worse" else "worse (no gate)",
+                _code(row.cell),
+                _code(words.subject(row)),
+                _code(row.metric) + " (emulated)" * (row.mode == "emulated"),
+                _text(words.values(row)),
+                percent_change(row.ratio),
+                words.interval(row),
+            )
+            for row in others
+        ]
+        table = _table(("Verdict", "Cell", "Case", "Metric", "Values", "Change", "Interval"), changes)
+        yield _folded(counted(len(others), "other change"), table)
+    yield _folded("Cells and operations", _grid(summary)) if summary.heads else ""
+    if waivers := summary.waivers:
+        lines = (f"{_code(name)} in {', '.join(map(_code, cells))}: {_text(why)}" for name, why, cells in waivers)
+        yield _folded(counted(len(waivers), "waiver"), _list(lines))
+
+
+def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
+    first = incident.alarms[0]
+    age = ("New: " if incident.is_new else "Known: ") * (summary.kind == "Nightly")
+    yield f"### {age}{_text(incident.title)}"
+    if culprit := incident.culprit:
+        name, link = _code(culprit.commit[:10]), summary.link(culprit.commit)
+        name = f"[{name}]({quote(link, safe=':/?=&%#')})" if link else name
+        yield f"Commit {name} {_text(culprit.subject)}" + (f", by {_text(culprit.author)}" if culprit.author else "")
+    elif summary.kind != "Comparison":
+        yield _text(incident.why_no_culprit)
+    yield _table(("Cell", "How", "Case", "What", "Detail"), [_alarm_row(alarm) for alarm in incident.alarms])
+    if first.binary_changes:
+        yield _folded("Changes in the binary", _fenced("\n".join(first.binary_changes)))
+    if detail := summary.detail(first):
+        lines = [line[:_LONGEST_TEXT] for line in detail.splitlines()[-_LOG_LINES:]]
+        yield _folded("The end of the log" if first.metric == BUILD else "Details", _fenced("\n".join(lines)))
+    yield _fenced(summary.command(first), "sh")
+
+
+def _alarm_row(alarm: Alarm) -> tuple[str, ...]:
+    interval = words.interval(alarm)
+    detail = alarm.reason if alarm.status != "ok" else words.values(alarm) + (f" ({interval})" if interval else "")
+    return (
+        _code(alarm.cell),
+        _text(words.claim(alarm.mode, alarm.device)) if alarm.metric != BUILD else "",
+        _code(words.subject(alarm)),
+        f"**{_text(words.what_happened(alarm))}**",
+        _text(" ".join(filter(None, (detail, alarm.note)))),
+    )
+
+
+def _grid(summary: Summary) -> str:
+    grid = summary.grid
+    rows = []
+    for name in grid.operations:
+        squares = (grid.squares[cell, name] for cell in grid.cells)
+        rows.append((_code(name), *(f"{'❌ ' * (s.state == 'failed')}{_text(s.words)}" for s in squares)))
+    return _table(("", *(f"{_code(cell)}<br>{_text(claim)}" for cell, claim in grid.cells.items())), rows)
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows[:_ROWS]]
+    table = "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+    return table + (f"\n\nAnd {len(rows) - _ROWS:,} more." if len(rows) > _ROWS else "")
+
+
+def _list(items: Iterable[str]) -> str:
+    lines = [f"- {item}" for item in items]
+    return "\n".join(lines[:_ROWS] + [f"- And {len(lines) - _ROWS:,} more."] * (len(lines) > _ROWS))
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _line(text: str) -> str:
+    text = " ".join(printable(text).split())
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+
+
+def _text(text: str) -> str:
+    """A word joiner keeps GitHub from making a mention, a reference, an emoji or a link of it."""
+    text = re.sub(r"[\\`*_\[\]<>&~$#!]|^[-+=]|(?<=^\d)[.)]", r"\\\g<0>", _line(text))
+    return re.sub(r"(?i)(@|#|:(?=\S)|www(?=\.)|\bgh(?=-\d))", "\\1\u2060", text)
+
+
+def _code(text: str) -> str:
+    text = _line(text)
+    ticks = "`" * (_longest_ticks(text) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`" if text else ""
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    ticks = "`" * max(3, _longest_ticks(text) + 1)
+    return f"{ticks}{language}\n{printable(text)}\n{ticks}"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,0 +1,219 @@
+"""Reads a summary out of a store: each cell's last night, or its newest results."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from warpwatch.analysis.history import Change, changes_in
+from warpwatch.analysis.series import RESULT_COLUMNS, History
+from warpwatch.project.accepted import Acceptance, acceptance_for
+from warpwatch.project.thresholds import Threshold
+from warpwatch.records import FAILURES, Alarm, Bisection, Commit, Comparison, Night, Result
+from warpwatch.reports.alarms import alarm_of_failure, alarm_of_verdict, binary_changes, is_regression, series_name
+from warpwatch.reports.grid import is_case
+from warpwatch.reports.summary import Summary
+from warpwatch.store.tables import Store
+
+# A night's pairings are stored under its name and one of these.
+PAIRED, CONFIRMED = "-paired", "-confirmed"
+# Steps are looked for in this many of the newest points, which bounds a report's time.
+_POINTS_SEARCHED = 500_000
+_LATER_RESULTS = "The store also has results from after this night, which `warpwatch report --latest` shows."
+
+
+def last_nights(store: Store) -> dict[str, Night]:
+    """Each cell's last finished night, but for the cells that have since left the matrix."""
+    nights = sorted(store.rows(Night, stage="finished"), key=lambda night: night.recorded)
+    last = {night.cell: night for night in nights}
+    order = [*nights[-1].matrix, *last] if nights else []
+    return {
+        cell: last[cell]
+        for cell in order
+        if cell in last and (cell in nights[-1].matrix or last[cell].head == nights[-1].head)
+    }
+
+
+def latest_results(rows: Iterable[Result]) -> list[Result]:
+    """Of rows at one commit in one cell, each case's from the last run that had it."""
+    ordered = sorted(rows, key=lambda row: row.recorded)
+    runs = {(row.benchmark, row.case): row.run for row in ordered}
+    latest = {(*series_name(row), row.device, row.timer): row for row in ordered}
+    kept = [row for row in latest.values() if row.status == "ok" or row.run == runs[row.benchmark, row.case]]
+    failed = {(row.benchmark, row.case): row.run for row in kept if row.status in FAILURES}
+    kept = [row for row in kept if failed.get((row.benchmark, row.case), row.run) == row.run]
+    # A build that failed, or a compiler that was missing, is old news once a later run has measured.
+    return [row for row in kept if is_case(row) or row.status == "ok" or row.run == ordered[-1].run]
+
+
+def latest_verdicts(rows: Iterable[Comparison]) -> list[Comparison]:
+    return list({series_name(row): row for row in sorted(rows, key=lambda row: row.recorded)}.values())
+
+
+def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
+    """Of finished nights, one for each cell."""
+    runs = {night.cell: night.run for night in nights}
+    names = set(runs.values())
+    results = defaultdict(list)
+    for row in store.rows(Result, run=names):
+        if runs.get(row.cell) == row.run:
+            results[row.cell].append(row)
+    verdicts = store.rows(Comparison, run=[name + stage for name in names for stage in (PAIRED, CONFIRMED)])
+    alarms = {series_name(row): row for row in store.rows(Alarm, run=names) if runs.get(row.cell) == row.run}
+    newest = max(nights, key=lambda night: night.recorded)
+    return Summary(
+        project=newest.project,
+        commit_url=newest.commit_url,
+        kind="Nightly",
+        heads={night.cell: (night.head, False) for night in nights},
+        results=[row for cell in runs for row in latest_results(results[cell])],
+        verdicts=latest_verdicts(row for row in verdicts if row.run.rpartition("-")[0] == runs.get(row.cell)),
+        alarms=list(alarms.values()),
+        unmeasured={night.cell: night.unmeasured for night in nights if night.unmeasured},
+        cell_notes=[(night.cell, note) for night in nights for note in night.notes],
+        commits={commit.commit: commit for commit in store.rows(Commit)},
+        recorded=newest.recorded,
+    )
+
+
+def summary_of_comparison(
+    store: Store,
+    base: str,
+    head: tuple[str, bool],
+    verdicts: Sequence[Comparison],
+    results: Sequence[Result],
+    unmeasured: Mapping[str, str],
+) -> Summary:
+    return Summary(
+        kind="Comparison",
+        heads=dict.fromkeys([*(row.cell for row in results), *unmeasured], head),
+        base=base,
+        results=results,
+        verdicts=verdicts,
+        alarms=_alarms(results, verdicts, ()),
+        unmeasured=unmeasured,
+        commits={commit.commit: commit for commit in store.rows(Commit)},
+        recorded=max((row.recorded for row in results), default=None),
+    )
+
+
+class StoredReport:
+    """Reads the long history once, for the summary and for the graphs. `cells` of None is all of them."""
+
+    def __init__(self, store: Store, cells: Collection[str] | None = None, head: str = "") -> None:
+        self._store, self._cells = store, cells
+        self._nights = {cell: night for cell, night in last_nights(store).items() if cells is None or cell in cells}
+        self._head = head
+
+    @cached_property
+    def history(self) -> History:
+        return History(self._results, self._store.read("commits"), self._head)
+
+    @cached_property
+    def _results(self) -> pd.DataFrame:
+        return self._store.read("results", columns=RESULT_COLUMNS, cell=self._cells)
+
+    def last_night(self) -> Summary | None:
+        if not self._nights:
+            return None
+        summary = summary_of_nights(self._store, list(self._nights.values()))
+        self._head = summary.head[0]
+        later = self._results.loc[self._results["recorded"] > summary.recorded, "cell"].unique()
+        notes = [(cell, _LATER_RESULTS) for cell in later]
+        return replace(summary, cell_notes=[*summary.cell_notes, *notes])
+
+    def latest(self, accepted: Sequence[Acceptance] = (), thresholds: Sequence[Threshold] = ()) -> Summary:
+        """Of each cell's newest results, whichever command or import brought them."""
+        store = self._store
+        heads = self._newest()
+        results, verdicts = [], []
+        for cell, (commit, dirty) in heads.items():
+            results += latest_results(store.rows(Result, cell=cell, commit=commit, dirty=dirty))
+            paired = store.rows(Comparison, cell=cell, head=commit, dirty=dirty)
+            verdicts += self._of_last_base(paired, results)
+        alarms = [self._settled(alarm, accepted) for alarm in _alarms(results, verdicts, store.rows(Bisection))]
+        judged = {series_name(alarm) for alarm in alarms}
+        bases = {row.base for row in verdicts}
+        return Summary(
+            heads=heads,
+            base=min(bases) if len(bases) == 1 else "",
+            results=results,
+            verdicts=verdicts,
+            alarms=alarms,
+            suspects=[
+                change
+                for change in self._changes(accepted, thresholds)
+                if change.gates and (change.cell, change.benchmark, change.case, change.metric) not in judged
+            ],
+            commits={commit.commit: commit for commit in store.rows(Commit)},
+            recorded=max((row.recorded for row in results), default=None),
+        )
+
+    def _newest(self) -> dict[str, tuple[str, bool]]:
+        """In each cell the last commit of the main line, unless uncommitted work was measured after it."""
+        places = {commit: place for place, commit in enumerate(self.history.line)}
+        times = self._results.groupby(["cell", "commit", "dirty"], observed=True)["recorded"].max()
+        clean, uncommitted = defaultdict(list), defaultdict(list)
+        for (cell, commit, dirty), recorded in times.items():
+            if dirty:
+                uncommitted[cell].append((recorded, commit, True))
+            else:
+                clean[cell].append((places.get(commit, -1), (recorded, commit, False)))
+        return {
+            cell: max([*uncommitted[cell], *([max(clean[cell])[1]] if clean[cell] else [])])[1:]
+            for cell in sorted({*clean, *uncommitted})
+        }
+
+    @staticmethod
+    def _of_last_base(verdicts: Sequence[Comparison], results: Sequence[Result]) -> list[Comparison]:
+        """A working tree changes under one name, so its verdicts count only while their run is its last."""
+        if not verdicts:
+            return []
+        last = max(verdicts, key=lambda row: row.recorded)
+        if not last.dirty:
+            return latest_verdicts(row for row in verdicts if (row.base, row.base_cell) == (last.base, last.base_cell))
+        current = {(*series_name(row), row.run) for row in results}
+        return [row for row in verdicts if (*series_name(row), row.run) in current]
+
+    def _settled(self, alarm: Alarm, accepted: Sequence[Acceptance]) -> Alarm:
+        commits = [alarm.culprit] if alarm.culprit else [*alarm.candidates, alarm.bad]
+        entry = acceptance_for(accepted, commits, *series_name(alarm)) if alarm.status == "ok" else None
+        return replace(alarm, state="accepted", note=entry.reason) if entry else alarm
+
+    def _changes(self, accepted: Sequence[Acceptance], thresholds: Sequence[Threshold]) -> list[Change]:
+        history, results = self.history, self._results
+        if len(results) > _POINTS_SEARCHED:
+            counts = results["commit"].value_counts().reindex(history.line[::-1]).fillna(0).cumsum()
+            recent = results["commit"].isin(counts.index[counts <= _POINTS_SEARCHED])
+            history = History(results[recent], self._store.read("commits"), history.line[-1] if history.line else "")
+        return changes_in(history, accepted, thresholds)
+
+
+def _alarms(results: Sequence[Result], verdicts: Sequence[Comparison], searches: Sequence[Bisection]) -> list[Alarm]:
+    """Outside a night, from the failures and the verdicts themselves."""
+    by_cell = defaultdict(list)
+    for row in verdicts:
+        by_cell[row.cell].append(row)
+    changes = {cell: binary_changes(rows) for cell, rows in by_cell.items()}
+    alarms = [alarm_of_failure(row) for row in results if row.status in FAILURES]
+    alarms += [
+        replace(alarm_of_verdict(row), binary_changes=changes[row.cell]) for row in verdicts if is_regression(row)
+    ]
+    found = {(row.cell, row.benchmark, row.case, row.metric, row.bad): row for row in searches}
+    return [with_bisection(alarm, found.get((*series_name(alarm), alarm.bad))) for alarm in alarms]
+
+
+def with_bisection(alarm: Alarm, search: Bisection | None) -> Alarm:
+    if search is None:
+        return alarm
+    return replace(
+        alarm,
+        good=search.good,
+        searched=True,
+        culprit=search.commit,
+        probability=search.probability,
+        candidates=search.candidates,
+        finding=search.reason,
+    )
