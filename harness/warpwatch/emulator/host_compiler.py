@@ -46,7 +46,7 @@ class HostCompiler:
             "-Wno-psabi",
         ]
         if self.is_clang:
-            return [*flags, "-Wno-pass-failed", "-Wno-unused-command-line-argument", "-Wno-gnu-line-marker"]
+            return [*flags, "-Wno-unknown-warning-option", "-Wno-unused-command-line-argument", "-Wno-gnu-line-marker"]
         # Unique symbols would be shared by two builds of a library in one process.
         return [*flags, "-fno-gnu-unique", "-flax-vector-conversions", "-Wno-attributes", "-ftrack-macro-expansion=0"]
 

@@ -14,13 +14,14 @@ _HEADERS = {
     "asynchronous copies": r"cuda_(pipeline|awbarrier)\w*\.h|cooperative_groups/memcpy_async\.h",
     "run-time compilation": r"nvrtc\.h|hip/hiprtc\.h",
     "multi-GPU collectives": r"[nr]ccl(\.h|/)",
+    "NVTX and ROCTX": r"nvtx3/|nvToolsExt|roctracer/|roctx",
     "complex numbers": r"cuComplex\.h|hip/hip_complex\.h",
 }
 _NAMES = {
-    "textures and surfaces": r"(tex|surf)[123]D\w*|(cuda|hip)\w*(Texture|Surface|ChannelFormat|ResourceDesc)\w*|texture",
+    "textures and surfaces": r"(tex|surf)[123]D|(cuda|hip)\w*(Texture|Surface|Channel|ResourceDesc|Array)|texture$",
     "graphs": r"(cuda|hip)(Graph\w+|Stream\w*Captur\w+)",
     "cluster launch": r"__cluster\w+|this_cluster|cluster_group|(cuda|hip)Launch(KernelEx\w*|Config_t|Attribute\w*)",
-    "cooperative launch": r"(cuda|hip)LaunchCooperativeKernel\w*",
+    "cooperative launch": r"(cuda|hip)LaunchCooperativeKernel\w*|this_grid|grid_group",
     "the driver API": r"cu(Init|Ctx|Module|Launch|Mem|Device|TensorMap)\w*|CU(result|module|function|context|tensorMap)"
     r"|hipModule\w+",
     "asynchronous copies": r"__pipeline_\w+|memcpy_async",

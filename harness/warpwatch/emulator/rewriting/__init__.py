@@ -1,6 +1,6 @@
-"""Turns preprocessed CUDA or HIP into plain C++. Every token stays on its line, so errors point at the user's source."""
+"""Turns preprocessed CUDA or HIP into plain C++. Lines do not move, so errors point at the user's source."""
 
-from warpwatch.emulator.rewriting import dialect, kernels, launches, shared_memory
+from warpwatch.emulator.rewriting import convergence, dialect, kernels, launches, shared_memory
 from warpwatch.emulator.rewriting.unit import Unit
 
 
@@ -9,6 +9,7 @@ def rewrite(preprocessed: str, *, has_ext_vectors: bool) -> str:
     functions = kernels.device_functions(unit)
     kernels.rewrite(unit, functions)
     launches.rewrite(unit, functions)
+    convergence.rewrite(unit, functions)
     shared_memory.rewrite(unit)
     dialect.rewrite(unit, functions, has_ext_vectors=has_ext_vectors)
     return unit.edited()

@@ -6,6 +6,7 @@ from warpwatch.emulator.rewriting.kernels import DeviceFunction
 from warpwatch.emulator.rewriting.unit import RUNTIME, Unit
 
 _EXT_VECTOR = r"__attribute__\s*\(\s*\(\s*(?:__)?ext_vector_type(?:__)?\s*\("
+_IDLE_BODY = re.compile(r"\s*\{?\s*(__threadfence\w*\s*\(\s*\)\s*)?[;}]")
 
 
 def rewrite(unit: Unit, functions: list[DeviceFunction], *, has_ext_vectors: bool) -> None:
@@ -13,8 +14,12 @@ def rewrite(unit: Unit, functions: list[DeviceFunction], *, has_ext_vectors: boo
     for word in unit.words(r"__noinline__\b"):
         if unit.code[unit.preceding(word.start())] not in "(,:[":
             unit.replace(word.start(), word.end(), "__attribute__((noinline))")
+    # Unrolling would only lengthen the build.
+    for pragma in re.finditer(r"\n#pragma (?:(?:GCC )?unroll|nounroll|clang loop).*", unit.text):
+        unit.drop_directive(pragma.start() + 1, pragma.end())
     for function in functions:
         _refuse_assembly(unit, function)
+        _share_turns_while_polling(unit, function)
     if not has_ext_vectors:
         for attribute in unit.words(_EXT_VECTOR):
             _ext_vector(unit, attribute)
@@ -27,6 +32,18 @@ def _refuse_assembly(unit: Unit, function: DeviceFunction) -> None:
         is_only_a_wait = re.fullmatch(r'(["\s;]|\\[nt]|s_waitcnt|s_nop|\w+cnt\(\d+\)|\d+)*', instructions)
         replacement = "(void)0" if is_only_a_wait else f"{RUNTIME}inline_assembly()"
         unit.replace(statement.start(), unit.partner(statement.end() - 1) + 1, replacement)
+
+
+def _share_turns_while_polling(unit: Unit, function: DeviceFunction) -> None:
+    """Nothing interrupts a thread, so a loop that may be waiting on a flag has to give way by itself."""
+    mentions_volatile = "volatile" in unit.code[function.start : function.body_end]
+    for loop in unit.words(r"while\s*\(", function.body_start, function.body_end):
+        close = unit.partner(loop.end() - 1)
+        condition = unit.code[loop.end() : close].strip()
+        is_expression = not re.match(r"[\w:<>]+[\s*&]+\w+\s*=[^=]|(0|false)$", condition)
+        only_waits = _IDLE_BODY.match(unit.code, close + 1) and loop.start() in unit.loops(function.body_start)
+        if is_expression and (mentions_volatile or only_waits):
+            unit.replace(loop.end() - 1, loop.end(), f"({RUNTIME}poll(), ")
 
 
 def _ext_vector(unit: Unit, attribute: re.Match[str]) -> None:

@@ -30,20 +30,19 @@ def device_functions(unit: Unit) -> list[DeviceFunction]:
         brace = unit.next_of("{;", marker.end())
         if unit.code[brace] != "{" or ")" not in unit.code[marker.end() : brace]:
             continue
-        # A constructor's initialisers may have braces of their own.
-        while unit.code[unit.following(unit.partner(brace) + 1)] in ",{" if _has_more(unit, brace) else False:
-            later = unit.next_of("{;", unit.partner(brace) + 1)
-            if unit.code[later] != "{" or not re.search(r"\)\s*:[^:]", unit.code[marker.end() : brace]):
-                break
-            brace = later
+        if re.search(r"\)\s*(noexcept\s*)?:[^:]", unit.code[marker.end() : brace]):
+            brace = _skip_initialisers(unit, brace)
         start = unit.statement_start(marker.start())
         on_host = "__host__" in unit.code[start:brace]
         functions[brace] = DeviceFunction(marker[1] == "global", on_host, start, brace, unit.partner(brace))
     return list(functions.values())
 
 
-def _has_more(unit: Unit, brace: int) -> bool:
-    return unit.following(unit.partner(brace) + 1) < len(unit.code)
+def _skip_initialisers(unit: Unit, brace: int) -> int:
+    """A constructor's initialisers may have braces of their own, which follow a name."""
+    while unit.code[brace] == "{" and unit.code[unit.preceding(brace)] not in ")}.":
+        brace = unit.next_of("{", unit.partner(brace) + 1)
+    return brace
 
 
 def rewrite(unit: Unit, functions: list[DeviceFunction]) -> None:
@@ -55,7 +54,7 @@ def rewrite(unit: Unit, functions: list[DeviceFunction]) -> None:
         bounds[unit.next_of("{;", close + 1)] = unit.one_line(marker.end(), close)
         unit.replace(marker.start(), close + 1)
     for marker in unit.words(r"__(global|device|host|constant|managed)__\b"):
-        # The runtime tells kernels apart by address, so none may be inlined, cloned or merged.
+        # The runtime knows a kernel by its address, so it must stay a function of its own.
         unit.replace(marker.start(), marker.end(), "__attribute__((noinline,used))" if marker[1] == "global" else "")
     for kernel in (function for function in functions if function.is_kernel):
         bound = f"{RUNTIME}thread_bound({bounds.get(kernel.body_start, '')})"

@@ -5,7 +5,8 @@ import re
 from warpwatch.emulator.rewriting.kernels import DeviceFunction
 from warpwatch.emulator.rewriting.unit import RUNTIME, Unit, lacking
 
-_NOT_PART_OF_A_NAME = {"", "return", "else", "do", "if", "for", "while", "switch", "constexpr"}
+_CONDITIONS = {"if", "for", "while", "switch", "constexpr"}
+_NOT_PART_OF_A_NAME = {"", "return", "else", "do"}
 _VOID_CAST = r"(\(\s*(const\s+)?void\s*(const\s*)?\*\s*\)|(reinterpret|static)_cast\s*<\s*(const\s+)?void\s*\*\s*>)"
 
 
@@ -16,7 +17,7 @@ def rewrite(unit: Unit, functions: list[DeviceFunction]) -> None:
         if any(function.contains(opening.start()) and not function.runs_on_host_too for function in functions):
             raise unit.error(opening.start(), lacking("dynamic parallelism (a launch from device code)"))
         closing = _closing_chevrons(unit, opening.end())
-        start = _callee_start(unit, opening.start())
+        start = callee_start(unit, opening.start())
         unit.replace(start, opening.end(), f"({RUNTIME}Configuration(")
         unit.replace(closing.start(), closing.end() - 1, f"), {unit.one_line(start, opening.start())}")
         unit.replace(end := unit.partner(closing.end() - 1), end + 1, "))")
@@ -29,16 +30,13 @@ def _closing_chevrons(unit: Unit, start: int) -> re.Match[str]:
     chevrons = re.compile(r">\s*>\s*>\s*\(")
     offset = unit.next_of(">;", start)
     while unit.code[offset] == ">":
-        match = chevrons.match(unit.code, offset)
-        if match and unit.code[unit.next_of(">;", match.end() - 1)] != ">":
-            return match
-        if match and not chevrons.search(unit.code, match.end(), unit.next_of("<;", match.end() - 1)):
+        if match := chevrons.match(unit.code, offset):
             return match
         offset = unit.next_of(">;", offset + 1)
     raise unit.error(start, "expected '>>>' and the kernel's arguments after '<<<'")
 
 
-def _callee_start(unit: Unit, end: int) -> int:
+def callee_start(unit: Unit, end: int) -> int:
     """Walks back over a postfix expression such as `ns::table<T, (N > 2)>.kernels[i]`."""
     start = end
     while True:
@@ -46,10 +44,12 @@ def _callee_start(unit: Unit, end: int) -> int:
         character = unit.code[last]
         if character in ")]":
             opening = unit.partner(last)
-            if start != end and unit.word_ending_at(unit.preceding(opening)) in _NOT_PART_OF_A_NAME - {""}:
+            if unit.word_ending_at(unit.preceding(opening)) in _CONDITIONS:
                 return start
             start = opening
-        elif character == ">":
+        elif character == ">" and not unit.code.startswith("::", start):
+            start = _template_arguments_start(unit, last)
+        elif character == ">" and last + 1 == start:  # With a space between, it is "greater than ::name".
             start = _template_arguments_start(unit, last)
         elif (word := unit.word_ending_at(last)) not in _NOT_PART_OF_A_NAME:
             start = last + 1 - len(word)

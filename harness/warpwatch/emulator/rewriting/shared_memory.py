@@ -57,7 +57,7 @@ def _dynamic(layout: str, name: str) -> str:
 
 def _static(layout: str, names: list[str], in_function: bool) -> str:
     """Several names are the members of one anonymous union."""
-    storage = f"{layout}_{names[0]}"
+    storage = f"warpwatch_storage_{names[0]}"  # The same in every file that includes an inline function.
     size = f"sizeof({layout}::{names[0]})" if len(names) == 1 else f"sizeof({layout})"
     code = (
         f'static {RUNTIME}Shared& {storage} = {RUNTIME}declare_shared("{names[0]}", {size}, alignof({layout}), '

@@ -16,6 +16,9 @@ _NOT_CODE = re.compile(
 _DIRECTIVE = re.compile(r"\n#[^\n]*")
 _LINE_MARKER = re.compile(r'^# (\d+) "(.*)"', re.MULTILINE)
 _BRACKET = re.compile(r"[(){}\[\]]")
+_CONTROL = re.compile(r"(if|for|while|switch)\s*(?:constexpr\s*)?\(")
+_ELSE = re.compile(r"\s*else\b")
+_DO = re.compile(r"do\b")
 _VISIBLE = re.compile(r"\S|\Z")
 
 
@@ -97,6 +100,30 @@ class Unit:
             offset -= 1
         return self.following(offset)
 
+    def statement_end(self, offset: int) -> int:
+        """The last character of the statement that begins at `offset`."""
+        offset = self.following(offset)
+        if self.code[offset : offset + 1] == "{":
+            return self.partner(offset)
+        if control := _CONTROL.match(self.code, offset):
+            end = self.statement_end(self.partner(control.end() - 1) + 1)
+            otherwise = _ELSE.match(self.code, end + 1) if control[1] == "if" else None
+            return self.statement_end(otherwise.end()) if otherwise else end
+        if _DO.match(self.code, offset):
+            offset = self.statement_end(offset + len("do")) + 1
+        return self.next_of(";", offset)
+
+    def loops(self, brace: int) -> dict[int, int]:
+        """For each loop within these braces, where its keyword and its body begin."""
+        loops, ends_of_do = {}, set()
+        for loop in self.words(r"(?:for|while)\s*\(|do\b", brace, self.partner(brace)):
+            if loop[0] == "do":
+                loops[loop.start()] = loop.end()
+                ends_of_do.add(self.following(self.statement_end(loop.end()) + 1))
+            elif loop.start() not in ends_of_do:
+                loops[loop.start()] = self.partner(loop.end() - 1) + 1
+        return loops
+
     def enclosing_brace(self, offset: int) -> int | None:
         around = (start for start, end in self._partners.items() if start < offset < end and self.code[start] == "{")
         return max(around, default=None)
@@ -121,6 +148,9 @@ class Unit:
     def replace(self, start: int, end: int, text: str = "") -> None:
         line_breaks = "".join(re.findall(r"\n(?:#[^\n]*)?", self.text[start:end]))
         self._edits.append((start, end, text + line_breaks if line_breaks else text.ljust(end - start)))
+
+    def drop_directive(self, start: int, end: int) -> None:
+        self._edits.append((start, end, ""))
 
     def edited(self) -> str:
         pieces, done = [], 0

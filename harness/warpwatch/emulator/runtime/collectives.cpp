@@ -125,7 +125,7 @@ constexpr Collective shuffling{"shuffle", resolve_shuffle}, voting{"vote", resol
 
 bool resolve_collectives(Warp& warp) {
   resolve_masked(warp);
-  if (!warp.ready) resolve_earliest(warp);
+  if (!warp.ready && !warp.spinning) resolve_earliest(warp);
   return warp.ready;
 }
 

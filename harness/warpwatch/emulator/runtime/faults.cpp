@@ -70,7 +70,9 @@ Site source_of(void* instruction) {
     char* colon = strrchr(frame, ':');
     if (!colon || !atoi(colon + 1) || strstr(frame, "/warpwatch_emulator/")) continue;
     *colon = '\0';
-    return Site(frame + (strncmp(frame, "./", 2) ? 0 : 2), atoi(colon + 1));
+    const char* file = frame;
+    while (!strncmp(file, "./", 2)) file += 2;
+    return Site(file, atoi(colon + 1));
   }
   return nowhere();
 }
@@ -132,6 +134,12 @@ FaultWatch::FaultWatch() {
 FaultWatch::~FaultWatch() {
   restore_actions();
   sigaltstack(&previous_signal_stack, nullptr);
+}
+
+// Hidden, so it replaces the C library's only for this library's own assertions.
+extern "C" void __assert_fail(const char* condition, const char* file, unsigned line, const char* function) {
+  if (on_launching_thread()) fail(Site(file, line), "assertion failed: %s", condition);
+  reinterpret_cast<decltype(&__assert_fail)>(dlsym(RTLD_NEXT, "__assert_fail"))(condition, file, line, function);
 }
 
 // What -fsanitize=alignment passes to its handler.

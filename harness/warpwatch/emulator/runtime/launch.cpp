@@ -107,6 +107,7 @@ void run_grid(const char* signature, unsigned thread_bound, void (*run_thread)(c
     size_dynamic_shared(launch.dynamic_shared_bytes);
     prepare_threads();
     run_blocks();
+    check_dynamic_shared(SIZE_MAX);
     check_allocations();
     is_launching = false;
     running_launch = nullptr;

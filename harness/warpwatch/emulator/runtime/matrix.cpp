@@ -23,6 +23,11 @@ void require_whole_warp(const char* name, Lanes active) {
   if (__builtin_popcountll(active) != architecture.warp_size)
     fail(running_thread->site, "%s needs all %d lanes of the warp, but only those in 0x%llx reach it", name,
          architecture.warp_size, active);
+  const Thread* lanes = running_thread->warp->threads;
+  for (int lane = 1; lane < architecture.warp_size; ++lane)
+    if (lanes[lane].site.line != lanes[0].site.line)
+      fail(lanes[0].site, "%s needs all lanes of the warp, but lane %d is at another, at %s:%d", name, lane,
+           lanes[lane].site.file, lanes[lane].site.line);
 }
 
 template <class Number>
@@ -113,7 +118,7 @@ constexpr Collective multiplying{"matrix instruction", resolve_product}, working
 
 void multiply_matrices(const MatrixInstruction& instruction, const void* a, const void* b, void* accumulator, Site site) {
   MatrixOperands operands{&instruction, a, b, accumulator};
-  meet(multiplying, {~Lanes(0), false}, &operands, site);
+  meet(multiplying, {~Lanes(0), true}, &operands, site);
 }
 
 void once_per_warp(const char* name, void (*work)(void* const*), void* operands, Site site) {

@@ -76,7 +76,11 @@ void check_shared() {
     if (const char* stray = variable->region.first_stray_write(8 * margin_bytes))
       fail_in(nullptr, variable->site, "illegal memory access: a write at byte %td of __shared__ %s, which has %zu bytes",
               stray - variable->region.data, variable->name, variable->region.bytes);
-  if (const char* stray = dynamic_region.first_stray_write(margin_bytes))
+  check_dynamic_shared(margin_bytes);
+}
+
+void check_dynamic_shared(size_t reach) {
+  if (const char* stray = dynamic_region.first_stray_write(reach))
     fail_in(nullptr, nowhere(), "illegal memory access: a write at byte %td of %zu bytes of dynamic shared memory",
             stray - dynamic_region.data, dynamic_region.bytes);
 }

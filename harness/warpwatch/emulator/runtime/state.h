@@ -89,6 +89,7 @@ bool describe_allocation(const void* address, char* text, size_t capacity);
 void size_dynamic_shared(size_t bytes);
 void poison_shared();
 void check_shared();
+void check_dynamic_shared(size_t reach);
 bool describe_shared(const void* address, char* text, size_t capacity);
 
 // faults.cpp: while one lives, a crash is reported as the kernel's.

@@ -95,6 +95,15 @@ struct Step {
   Step(const Step&) = delete;
   ~Step() { innermost_step = outer; }
 };
+constexpr void reach(unsigned position) {
+  if (!__builtin_is_constant_evaluated() && innermost_step) innermost_step->position = position;
+}
+struct Loop : Step {
+  explicit Loop(unsigned start) { if (outer) outer->position = start; }
+};
+struct Iteration {
+  ~Iteration() { ++innermost_step->iteration; }
+};
 
 // Matrix instructions: D = A B + C, with the operands spread over a warp.
 enum class Element { f16, bf16, f32, f64, i8, i32 };

@@ -32,6 +32,9 @@
 #define __maxnreg__(count)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_align__(bytes) __align__(bytes)
+#if !defined(__clang__) && defined(__x86_64__)
+#define __fp16 _Float16
+#endif
 #define CUDARTAPI
 #define CUDART_CB
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
@@ -105,6 +108,10 @@ template <class Declared>
 auto& dynamic_shared() {
   using Unbounded = std::conditional_t<std::is_array_v<Declared>, std::remove_extent_t<Declared>[], Declared>;
   return *static_cast<Unbounded*>(dynamic_shared_start());
+}
+
+constexpr void poll(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  if (!__builtin_is_constant_evaluated()) spin(Site(file, line));
 }
 
 template <class T, int lanes>
