@@ -40,6 +40,12 @@ def noise_width(values: Floats, floor: float) -> float:
     return max(width, floor)
 
 
+def calm_width(values: Floats) -> float:
+    """As `noise_width`, from the lower quartile, so that flicker does not widen it either."""
+    jumps = np.sort(np.abs(values[1:] - values[:-1]))
+    return float(jumps[len(jumps) // 4]) / 0.45
+
+
 def quantiles(values: Floats) -> Floats:
     return np.sort(values)[(_SHARES * len(values)).astype(np.intp)]
 
@@ -66,7 +72,6 @@ class Noise:
     """A stretch's own noise distribution. Timings are skewed, spiky and often have two modes, so none is assumed."""
 
     width: float  # of one mode
-    jitter: float  # from one point to the next
     memory: float  # how many neighbouring points are worth one independent point
     wildness: float  # how heavy its tails are, from 0 to 1
     shape: Floats  # quantiles
@@ -89,7 +94,7 @@ class Noise:
         correlation = float(bounded[1:] @ bounded[:-1] / (bounded @ bounded + 1e-9))
         excess = max(correlation - HARMLESS_CORRELATION, 0) / (1 - HARMLESS_CORRELATION)
         log_density = np.log((1 - tail) * density + tail * _TAIL)
-        return cls(width, jitter, (1 + excess) / (1.001 - excess), wildness, quantiles(residuals), log_density)
+        return cls(width, (1 + excess) / (1.001 - excess), wildness, quantiles(residuals), log_density)
 
     def level(self, values: Floats) -> float:
         """Where this noise has to be centred to look like `values`."""

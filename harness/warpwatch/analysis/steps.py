@@ -7,12 +7,13 @@ import numpy as np
 
 from warpwatch.analysis.candidates import SHORTEST_LEVEL, propose_cuts
 from warpwatch.analysis.lookalikes import Step, is_drift, without_wobbles
-from warpwatch.analysis.noise import Floats, Noise, median, noise_width, shift
+from warpwatch.analysis.noise import Floats, Noise, calm_width, median, shift
 
 EVIDENCE = 2.0  # the log likelihood ratio, averaged over positions, that a step needs
 WILD_PENALTY = 2.0  # more evidence where there are spikes, which come in clusters
 SHORT_PENALTY = 20.0  # more evidence for a short level: this over its length
 VAGUE_PENALTY = 3.0  # more evidence for a step that could be anywhere
+ROUGH_SHARE = 0.35  # of a level's own noise, that the width it is judged by must reach
 NEAR = 5  # points; a step placed this closely is not vague
 WARM_UP = 8  # a history's first few points are often taken while its machine is still being set up
 REACH = 150  # points on each side that a step is judged by
@@ -89,9 +90,9 @@ class _Judge:
         if abs(after - before) <= least / 2:
             return Step(cut, cut, cut, cut, -10)
         noise = self._noise_at(cut)
-        rougher = 0.4 * max(noise_width(side, 0) for side in sides) / noise.jitter
-        if rougher > 1:  # a burst of noise is not a row of little steps
-            noise = replace(noise, width=noise.width * rougher)
+        roughness = ROUGH_SHARE * max(map(calm_width, sides))
+        if roughness > noise.width:  # a burst of noise is not a row of little steps
+            noise = replace(noise, width=roughness)
         levels = np.concatenate([noise.level(side) + _OFFSETS * noise.width for side in sides])
         sums = noise.log_likelihood(values, levels).cumsum(axis=1)
         left = sums[:, SHORTEST_LEVEL - 1 : -SHORTEST_LEVEL]

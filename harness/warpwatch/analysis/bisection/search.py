@@ -1,7 +1,7 @@
 """`find_culprit`: runs the search that suits the metric, and says what its findings mean."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from warpwatch.analysis.bisection.exact import known_values, survey_exact
@@ -38,12 +38,14 @@ def find_culprit(
     out_of_time: Callable[[], bool] = lambda: False,
     most_measurements: int = MOST_MEASUREMENTS,
     prepare: Callable[[Sequence[str]], object] | None = None,
+    words: Mapping[float, str] | None = None,
 ) -> Finding:
     """The commit at which a metric changed, in either direction. `commits` run from the good one to the bad one.
 
     `measure(older, newer)` is the only way to the outside. Pass what it returned to an interrupted search as
     `observations`, and the search goes on from there. Ends closer than `threshold`, a fraction, count as unchanged.
-    `prepare` is told which commits will probably be wanted next, likeliest first.
+    `prepare` is told which commits will probably be wanted next, likeliest first. `words` name the values of a
+    metric that is really a state.
     """
     if len(commits) < 2:
         return Finding("no-change", "the two ends are the same commit")
@@ -57,7 +59,7 @@ def find_culprit(
 
     trail = Trail(commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare)
     survey = (survey_exact if exact else survey_noisy)(trail, math.log1p(threshold))
-    return _Explanation(trail, survey, exact, threshold, count(trail)).finding()
+    return _Explanation(trail, survey, exact, threshold, count(trail), words or {}).finding()
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class _Explanation:
     exact: bool
     threshold: float
     measurements: int
+    words: Mapping[float, str]
 
     def finding(self) -> Finding:
         trail, survey, last = self.trail, self.survey, len(self.trail.commits) - 1
@@ -147,7 +150,7 @@ class _Explanation:
         if not self.exact:
             return f"{math.expm1(jump.size):+.1%}"
         values = known_values(self.trail)
-        return f"{values[jump.low]:g} to {values[jump.high]:g}"
+        return " to ".join(self.words.get(values[end], f"{values[end]:g}") for end in (jump.low, jump.high))
 
     def _within(self, jump: Jump) -> tuple[str, ...]:
         return tuple(self.trail.commits[jump.low + 1 : jump.high + 1])
