@@ -1,4 +1,8 @@
+import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +77,19 @@ def test_images_are_tried_but_never_fetched():
     ).cells
     assert (present.mode, no_python.mode, absent.mode) == ("emulated", None, None)
     assert "Python 3.11 or later" in no_python.fix and absent.fix == "`warpwatch run --cell c` pulls it"
+
+
+def test_the_command_outside_a_project_and_with_a_required_device(no_engine, tmp_path, monkeypatch):
+    def warpwatch(*arguments):
+        program = Path(sys.executable).with_name("warpwatch")
+        return subprocess.run([program, "doctor", *arguments], cwd=tmp_path, capture_output=True, text=True)
+
+    for name in ("CUDA", "HIP"):
+        monkeypatch.setenv(f"{name}_VISIBLE_DEVICES", "-1")
+    alone = warpwatch()
+    assert alone.returncode == 0 and "warpwatch init" in alone.stdout and "Start Docker" in alone.stdout
+    (tmp_path / "m.toml").write_text('[toolchains.cuda]\nbackend = "cuda"\narchs = ["sm_80"]\nrequire = "device"')
+    required = warpwatch("--matrix", "m.toml", "--json")
+    assert required.returncode == 3 and json.loads(required.stdout)["cells"][0]["falls_short"]
+    selftest = warpwatch("--selftest")
+    assert selftest.returncode == 3 and "needs a GPU" in selftest.stderr

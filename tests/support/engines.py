@@ -2,12 +2,17 @@
 
 import os
 import socket
+import tempfile
+import threading
 import time
+from contextlib import contextmanager, suppress
 
 import docker
 import pytest
 
 from warpwatch.cells.containers.ownership import LABEL
+
+on_both_engines = pytest.mark.parametrize("api", ["docker", "podman"], indirect=True)
 
 
 def image_for_tests():
@@ -43,3 +48,41 @@ def port_that_refuses():
     held = socket.socket()
     held.bind(("127.0.0.1", 0))
     return held
+
+
+@contextmanager
+def relay_to_the_engine():
+    """An address that leads to the engine, and a function that cuts it as the engine's death would."""
+    engine = os.environ.get("DOCKER_HOST", "")
+    if not engine.startswith("unix://"):
+        pytest.skip("needs DOCKER_HOST to name a Unix socket")
+    sockets = [socket.socket(socket.AF_UNIX)]
+
+    def copy(source, target):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
+
+    def accept():
+        with suppress(OSError):
+            while True:
+                client, server = sockets[0].accept()[0], socket.socket(socket.AF_UNIX)
+                sockets.extend((client, server))
+                server.connect(engine.removeprefix("unix://"))
+                for ends in ((client, server), (server, client)):
+                    threading.Thread(target=copy, args=ends, daemon=True).start()
+
+    def cut():
+        for end in sockets:
+            with suppress(OSError), end:
+                end.shutdown(socket.SHUT_RDWR)
+
+    with tempfile.TemporaryDirectory() as folder:
+        sockets[0].bind(f"{folder}/relay.sock")
+        sockets[0].listen()
+        threading.Thread(target=accept, daemon=True).start()
+        try:
+            yield f"unix://{folder}/relay.sock", cut
+        finally:
+            cut()

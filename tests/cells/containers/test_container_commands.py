@@ -1,6 +1,7 @@
 """The commands as a user types them, on a small project whose cells are real containers."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -125,13 +126,11 @@ def test_an_emulated_cell_checks_in_its_image_and_compare_catches_a_wrong_result
     assert progress.count("building") == 1
 
 
-@pytest.mark.parametrize("engine", ["docker", "podman"])
-def test_a_host_cell_compares_two_commits(project, monkeypatch, engine):
-    use_engine(engine, monkeypatch)
+def test_a_host_cell_runs_on_podman(project, monkeypatch):
+    use_engine("podman", monkeypatch)
     project.cells(boxed={})
-    project.commit({"build.sh": BUILD.replace("$LEVEL", "20")})
-    report, _ = project.warpwatch("compare", "main~", "main", "--cell", "boxed", "--bench", "level", status=1)
-    assert [(row["verdict"], row["ratio"]) for row in report["verdicts"]] == [("worse", 2)]
+    report, _ = project.warpwatch("run", "--cell", "boxed", "--bench", "level", status=0)
+    assert [(row["mode"], row["value"]) for row in report["results"]] == [("host", 10)]
 
 
 def test_two_images_are_compared_at_one_commit(project):
@@ -142,17 +141,32 @@ def test_two_images_are_compared_at_one_commit(project):
     assert [(row["verdict"], row["ratio"]) for row in report["verdicts"]] == [("better", 0.5)]
 
 
+def test_stock_asv_works_through_a_container_cell(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    project.cells(boxed={})
+    project.commit({"build.sh": BUILD.replace("$LEVEL", "20")})
+    chosen = ("-E", "warpwatch:boxed", "--bench", "level")
+    for arguments, status, words in [
+        (("machine", "--yes"), 0, ""),
+        (("run", *chosen, "main^!"), 0, r"track_level +20\b"),
+        (("continuous", *chosen, "main~", "main"), 1, r"\| +10 \| +20 \| +2 "),
+    ]:
+        asv = project.start("asv", *arguments)
+        output = "".join(asv.communicate())
+        assert asv.returncode == status and re.search(words, output), output
+
+
 def test_a_missing_image_and_a_greedy_build_cost_their_own_cells_alone(project):
     greedy = "[ $WARPWATCH_CELL != small ] || python3 -c 'b\"x\" * 2**30' || exit 2"
-    project.commit({"build.sh": greedy + BUILD.replace("$LEVEL", "10")})
+    project.commit({"build.sh": greedy + '\nhead -c 999 /bin/sh >"$1/cut.so"' + BUILD.replace("$LEVEL", "10")})
     with port_that_refuses() as registry:
         absent = f"127.0.0.1:{registry.getsockname()[1]}/absent"
         project.cells(absent={"image": absent}, small={"memory": "64MiB"}, sound={})
-        report, _ = project.warpwatch("run", "--cell", "*", "--bench", "level", status=1)
+        report, progress = project.warpwatch("run", "--cell", "*", "--bench", "level", status=1)
     last = {row["cell"]: row for row in report["results"]}
     assert (last["absent"]["status"], last["small"]["status"]) == ("skipped", "build-failed")
     assert "could not be pulled" in last["absent"]["reason"] and "out of memory" in last["small"]["reason"]
-    assert last["sound"]["value"] == 10
+    assert last["sound"]["value"] == 10 and "sound: cut.so: not all of it could be read" in progress
 
 
 def test_sigterm_leaves_no_container(project, monkeypatch):

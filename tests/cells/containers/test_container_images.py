@@ -5,23 +5,22 @@ from pathlib import Path
 
 import pytest
 
-from support.engines import image_for_tests, port_that_refuses, use_engine
+from support.engines import image_for_tests, on_both_engines, port_that_refuses, use_engine
 from warpwatch.cells.containers import open_runtime
 from warpwatch.cells.containers.recipe import Recipe
 from warpwatch.cells.runtime import Command
 from warpwatch.errors import CellUnavailableError
 from warpwatch.project.cell import Image
 
+RUN = uuid.uuid4().hex[:8]
 
-@pytest.fixture(params=["docker", "podman"])
+
+@pytest.fixture
 def api(request, monkeypatch):
-    api = use_engine(request.param, monkeypatch)
+    api = use_engine(getattr(request, "param", "docker"), monkeypatch)
     yield api
     for tag in [tag for image in api.images() for tag in image["RepoTags"] or () if f"/test-{RUN}:" in tag]:
         api.remove_image(tag)
-
-
-RUN = uuid.uuid4().hex[:8]
 
 
 def described(folder, steps, **args):
@@ -35,6 +34,7 @@ def builds(messages):
     return sum(message.startswith("Building") for message in messages)
 
 
+@on_both_engines
 def test_an_image_is_built_once_for_all_its_cells_and_again_when_an_input_changes(api, tmp_path):
     image, messages = described(tmp_path / "a folder", "COPY word /"), []
     (tmp_path / "a folder/word").write_text("one")

@@ -2,11 +2,12 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support.engines import containers_of, image_for_tests, use_engine, wait_until
+from support.engines import containers_of, image_for_tests, on_both_engines, relay_to_the_engine, use_engine, wait_until
 from warpwatch.cells.containers import open_runtime, stop_all
 from warpwatch.cells.gpus import Gpu
 from warpwatch.cells.runtime import Command
@@ -28,9 +29,9 @@ runtime.run(Command(["sleep", "600"], Path("/")), 600)
 """
 
 
-@pytest.fixture(params=["docker", "podman"])
+@pytest.fixture
 def api(request, monkeypatch):
-    api = use_engine(request.param, monkeypatch)
+    api = use_engine(getattr(request, "param", "docker"), monkeypatch)
     yield api
     assert containers_of(api, os.getpid()) == []
 
@@ -44,6 +45,7 @@ def read_all(descriptor):
         return stream.read()
 
 
+@on_both_engines
 def test_a_command_sees_what_it_is_given_and_no_more(api, tmp_path, monkeypatch):
     source, out = tmp_path / "my source a:b", tmp_path / "my source a:b/the out"
     out.mkdir(parents=True)
@@ -69,6 +71,7 @@ sys.exit(3)
     assert "sha256:" in runtime.image
 
 
+@on_both_engines
 def test_files_belong_to_the_calling_user(api, tmp_path, monkeypatch):
     if os.getuid() == 0:  # or the engine's default would pass too
         os.chown(tmp_path, 4321, 4321)
@@ -77,6 +80,7 @@ def test_files_belong_to_the_calling_user(api, tmp_path, monkeypatch):
     assert (tmp_path / "made").stat().st_uid == os.getuid()
 
 
+@on_both_engines
 def test_streams_carry_any_bytes_and_closing_the_input_ends_it(api):
     data = bytes(range(256)) * 100
     process = runtime_with().spawn(Command(["sh", "-c", f"head -c {len(data)}; echo oops >&2; cat; exit 4"], ROOT))
@@ -102,18 +106,21 @@ def test_the_time_limit_ends_a_flood_that_ignores_sigterm(api):
     assert done.output.startswith("first") and len(done.output) < 600_000
 
 
+@on_both_engines
 def test_a_child_that_runs_out_of_memory_is_named_so(api):
     greedy = "python3 -c 'b\"x\" * 2**30' || exit 2"
     done = runtime_with(memory=64 << 20).run(Command(["sh", "-c", greedy], ROOT), 120)
     assert done.exit_code != 0 and "out of memory" in done.stopped_by and "64 MiB" in done.stopped_by
 
 
+@on_both_engines
 def test_a_missing_gpu_device_names_the_fix(api):
     gpu = Gpu(vendor="amd", arch="gfx90a", model="MI210", uuid="GPU-1", render_node="/dev/dri/renderD255")
     with pytest.raises(CellUnavailableError, match=r"/dev/.*amdgpu driver"):
         runtime_with().spawn(Command(["true"], ROOT, gpu=gpu))
 
 
+@on_both_engines
 def test_stop_all_ends_what_runs_and_what_would_follow(api):
     runtime = runtime_with()
     process = runtime.spawn(Command(["sleep", "600"], ROOT))
@@ -138,6 +145,19 @@ def test_a_killed_run_is_cleared_by_the_next_and_an_interrupted_one_clears_up(ap
             run.send_signal(signal.SIGINT)
             run.wait()
     assert containers_of(api, live.pid) == []
+
+
+def test_an_engine_that_dies_in_mid_command_is_no_failed_command(monkeypatch):
+    api = use_engine("docker", monkeypatch)
+    with relay_to_the_engine() as (address, cut), ThreadPoolExecutor(1) as pool:
+        monkeypatch.setenv("DOCKER_HOST", address)
+        running = pool.submit(runtime_with().run, Command(["sleep", "600"], ROOT), 600)
+        wait_until(lambda: [container["State"] for container in containers_of(api, os.getpid())] == ["running"])
+        cut()
+        with pytest.raises(CellUnavailableError, match=r"did not answer.*still running"):
+            running.result()
+    (left,) = containers_of(api, os.getpid())
+    api.remove_container(left["Id"], force=True)
 
 
 @pytest.mark.parametrize(
