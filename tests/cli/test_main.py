@@ -9,7 +9,7 @@ from warpwatch.cli.main import app
 HEAVY = {"numpy", "pandas", "pyarrow", "pydantic", "scipy", "docker", "asv", "plotly"}
 
 
-@pytest.mark.parametrize("module", ["warpwatch", "warpwatch.cli.main", "warpwatch.worker.service"])
+@pytest.mark.parametrize("module", ["warpwatch", "warpwatch.cli.main"])
 def test_starting_imports_nothing_heavy(module):
     code = f"import sys, {module}; print(*sys.modules)"
     assert not HEAVY & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

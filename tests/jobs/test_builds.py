@@ -3,9 +3,11 @@
 import shutil
 
 import pytest
-from support.projects import BUILD_KERNEL, Scratch, only, where
 
 import warpwatch
+from support.projects import BUILD_KERNEL, Scratch, only, where
+
+EITHER_VENDOR = "#ifdef __HIPCC__\n#include <hip/hip_runtime.h>\n#endif\n__global__ void k(int* p) { *p = 1; }"
 
 
 def values(project, *arguments):
@@ -105,9 +107,7 @@ def test_the_vendors_compilers_build_without_a_gpu(tmp_path, compiler, backend, 
     matrix = f'[toolchains.gpu]\nbackend = "{backend}"\narchs = ["{arch}", "{unknown}"]\n'
     project = Scratch(tmp_path, matrix=matrix, build_command=[BUILD_KERNEL])
     project.env |= {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}
-    project.commit(
-        {"k.cu": "#ifdef __HIPCC__\n#include <hip/hip_runtime.h>\n#endif\n__global__ void k(int* p) { *p = 1; }"}
-    )
+    project.commit({"k.cu": EITHER_VENDOR})
     rows = project.json("run")["results"]
     assert {(row["mode"], row["status"]) for row in where(rows, cell=f"gpu/{arch}")} == {("compiled", "ok")}
     assert only(rows, metric="registers")["value"] > 0

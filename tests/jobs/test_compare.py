@@ -1,4 +1,5 @@
 import pytest
+
 from support.projects import BUILD_KERNEL, EMULATED, TRACK_VALUE, Scratch, only, where
 
 RATE = TRACK_VALUE + "\n    def track_rate():\n        return track_value()\n    track_rate.higher_is_better = True\n"
@@ -107,7 +108,8 @@ def test_a_kernel_s_builds_share_one_process_and_a_wrong_one_has_no_time(tmp_pat
         (
             ["g++ -shared -fPIC k.cpp -o {build_cache_dir}/libk.so"],
             {
-                "k.cpp": 'inline int& f() { static int v = ANSWER; return v; }\nextern "C" int answer(int* y) { *y = f(); return 0; }'
+                "k.cpp": "inline int& f() { static int v = ANSWER; return v; }\n"
+                'extern "C" int answer(int* y) { *y = f(); return 0; }'
             },
             "unique symbol",
         ),

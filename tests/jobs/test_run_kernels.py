@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+
 from support.projects import BUILD_KERNEL, EMULATED, Scratch, only, where
 
 SOURCE = r"""

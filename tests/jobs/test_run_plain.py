@@ -4,9 +4,9 @@ import csv
 import io
 
 import pytest
-from support.projects import Scratch, only, where
 
 import warpwatch
+from support.projects import Scratch, only, where
 
 SUITE = """
     import ctypes, os, time

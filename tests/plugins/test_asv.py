@@ -4,6 +4,7 @@ import json
 import math
 
 import pytest
+
 from support.projects import BUILD_KERNEL, Scratch
 
 SUITE = """

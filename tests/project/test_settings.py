@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from warpwatch.cells.gpus import Gpu
 from warpwatch.errors import UsageError
 from warpwatch.project.commands import parse_command
 from warpwatch.project.config import load_project
@@ -67,6 +68,14 @@ def test_a_matrix_error_names_the_file_the_key_and_the_fix(tmp_path, old, new, w
     with pytest.raises(UsageError) as error:
         matrix(tmp_path, MATRIX.replace(old, new))
     assert all(word in str(error.value) for word in ["matrix.toml", *words]), error.value
+
+
+def test_native_adds_the_architectures_of_this_machine_s_gpus(tmp_path, monkeypatch):
+    found = [("nvidia", "sm_90"), ("nvidia", "sm_86"), ("nvidia", "sm_86"), ("amd", "gfx942")]
+    gpus = [Gpu(vendor=vendor, arch=arch, model="", uuid="") for vendor, arch in found]
+    monkeypatch.setattr("warpwatch.project.matrix.find_gpus", lambda: gpus)
+    cells = matrix(tmp_path, '[toolchains.cuda]\nbackend = "cuda"\narchs = ["sm_90a", "native"]')
+    assert [cell.name for cell in cells] == ["cuda/sm_90a", "cuda/sm_86"]
 
 
 def test_a_mistyped_cell_suggests_the_nearest(tmp_path):

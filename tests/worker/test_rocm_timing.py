@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from support.projects import FAKE_CUPY, Scratch
 
+from support.projects import FAKE_CUPY, Scratch
 from warpwatch.cells.gpus import Gpu
 from warpwatch.cells.toolchain import Toolchain
 from warpwatch.jobs import machine as machine_module

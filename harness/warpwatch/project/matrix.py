@@ -11,10 +11,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ByteSize, Field
 
+from warpwatch.cells.gpus import find_gpus
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.project.cell import Backend, Cell, Image
 from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
 
+_NATIVE = "native"  # whichever of the vendor's GPUs this machine has
+_VENDORS = {"cuda": "nvidia", "rocm": "amd"}
 _NVIDIA, _AMD = r"sm_\d{2,3}[af]?", r"gfx[0-9a-f]{3,4}(:(xnack|sramecc)[+-])*"
 _ARCH_FORMS = {
     "cuda": (_NVIDIA, "sm_80"),
@@ -119,7 +122,7 @@ def _cells(name: str, toolchain: _Toolchain, path: Path) -> list[Cell]:
         if not toolchain.archs:
             raise refuse("archs", f"list at least one architecture, such as {example}.")
         for arch in toolchain.archs:
-            if not re.fullmatch(form, arch):
+            if not re.fullmatch(form, arch) and not (arch == _NATIVE and toolchain.backend in _VENDORS):
                 raise refuse("archs", f"{arch!r} is no {toolchain.backend} architecture. Write it like {example}.")
     if toolchain.image and toolchain.dockerfile:
         raise refuse("image", "give either image or dockerfile, not both.")
@@ -136,7 +139,15 @@ def _cells(name: str, toolchain: _Toolchain, path: Path) -> list[Cell]:
         env=toolchain.env,
         require=toolchain.require,
     )
-    return [replace(cell, arch=arch) for arch in dict.fromkeys(toolchain.archs or [""])]
+    return [replace(cell, arch=arch) for arch in dict.fromkeys(_archs(toolchain))]
+
+
+def _archs(toolchain: _Toolchain) -> list[str]:
+    listed = [arch for arch in toolchain.archs or [""] if arch != _NATIVE]
+    if _NATIVE not in toolchain.archs:
+        return listed
+    here = (gpu for gpu in find_gpus() if gpu.vendor == _VENDORS[toolchain.backend])
+    return listed + [gpu.arch for gpu in here if not any(map(gpu.runs, listed))]
 
 
 def _image(toolchain: _Toolchain, folder: Path) -> Image | None:
