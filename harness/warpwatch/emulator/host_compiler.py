@@ -1,5 +1,7 @@
 """The machine's own C++ compiler, and the flags that make it behave like a GPU's."""
 
+import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +49,8 @@ class HostCompiler:
         ]
         if self.is_clang:
             return [*flags, "-Wno-unknown-warning-option", "-Wno-unused-command-line-argument", "-Wno-gnu-line-marker"]
+        if os.uname().machine == "x86_64" and re.search(r"\) (1[2-9]|[2-9]\d)\.", self.version):
+            flags.append("-fexcess-precision=16")  # Round _Float16 after each operation, not after the whole chain.
         # Unique symbols would be shared by two builds of a library in one process.
         return [*flags, "-fno-gnu-unique", "-flax-vector-conversions", "-Wno-attributes", "-ftrack-macro-expansion=0"]
 

@@ -1,3 +1,4 @@
+#include <hip/hip_bf16.h>
 #include <hip/hip_runtime.h>
 
 #include "scenario.h"
@@ -138,4 +139,14 @@ KERNEL_SCENARIO(math_and_intrinsics, 1, 1) {
   EXPECT(__float2int_rn(2.5f) == 2 && __float2int_rd(-0.5f) == -1 && __float2int_rz(1e20f) == INT_MAX);
   EXPECT(__brev(1) == 1u << 31 && __clz(0) == 32 && __ffsll(1ll << 40) == 41 && __umulhi(1u << 31, 6) == 3);
   EXPECT(__byte_perm(0x33221100, 0x77665544, 0x7140) == 0x77114400 && __funnelshift_l(1u << 31, 1, 1) == 3);
+}
+
+KERNEL_SCENARIO(half_converts_as_it_does_on_a_gpu, 1, 1) {
+  __shared__ volatile half slot;
+  slot = 1.5f;
+  half x = slot;
+  EXPECT(x++ == half(1.5) && int(x) == 2 && half(nv_bfloat16(x)) == x && __half2int_ru(x) == 3);
+  EXPECT(float(__float2half_rz(1e9f)) == 65504 && __hisinf(__float2half_rd(-1e9f)) == -1);
+  // The product is a tie, which only the exact sum with the smallest half can break.
+  EXPECT(float(__hfma(half(683), half(3), __ushort_as_half(1))) == 2050 && float(half(683) * half(3)) == 2048);
 }

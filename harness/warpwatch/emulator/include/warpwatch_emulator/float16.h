@@ -56,6 +56,10 @@ inline double fused_multiply_add(double a, double b, double c) {
     template <class N, class = std::enable_if_t<warpwatch_emulator::is_number<N>>>                           \
     T(N value) : __x(warpwatch_emulator::round(double(value))) {}                                            \
     operator float() const { return widened; }                                                               \
+    operator float() const volatile { return widened; }                                                      \
+    template <class = void> T(const volatile T& other) : __x(other.__x) {}                                   \
+    template <class = void> void operator=(const T& other) volatile { __x = other.__x; }                     \
+    template <class N, class = decltype(N::__x)> explicit T(const N& other) : T(float(other)) {}\
     operator T##_raw() const { return {__x}; }                                                               \
     WARPWATCH_FLOAT16_NATIVE                                                                                 \
   };                                                                                                         \
@@ -96,6 +100,7 @@ inline double fused_multiply_add(double a, double b, double c) {
   WARPWATCH_FLOAT16_INTEGER(T, word, int, int)                                                               \
   WARPWATCH_FLOAT16_INTEGER(T, word, uint, unsigned)                                                         \
   WARPWATCH_FLOAT16_INTEGER(T, word, short, short)                                                           \
+  WARPWATCH_FLOAT16_INTEGER(T, word, ushort, unsigned short)                                                 \
   WARPWATCH_FLOAT16_INTEGER(T, word, ll, long long)                                                          \
   WARPWATCH_FLOAT16_OPERATOR(T, T2, +, add)                                                                  \
   WARPWATCH_FLOAT16_OPERATOR(T, T2, -, sub)                                                                  \
@@ -118,6 +123,8 @@ inline double fused_multiply_add(double a, double b, double c) {
   inline T2 operator-(const T2& x) { return __hneg2(x); }                                                    \
   inline T& operator++(T& x) { return x += T(1.0f); }                                                        \
   inline T& operator--(T& x) { return x -= T(1.0f); }                                                        \
+  inline T operator++(T& x, int) { T old = x; return ++x, old; }                                             \
+  inline T operator--(T& x, int) { T old = x; return --x, old; }                                             \
   inline bool __hisnan(T x) { return x != x; }                                                               \
   inline int __hisinf(T x) { return __builtin_isinf_sign(float(x)); }                                        \
   inline T __hmax(T a, T b) { return fmaxf(a, b); }                                                          \
