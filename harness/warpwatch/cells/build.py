@@ -1,11 +1,12 @@
 """One source compiled in one cell."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from warpwatch.cells.binaries import Binaries
+from warpwatch.cells.building.identity import library_hash
 from warpwatch.project.cell import Cell
 
 
@@ -24,7 +25,9 @@ class Build:
     folder: Path | None = None  # its entry in the cache
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # for the worker
     python: str = ""  # the interpreter into which it was installed, if any
-    binaries: Binaries | None = field(default=None, repr=False)
+    uses: tuple[Path, ...] = ()  # other entries of the cache that its interpreter imports from
+    binaries: Binaries | None = field(default=None, repr=False)  # of the products, and of what was installed
+    surroundings: str = field(default="", repr=False)  # a hash of whatever else the suite reads, such as the source
 
     @property
     def products(self) -> Path:
@@ -33,7 +36,17 @@ class Build:
         return self.folder / "out"
 
     def is_identical_to(self, other: "Build") -> bool:
-        """Whether both hold the same device and host code."""
-        if self.binaries is None or other.binaries is None:
+        """Whether everything that the benchmarks can read is the same."""
+        if self.binaries is None or other.binaries is None or self.surroundings != other.surroundings:
             return False
         return self.binaries.content_hash == other.binaries.content_hash
+
+    def has_library_of(self, other: "Build", library: str, libraries: Collection[str]) -> bool:
+        """Whether a Kernel's library, and all that it could load, is the same. `libraries` are all the suite's."""
+        if self.is_identical_to(other):
+            return True
+        if self.python or self.surroundings != other.surroundings:
+            return False
+        if not all((build.products / library).is_file() for build in (self, other)):
+            return False
+        return len({library_hash(build.products.parent, library, frozenset(libraries)) for build in (self, other)}) == 1

@@ -2,130 +2,192 @@
 
 import hashlib
 import json
-import os
-import shlex
+import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 import warpwatch
-from warpwatch.cells.binaries import Binaries, read_binaries
+from warpwatch.cells.binaries import Binaries
 from warpwatch.cells.build import Build
-from warpwatch.cells.cache import MARKER, folder_size, remove_folder
-from warpwatch.cells.logs import first_error
-from warpwatch.cells.runtime import Command, Runtime
-from warpwatch.cells.toolchain import Toolchain, cannot_target
-from warpwatch.errors import UsageError
+from warpwatch.cells.building.attempt import Attempt
+from warpwatch.cells.building.cmake import cmake_refusal, cmake_variables, wrong_architecture
+from warpwatch.cells.building.environment import Environments, find_interpreter
+from warpwatch.cells.building.identity import files_under, installed_files, read_build
+from warpwatch.cells.building.needs import Needs, needs_of, suite_text
+from warpwatch.cells.building.prebuilt import listing, prebuilt_folder
+from warpwatch.cells.building.steps import BuildError, Place, Steps
+from warpwatch.cells.cache import MARKER, mark_finished, remove_folder
+from warpwatch.cells.runtime import Runtime
+from warpwatch.cells.toolchain import NoCompilerError, Toolchain, cannot_target, without_compiler
+from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.project.cell import Cell
-from warpwatch.project.commands import parse_command
 from warpwatch.project.config import Project
+from warpwatch.project.environments import AsvCell
 from warpwatch.project.source import Source
+
+_LFS_POINTER = b"version https://git-lfs."
+_LARGEST_POINTER = 1024
 
 
 class Builder:
     """For one cell of one project."""
 
-    def __init__(self, project: Project, cell: Cell, runtime: Runtime, toolchain: Toolchain, cache: Path) -> None:
-        self._project, self._cell, self._runtime, self._toolchain = project, cell, runtime, toolchain
-        self._cache = cache
-        self._commands = project.file.build_command or []
+    def __init__(
+        self, project: Project, cell: Cell, runtime: Runtime, toolchain: Callable[[], Toolchain], cache: Path
+    ) -> None:
+        self._project, self._cell, self._runtime, self._cache = project, cell, runtime, cache
+        self._asv = cell if isinstance(cell, AsvCell) else AsvCell(cell.toolchain, cell.backend)
+        self._suite = suite_text(project)
+        self._environments: Environments | None = None
+        try:
+            self._toolchain, self._no_compiler = toolchain(), ""
+        except NoCompilerError as error:
+            self._toolchain, self._no_compiler = without_compiler(cell, runtime), str(error)
 
     def build(self, source: Source, starting: Callable[[], None]) -> Build:
         """A failure is never cached: its cause may lie outside the source."""
-        folder = self._cache / "builds" / self._key(source)
-        build = Build(
-            cell=self._cell,
-            commit=source.commit,
-            dirty=source.dirty,
-            status="ok",
-            compiler=self._toolchain.compiler,
-            image=self._runtime.image,
-        )
+        about = {"compiler": self._toolchain.compiler, "image": self._runtime.image}
+        build = Build(cell=self._cell, commit=source.commit, dirty=source.dirty, status="ok", **about)  # type: ignore[arg-type]
         if source.missing:
             return replace(build, status="build-failed", reason=source.missing)
+        prebuilt = prebuilt_folder(self._project, self._cell, source)
+        needs = needs_of(self._project, source, self._suite)
+        if self._asv.python or self._asv.requirements or (prebuilt and any(prebuilt.glob("*.whl"))):
+            needs = replace(needs, python=True)
+        if self._no_compiler and not prebuilt and self._project.file.build_command and not needs.python:
+            raise CellUnavailableError(self._no_compiler)
+        environments = self._python(source) if needs.python else None
+        folder = self._cache / "builds" / self._key(source, needs, environments, prebuilt)
+        attempt = Attempt(self._steps(source), source, needs, folder, environments, self._requirements(environments))
         try:
             with FileLock(f"{folder}.lock"):
-                if cached := self._from_cache(build, folder):
-                    return cached
+                if kept := _kept(folder):
+                    return self._finished(replace(build, cached=True), attempt, kept)
                 starting()
-                return self._compile(build, source, folder)
+                return self._compile(build, attempt, prebuilt)
         except OSError as error:
             raise UsageError(
-                f"Cannot build in {folder}: {error.strerror}. Make room, or set WARPWATCH_CACHE to another folder."
+                f"Cannot build in {folder}: {error.strerror or error}. "
+                "Make room, or set WARPWATCH_CACHE to another folder."
             ) from error
 
-    def _key(self, source: Source) -> str:
+    def _python(self, source: Source) -> Environments:
+        if self._environments is None:
+            trees = [self._project.root, *filter(None, [source.repository])]
+            python = find_interpreter(self._runtime, self._asv.python, trees)
+            search_path = self._toolchain.variables.get("PATH", python.search_path)
+            self._environments = Environments(replace(python, search_path=search_path), self._cache)
+        return self._environments
+
+    def _requirements(self, environments: Environments | None) -> list[str]:
+        """A Kernel needs NumPy, which another Python than ours may lack."""
+        has_numpy = not environments or any(name.startswith("numpy-") for name in environments.python.packages)
+        return [*self._asv.requirements, *(["numpy"] if "warpwatch" in self._suite and not has_numpy else [])]
+
+    def _steps(self, source: Source) -> Steps:
+        variables = {**self._toolchain.variables, **cmake_variables(self._cell, self._toolchain.variables)}
+        return Steps(self._project, self._cell, source.commit, self._runtime, variables, [*self._toolchain.readable])
+
+    @cached_property
+    def _recipe(self) -> list[object]:
+        """The project's own path counts, since a command may read {conf_dir} or any other file outside the source."""
         file = self._project.file
-        commit = source.commit if any("{commit}" in command for command in self._commands) else ""
-        # The project's own path counts, since a command may read {conf_dir} or any other file outside the source.
-        parts = [self._project.path, file.repo_subdir, self._commands, commit, source.digest, self._toolchain.identity]
-        return hashlib.sha256(repr([warpwatch.__version__, *parts]).encode()).hexdigest()[:24]
+        commands = [file.repo_subdir, file.build_command, file.install_command, self._asv.requirements]
+        return [warpwatch.__version__, self._project.path, *commands, self._toolchain.identity]
 
-    def _from_cache(self, build: Build, folder: Path) -> Build | None:
-        try:
-            kept = json.loads((folder / MARKER).read_text())
-            build = replace(build, log=kept["log"], seconds=kept["seconds"], cached=True)
-            binaries = Binaries.from_json(kept["binaries"])
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
-        if not (folder / "out").is_dir():
-            return None
-        (folder / MARKER).touch()
-        return replace(build, folder=folder, binaries=binaries, variables=self._variables(build.commit, folder))
+    def _key(self, source: Source, needs: Needs, environments: Environments | None, prebuilt: Path | None) -> str:
+        parts = [*self._recipe, source.digest, needs.git and source.commit, prebuilt and listing(prebuilt)]
+        if self._project.settings.incremental:
+            parts += [needs.source, needs.import_roots]  # they decide what is copied out of the tree
+        if environments:
+            # An extension is compiled against the packages that are installed.
+            parts += [environments.python.executable, environments.python.packages]
+        return _digest(parts)[:24]
 
-    def _compile(self, build: Build, source: Source, folder: Path) -> Build:
-        started = time.monotonic()
+    def _compile(self, build: Build, attempt: Attempt, prebuilt: Path | None) -> Build:
+        started, folder, steps = time.monotonic(), attempt.folder, attempt.steps
+        # "trees" is a letter shorter than "builds", so that the two paths are equally long.
+        is_kept = self._project.settings.incremental and not prebuilt
+        tree = self._cache / "trees" / _digest([*self._recipe, self._asv.python])[:25] if is_kept else None
         remove_folder(folder)
-        (folder / "out").mkdir(parents=True)
-        source.copy_to(folder / "src")
-        log, failure = self._run_commands(source.commit, folder)
-        build = replace(build, log=log, seconds=time.monotonic() - started)
-        if failure:
+        try:
+            attempt.make(self._cache, tree, prebuilt)
+            binaries = read_build(folder, [tree] if tree else [])
+            if refusal := wrong_architecture(self._cell, steps.log, binaries):
+                raise CellUnavailableError(refusal)
+        except (BuildError, CellUnavailableError) as error:
+            build = replace(build, log=steps.log, seconds=time.monotonic() - started)
+            failed = self._failed(build, error, (tree or folder) / "src")
             remove_folder(folder)
-            if refusal := cannot_target(self._cell, build.compiler, log):
-                return replace(build, status="skipped", reason=refusal)
-            return replace(build, status="build-failed", reason=failure)
-        binaries = read_binaries(folder / "out", built_in=[folder])
-        kept = {"log": log, "seconds": build.seconds, "binaries": binaries.to_json(), "size": folder_size(folder)}
-        (folder / "marker").write_text(json.dumps(kept))
-        (folder / "marker").replace(folder / MARKER)
-        return replace(build, folder=folder, binaries=binaries, variables=self._variables(build.commit, folder))
-
-    def _run_commands(self, commit: str, folder: Path) -> tuple[str, str]:
-        """The log, and why the build failed if it did."""
-        placeholders = self._placeholders(commit, folder)
-        variables = {**self._variables(commit, folder), "WARPWATCH_JOBS": str(len(os.sched_getaffinity(0)))}
-        log = ""
-        for command in self._commands:
-            step = parse_command(command, placeholders)
-            cwd = Path(placeholders["build_dir"]) / step.folder
-            done = self._runtime.run(
-                Command(step.argv, cwd, {**variables, **step.env}, self._toolchain.readable, [folder]),
-                self._project.settings.build_timeout,
-            )
-            log += f"$ {shlex.join(step.argv)}\n{done.output}".replace(f"{folder}/src/", "")
-            if done.stopped_by:
-                return log, f"the build was stopped: {done.stopped_by}"
-            if step.exit_codes is not None and done.exit_code not in step.exit_codes:
-                said = first_error(done.output).replace(f"{folder}/src/", "")
-                return log, said or f"{step.argv[0]} exited with status {done.exit_code}"
-        return log, ""
-
-    def _placeholders(self, commit: str, folder: Path) -> dict[str, str]:
-        return {
-            "project": self._project.file.project,
-            "commit": commit,
-            "conf_dir": str(self._project.root),
-            "env_name": self._cell.name,
-            "env_dir": str(folder),
-            "env_type": "warpwatch",
-            "build_dir": str(folder / "src" / self._project.file.repo_subdir),
-            "build_cache_dir": str(folder / "out"),
+            return failed
+        kept = {
+            "log": steps.log + _lfs_note(folder / "src"),
+            "seconds": time.monotonic() - started,
+            "binaries": binaries.to_json(),
+            "requirements": attempt.requirements,
+            "is_installed": attempt.is_installed,
+            "is_empty": not files_under(folder / "out") and not installed_files(folder / "env"),
         }
+        mark_finished(folder, **kept)
+        return self._finished(build, attempt, kept)
 
-    def _variables(self, commit: str, folder: Path) -> Mapping[str, str]:
-        asv = {f"ASV_{name.upper()}": value for name, value in self._placeholders(commit, folder).items()}
-        return {"ASV": "true", **asv, **self._toolchain.variables, "WARPWATCH_BUILD": str(folder / "out")}
+    def _failed(self, build: Build, error: Exception, source: Path) -> Build:
+        if isinstance(error, CellUnavailableError):
+            return replace(build, status="skipped", reason=str(error))
+        refusal = cannot_target(self._cell, build.compiler, build.log) or cmake_refusal(self._cell, build.log)
+        if refusal := self._no_compiler or refusal:
+            return replace(build, status="skipped", reason=refusal)
+        hints = [_lfs_note(source).strip()]
+        if re.search("not a git repository", build.log, re.IGNORECASE):
+            hints.append('The build asks git: set "needs_git": true under "warpwatch".')
+        return replace(build, status="build-failed", reason=" ".join(filter(None, [str(error), *hints])))
+
+    def _finished(self, build: Build, attempt: Attempt, kept: dict[str, Any]) -> Build:
+        folder, needs = attempt.folder, attempt.needs
+        place = Place.inside(folder)
+        variables = {**place.variables(self._project, self._cell, build.commit), **self._toolchain.variables}
+        roots = [] if kept["is_installed"] else [place.source / root for root in needs.import_roots]
+        if attempt.environments:
+            shared = attempt.environments.shared(kept["requirements"], attempt.steps)
+            variables |= attempt.environments.link(place.environment, shared, [*roots, place.products])
+            build = replace(build, python=str(place.environment / "bin/python"), uses=(shared,) if shared else ())
+        reads_source = bool(roots) or needs.source or kept["is_empty"]
+        return replace(
+            build,
+            folder=folder,
+            log=kept["log"],
+            seconds=kept["seconds"],
+            binaries=Binaries.from_json(kept["binaries"]),
+            variables={**variables, **self._asv.run_env},
+            surroundings=_digest([reads_source and folder.name, needs.commit and build.commit, build.uses]),
+        )
+
+
+def _kept(folder: Path) -> dict[str, Any] | None:
+    try:
+        kept: dict[str, Any] = json.loads((folder / MARKER).read_text())
+    except (OSError, ValueError):
+        return None
+    if "is_empty" not in kept or not (folder / "out").is_dir():
+        return None
+    (folder / MARKER).touch()
+    return kept
+
+
+def _lfs_note(source: Path) -> str:
+    """Without git-lfs a checkout holds stand-ins, which matter only if the build reads them."""
+    if not any(b"filter=lfs" in path.read_bytes() for path in source.rglob(".gitattributes") if path.is_file()):
+        return ""
+    small = (path for path in files_under(source) if path.stat().st_size <= _LARGEST_POINTER)
+    pointer = next((path for path in small if path.read_bytes().startswith(_LFS_POINTER)), None)
+    return f"{pointer.relative_to(source)} is only a Git LFS pointer: run `git lfs install`.\n" if pointer else ""
+
+
+def _digest(parts: list[object]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -11,13 +11,14 @@ from warpwatch.errors import UsageError
 
 # Written last, so that only a finished build has one. Its date is the build's last use.
 MARKER = "build.json"
+_KEPT = ("builds", "environments", "trees")
 
 
 @contextmanager
 def using_cache(cache: Path, limit: int) -> Iterator[None]:
     """The last user to leave does the tidying, so nothing is removed under a running job."""
     try:
-        for name in ("builds", "scratch"):
+        for name in (*_KEPT, "scratch"):
             (cache / name).mkdir(parents=True, exist_ok=True)
         lock = (cache / "in-use.lock").open("a")
     except OSError as error:
@@ -36,6 +37,11 @@ def folder_size(folder: Path) -> int:
     return sum(path.lstat().st_size for path in folder.rglob("*"))
 
 
+def mark_finished(folder: Path, **facts: object) -> None:
+    (folder / "marker").write_text(json.dumps({**facts, "size": folder_size(folder)}))
+    (folder / "marker").replace(folder / MARKER)
+
+
 def remove_folder(folder: Path) -> None:
     with suppress(FileNotFoundError):
         (folder / MARKER).unlink()
@@ -51,7 +57,7 @@ def _tidy(cache: Path, limit: int) -> None:
     for folder in (cache / "scratch").iterdir():
         remove_folder(folder)
     finished = []
-    for entry in (cache / "builds").iterdir():
+    for entry in [entry for name in _KEPT for entry in (cache / name).iterdir()]:
         if not entry.is_dir():
             entry.unlink()  # a lock, which nobody holds now
             continue
@@ -61,6 +67,7 @@ def _tidy(cache: Path, limit: int) -> None:
             remove_folder(entry)
     total = 0
     for _, size, entry in sorted(finished, reverse=True):
-        total += size
-        if total > limit:
+        if total + size > limit:
             remove_folder(entry)
+        else:
+            total += size

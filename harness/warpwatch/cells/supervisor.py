@@ -1,7 +1,7 @@
 """One supervised worker. After a crash or a hang the next call starts another, so each costs one case."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,8 +29,9 @@ class Supervisor:
         also_loads: Sequence[Build] = (),
     ) -> None:
         self.build, self.settings, self.gpu = build, settings, gpu
+        self.before_case: Callable[[CaseInfo], None] = lambda info: None
         self._project, self._runtime = project, runtime
-        self._folders = [other.products.parent for other in (build, *also_loads)]
+        self._folders = [*(other.products.parent for other in (build, *also_loads)), *build.uses]
         self._scratch = Path(tempfile.mkdtemp(dir=cache_folder() / "scratch"))
         self._channel: Channel | None = None
         self._discovered = False
@@ -78,6 +79,7 @@ class Supervisor:
 
     def load(self, info: CaseInfo, seed: int) -> None:
         """Later calls are about this case, and each has its timeout."""
+        self.before_case(info)
         if info.metric == "peakmem":
             self.stop()  # a process's peak never falls
         if not self._discovered:

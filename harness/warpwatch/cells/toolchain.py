@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,6 +28,10 @@ _COMPILER_VARIABLES = re.compile(r"CC|CXX|(C|CXX|CPP|LD|CUDA)FLAGS|CPATH|NVCC_\w
 _PROBE_SECONDS = 120
 
 
+class NoCompilerError(CellUnavailableError):
+    """Python kernels and prebuilt folders can do without."""
+
+
 @dataclass(frozen=True)
 class Toolchain:
     compiler: str  # its name and version, for people
@@ -43,7 +47,7 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
             f"It knows {', '.join(ARCHITECTURES)}"
         )
     program = _program(cell)
-    variables = {"WARPWATCH_BACKEND": cell.backend, "WARPWATCH_ARCH": cell.arch, "WARPWATCH_CELL": cell.name}
+    variables = _cell_variables(cell)
     # Without these two, hipcc calls nvcc or looks for a GPU.
     probe = [program, "--version", *(["--offload-arch=gfx906"] if cell.backend == "rocm" else [])]
     variables |= {"HIP_PLATFORM": "amd"} if cell.backend == "rocm" else {}
@@ -52,14 +56,15 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
     if not version and cell.backend != "host":
         place = "in the image" if cell.image else "on this machine"
         if done.exit_code in (126, 127):
-            raise CellUnavailableError(f"no {program} {place}: install {_INSTALL[cell.backend]}, or set `compiler`")
+            raise NoCompilerError(f"no {program} {place}: install {_INSTALL[cell.backend]}, or set `compiler`")
         raise CellUnavailableError(f"{program} does not work {place}: {done.stopped_by or first_error(done.output)}")
     parts = [version, program, runtime.image]
     if not cell.image:
         parts += [sys.version, *(f"{k}={v}" for k, v in sorted(os.environ.items()) if _COMPILER_VARIABLES.fullmatch(k))]
     readable: tuple[Path, ...] = ()
     if cell.backend == "emulator":
-        script = _emulator_script(runtime.python, program, cache)
+        words = [runtime.python, "-P", "-m", "warpwatch.emulator", f"--host-compiler={program}"]
+        script = write_script("gpucxx", words, cache)
         program, readable = str(script), (script.parent,)
         parts.append(_emulator_digest())
     variables |= {"GPUCXX": program, "GPUFLAGS": " ".join([*_flags(cell), *cell.flags]), **cell.env}
@@ -69,6 +74,11 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
         variables |= {"GPUCXX": Path(program).name, "PATH": f"{Path(program).parent}:{path}"}
     identity = hashlib.sha256(repr([parts, sorted(variables.items())]).encode()).hexdigest()
     return Toolchain(version, identity, variables, readable)
+
+
+def without_compiler(cell: Cell, runtime: Runtime) -> Toolchain:
+    variables = {**_cell_variables(cell), **cell.env}
+    return Toolchain("", repr([runtime.image, sorted(variables.items())]), variables)
 
 
 def cannot_target(cell: Cell, compiler: str, log: str) -> str:
@@ -84,6 +94,23 @@ def cannot_target(cell: Cell, compiler: str, log: str) -> str:
     if cell.arch and re.search(refusals, log):
         return f"{compiler} cannot target {cell.arch}: use another release of it, or exclude the cell"
     return ""
+
+
+def write_script(name: str, words: Sequence[str], cache: Path) -> Path:
+    """A program that runs the words and its own arguments: $GPUCXX has to be one word."""
+    text = f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'
+    script = cache / "compilers" / hashlib.sha256(text.encode()).hexdigest()[:16] / name
+    if not script.exists():
+        script.parent.mkdir(parents=True, exist_ok=True)
+        # Written by another process: a fork of ours that held the file open would make running it fail as busy.
+        staging = script.with_name(f"{name}.{uuid.uuid4().hex}")
+        subprocess.run(["/bin/sh", "-c", 'cat >"$0" && chmod 755 "$0"', staging], input=text.encode(), check=True)
+        staging.replace(script)
+    return script
+
+
+def _cell_variables(cell: Cell) -> dict[str, str]:
+    return {"WARPWATCH_BACKEND": cell.backend, "WARPWATCH_ARCH": cell.arch, "WARPWATCH_CELL": cell.name}
 
 
 def _program(cell: Cell) -> str:
@@ -111,20 +138,6 @@ def _version(cell: Cell, output: str) -> str:
         found = (re.search(rf"({name}) version:? (\S+)", output) for name in ("HIP", "clang"))
         return ", ".join(f"{match[1]} {match[2]}" for match in found if match)
     return output.strip().partition("\n")[0]
-
-
-def _emulator_script(python: str, host_compiler: str, cache: Path) -> Path:
-    """$GPUCXX has to be one word."""
-    words = shlex.join([python, "-P", "-m", "warpwatch.emulator", f"--host-compiler={host_compiler}"])
-    text = f'#!/bin/sh\nexec {words} "$@"\n'
-    script = cache / "compilers" / hashlib.sha256(text.encode()).hexdigest()[:16] / "gpucxx"
-    if not script.exists():
-        script.parent.mkdir(parents=True, exist_ok=True)
-        # Written by another process: a fork of ours that held the file open would make running it fail as busy.
-        staging = script.with_name(f"gpucxx.{uuid.uuid4().hex}")
-        subprocess.run(["/bin/sh", "-c", 'cat >"$0" && chmod 755 "$0"', staging], input=text.encode(), check=True)
-        staging.replace(script)
-    return script
 
 
 @cache

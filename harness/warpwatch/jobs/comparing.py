@@ -1,6 +1,6 @@
 """Compares every chosen case of two builds, each in the closest pairing that it allows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from warpwatch.cells.build import Build
 from warpwatch.cells.sharing import sharing_hazard
@@ -21,7 +21,7 @@ def compare_cases(
     base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[int, int], None]
 ) -> Iterator[Result | Comparison]:
     try:
-        cases = choose_cases(head.cases(), request.bench)
+        cases = choose_cases(suite := head.cases(), request.bench)
     except CaseError as error:
         yield verdicts.head.failed(SUITE, error)
         return
@@ -30,7 +30,7 @@ def compare_cases(
     apart: dict[CaseInfo, str] = {}
     try:
         for info in cases:
-            if request.skip_identical and _is_untouched(base.build, head.build, info):
+            if request.skip_identical and _is_untouched(base.build, head.build, info, suite):
                 yield verdicts.unmeasured(info, "same", IDENTICAL)
             elif info.kind != "kernel":
                 apart[info] = ""
@@ -57,5 +57,9 @@ def _why_apart(base: Build, head: Build, info: CaseInfo) -> str:
     return sharing_hazard(base.products, head.products, info.library)
 
 
-def _is_untouched(base: Build, head: Build, info: CaseInfo) -> bool:
-    return info.kind != "broken" and base.cell == head.cell and base.is_identical_to(head)
+def _is_untouched(base: Build, head: Build, info: CaseInfo, suite: Sequence[CaseInfo]) -> bool:
+    if info.kind == "broken" or base.cell != head.cell:
+        return False
+    if info.library:
+        return base.has_library_of(head, info.library, {other.library for other in suite})
+    return base.is_identical_to(head)

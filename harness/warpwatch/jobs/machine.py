@@ -26,6 +26,7 @@ from warpwatch.jobs.verdicts import Verdicts
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
+from warpwatch.project.unsupported import unsupported_settings
 from warpwatch.records import BuildLog, Comparison, Mode, Result
 from warpwatch.worker.protocol import Settings
 
@@ -46,6 +47,8 @@ class Machine:
 
     def __enter__(self) -> Self:
         self._exit.enter_context(using_cache(self._cache, self._project.settings.cache_size))
+        for note in unsupported_settings(self._project):
+            self._progress(note)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -81,7 +84,8 @@ class Machine:
 
     def build(self, cell: Cell, source: Source) -> Build:
         try:
-            builder = Builder(self._project, cell, self.runtime(cell), self.toolchain(cell), self._cache)
+            parts = (self._project, cell, self.runtime(cell), lambda: self.toolchain(cell), self._cache)
+            builder = self._once(("builder", repr(cell)), lambda: Builder(*parts))
             build = builder.build(source, lambda: self._progress(f"{cell.name}: building {source.label}"))
             for note in build.binaries.notes if build.binaries else ():
                 self._progress(f"{cell.name}: {note}")

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,15 +19,20 @@ def open_repository(project: Project) -> Repository:
     repo = project.file.repo
     if re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", repo):
         return _mirror(repo)
-    if not (project.root / repo).is_dir():
+    folder = project.root / Path(repo).expanduser()
+    if not folder.is_dir():
         raise UsageError(f'{project.path}: repo: there is no folder {repo!r}. Write "." for this repository.')
-    return Repository(project.root / repo)
+    return Repository(folder)
 
 
 def source_of(project: Project, repository: Repository, commit: str | None, generated: Sequence[Path] = ()) -> Source:
     """What a build of the commit sees; None is the working tree."""
     if commit is None:
-        source = working_source(repository, [*project.generated, cache_folder(), *generated])
+        prebuilt = project.settings.prebuilt
+        artifacts = [project.root / prebuilt.partition("{")[0]] if prebuilt.partition("{")[0].strip("./") else []
+        source = working_source(repository, [*project.generated, cache_folder(), *artifacts, *generated])
+        if prebuilt and "{commit}" not in prebuilt:
+            source = replace(source, dirty=True)  # nothing says which commit that folder was built from
     else:
         source = commit_source(repository, commit)
     return source.only(project.settings.sources)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from warpwatch.errors import UsageError, suggestion
@@ -18,6 +18,8 @@ PLACEHOLDERS = (
     "build_cache_dir",
     "wheel_file",
 )
+PROGRAM_PLACEHOLDERS = (*PLACEHOLDERS[:-1], "output")
+PREBUILT_PLACEHOLDERS = ("commit", "cell", "toolchain", "arch")
 _SHELL_WORDS = frozenset({"&&", "||", "|", ">", ">>", "2>&1"})
 
 
@@ -47,16 +49,25 @@ def parse_command(command: str, values: Mapping[str, str]) -> Step:
     return Step(tuple(words), env, folder, exit_codes)
 
 
-def check_command(command: str, where: str) -> None:
+def check_text(text: str, where: str, placeholders: Sequence[str]) -> None:
     try:
-        step = parse_command(command, dict.fromkeys(PLACEHOLDERS, "x"))
+        text.format_map(dict.fromkeys(placeholders, "x"))
     except KeyError as error:
         name = str(error.args[0])
         raise UsageError(
-            f"{where}: {{{name}}} is no placeholder.{suggestion(name, PLACEHOLDERS)} "
-            f"They are {', '.join(PLACEHOLDERS)}; write {{{{ and }}}} for braces."
+            f"{where}: {{{name}}} is no placeholder.{suggestion(name, placeholders)} "
+            f"They are {', '.join(placeholders)}; write {{{{ and }}}} for braces."
         ) from None
-    except (ValueError, IndexError, AttributeError) as error:
+    except (ValueError, IndexError, AttributeError, TypeError) as error:
+        raise UsageError(f"{where}: cannot read it ({error}). Check its braces.") from None
+
+
+def check_command(command: str, where: str, placeholders: Sequence[str] = PLACEHOLDERS) -> None:
+    try:
+        for word in shlex.split(command):
+            check_text(word, where, placeholders)
+        step = parse_command(command, dict.fromkeys(placeholders, "x"))
+    except ValueError as error:
         raise UsageError(f"{where}: cannot read the command ({error}). Check its quotes and braces.") from None
     if not step.argv:
         raise UsageError(f"{where}: the command names no program. Add one, or remove the entry.")

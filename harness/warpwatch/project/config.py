@@ -10,13 +10,25 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field
 
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.project.cell import HOST, Cell
-from warpwatch.project.commands import check_command
+from warpwatch.project.commands import PREBUILT_PLACEHOLDERS, PROGRAM_PLACEHOLDERS, check_command, check_text
+from warpwatch.project.environments import in_environments
 from warpwatch.project.matrix import read_matrix
 from warpwatch.project.thresholds import Threshold
 from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
 
 _FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 _Commands = Annotated[list[str] | None, BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _as_program(value: Any) -> Any:
+    return {"command": value} if isinstance(value, str) else value
+
+
+class Program(Strict):
+    """A benchmark program that the build makes."""
+
+    command: str
+    timeout: float = Field(default=600, gt=0)
 
 
 class Settings(Strict):
@@ -29,6 +41,11 @@ class Settings(Strict):
     build_timeout: float = Field(default=7200, gt=0)
     cache_size: ByteSize = ByteSize(20 << 30)
     worker_memory: ByteSize | None = None
+    incremental: bool = False
+    ccache: bool = False
+    prebuilt: str = ""
+    needs_git: bool | None = None  # by default, judged from the build's files
+    programs: dict[str, Annotated[Program, BeforeValidator(_as_program)]] = {}
 
 
 class ProjectFile(BaseModel):
@@ -45,6 +62,13 @@ class ProjectFile(BaseModel):
     build_command: _Commands = None
     install_command: _Commands = None
     uninstall_command: _Commands = None
+    pythons: list[str] = []
+    matrix: dict[str, Any] = {}
+    include: list[dict[str, Any]] = []
+    exclude: list[dict[str, Any]] = []
+    environment_type: str = ""
+    plugins: list[str] = []
+    dvcs: str = "git"
     default_benchmark_timeout: float = Field(default=60, gt=0)
     env_dir: str = "env"
     results_dir: str = "results"
@@ -100,7 +124,7 @@ def load_project(start: Path | None = None, *, matrix: Path | None = None) -> Pr
             "Run this in a project, or start one with `warpwatch init .`"
         )
     file = read_project_file(path)
-    if not (path.parent / file.benchmark_dir).is_dir():
+    if not (path.parent / file.benchmark_dir).is_dir() and not file.warpwatch.programs:
         raise UsageError(f"{path}: benchmark_dir: there is no folder {file.benchmark_dir!r}. Name the suite's folder.")
     if matrix is None and file.warpwatch.matrix:
         matrix = path.parent / file.warpwatch.matrix
@@ -109,7 +133,7 @@ def load_project(start: Path | None = None, *, matrix: Path | None = None) -> Pr
                 f"{path}: warpwatch.matrix: there is no file {file.warpwatch.matrix!r}. "
                 "Give its path from this file's folder, or remove the key to use the host cell alone."
             )
-    return Project(path, file, read_matrix(matrix) if matrix else (HOST,))
+    return Project(path, file, in_environments(read_matrix(matrix) if matrix else (HOST,), dict(file), path))
 
 
 def read_project_file(path: Path) -> ProjectFile:
@@ -117,15 +141,20 @@ def read_project_file(path: Path) -> ProjectFile:
     if isinstance(document, dict):
         # asv takes null as "use the default".
         document = {key: value for key, value in document.items() if value is not None}
+        if isinstance(document.get("matrix"), str):
+            raise UsageError(f'{path}: matrix: the matrix file is named under "warpwatch". Move it there.')
     file = validated(ProjectFile, document, path)
     for key in file.model_extra or {}:
-        if key in Settings.model_fields and key != "matrix":
+        if key in Settings.model_fields:
             raise UsageError(f'{path}: {key}: this setting belongs under "warpwatch". Move it there.')
         if key not in _OTHER_ASV_KEYS and (nearest := _near_miss(key)):
             raise UsageError(f"{path}: {key_path(key)}: unknown key.{nearest}")
     for key in ("build_command", "install_command", "uninstall_command"):
         for index, command in enumerate(getattr(file, key) or ()):
             check_command(command, f"{path}: {key_path(key, index)}")
+    for name, program in file.warpwatch.programs.items():
+        check_command(program.command, f"{path}: {key_path('warpwatch', 'programs', name)}", PROGRAM_PLACEHOLDERS)
+    check_text(file.warpwatch.prebuilt, f"{path}: warpwatch.prebuilt", PREBUILT_PLACEHOLDERS)
     return file
 
 

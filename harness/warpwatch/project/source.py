@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,23 +9,22 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from warpwatch.errors import UsageError
+from warpwatch.project.contents import (
+    ATTRIBUTES,
+    EXECUTABLE,
+    LINK,
+    REGULAR,
+    SUBMODULE,
+    SourceFile,
+    check_out,
+    git_in,
+    stored_contents,
+    write_uncommitted,
+)
 from warpwatch.project.git import GitError, Repository, git
 
-_SUBMODULE, _LINK, _EXECUTABLE, _REGULAR = "160000", "120000", "100755", "100644"
 # Smaller edited files are read at once, so that editing on during a build changes nothing.
 _HELD_IN_MEMORY = 1 << 20
-_BLOBS_AT_A_TIME = 500
-
-
-@dataclass(frozen=True)
-class SourceFile:
-    path: str
-    mode: str
-    blob: str
-    origin: Path  # the repository that has the blob; for an uncommitted file, the file
-    committed: bool = True
-    content: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Source:
     dirty: bool
     files: tuple[SourceFile, ...] = field(repr=False)
     missing: str = ""  # why the files are not all there
+    repository: Path | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -47,26 +46,38 @@ class Source:
 
     def only(self, patterns: Sequence[str]) -> "Source":
         """The files that the patterns choose. A leading ! excludes, and the last match decides."""
-        return replace(self, files=tuple(file for file in self.files if _is_chosen(file.path, patterns)))
+        chosen = (file for file in self.files if file.name == ATTRIBUTES or _is_chosen(file.path, patterns))
+        return replace(self, files=tuple(chosen))
 
-    def copy_to(self, folder: Path) -> None:
+    def copy_to(self, folder: Path, files: Sequence[SourceFile] | None = None) -> None:
+        """All its files, or some of them. GitError if a filter, such as LFS, fails."""
         folder.mkdir(parents=True, exist_ok=True)
-        by_repository = defaultdict(list)
-        for file in self.files:
-            if file.committed:
-                by_repository[file.origin].append(file)
-            else:
-                _write(folder, file, file.content)
-        for repository, files in by_repository.items():
-            for start in range(0, len(files), _BLOBS_AT_A_TIME):
-                some = files[start : start + _BLOBS_AT_A_TIME]
-                for file, content in zip(some, _blobs(repository, some), strict=True):
-                    _write(folder, file, content)
+        files = self.files if files is None else files
+        for file in files:
+            if not file.committed:
+                write_uncommitted(file, folder)
+        attributes = _by_repository([file for file in self.files if file.name == ATTRIBUTES])
+        for repository, its_files in _by_repository(files).items():
+            check_out(repository, its_files, attributes[repository], folder)
+
+    def read(self, files: Sequence[SourceFile]) -> Iterator[bytes]:
+        """Their contents, in no order."""
+        yield from (file.content for file in files if file.content is not None)
+        for repository, its_files in _by_repository(files).items():
+            yield from stored_contents(repository, its_files)
+
+
+def _by_repository(files: Sequence[SourceFile]) -> defaultdict[Path, list[SourceFile]]:
+    grouped = defaultdict(list)
+    for file in files:
+        if file.committed:
+            grouped[file.origin].append(file)
+    return grouped
 
 
 def commit_source(repository: Repository, commit: str) -> Source:
     try:
-        return Source(commit, False, _sorted(_tree(repository.root, commit, "")))
+        return Source(commit, False, _sorted(_tree(repository.root, commit, "")), repository=repository.root)
     except _MissingSubmoduleError as error:
         return Source(commit, False, (), str(error))
 
@@ -80,7 +91,7 @@ def working_source(repository: Repository, generated: Sequence[Path]) -> Source:
         files = _sorted(_working_files(repository.root, "", [path.resolve() for path in generated]))
     except _MissingSubmoduleError as error:
         return Source(head, False, (), str(error))
-    source = Source(head, True, files)
+    source = Source(head, True, files, repository=repository.root)
     return replace(source, dirty=source.digest != commit_source(repository, head).digest)
 
 
@@ -93,7 +104,7 @@ def _sorted(files: Iterator[SourceFile]) -> tuple[SourceFile, ...]:
 
 
 def _entries(repository: Path, commit: str) -> Iterator[tuple[str, str, str]]:
-    for line in filter(None, git(repository, "ls-tree", "-r", "-z", "--full-tree", commit).split(b"\0")):
+    for line in filter(None, git_in(repository, "ls-tree", "-r", "-z", "--full-tree", commit).split(b"\0")):
         about, path = os.fsdecode(line).split("\t", 1)
         mode, _, blob = about.split()
         yield path, mode, blob
@@ -101,7 +112,7 @@ def _entries(repository: Path, commit: str) -> Iterator[tuple[str, str, str]]:
 
 def _tree(repository: Path, commit: str, prefix: str) -> Iterator[SourceFile]:
     for path, mode, blob in _entries(repository, commit):
-        if mode == _SUBMODULE:
+        if mode == SUBMODULE:
             yield from _tree(_submodule(repository, commit, path, blob), blob, f"{prefix}{path}/")
         else:
             yield SourceFile(prefix + path, mode, blob, repository)
@@ -110,16 +121,15 @@ def _tree(repository: Path, commit: str, prefix: str) -> Iterator[SourceFile]:
 def _submodule(repository: Path, commit: str, path: str, wanted: str) -> Path:
     """A repository that has the commit: the checked-out submodule, git's own copy of it, or its local origin."""
     try:
-        listing = git(repository, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
+        listing = git_in(repository, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
     except GitError:
         listing = b""
     settings = dict(entry.partition("\n")[::2] for entry in os.fsdecode(listing).split("\0"))
     name = next((key[10:-5] for key, value in settings.items() if key.endswith(".path") and value == path), path)
-    common = repository / os.fsdecode(git(repository, "rev-parse", "--git-common-dir")).strip()
+    common = repository / os.fsdecode(git_in(repository, "rev-parse", "--git-common-dir")).strip()
     for place in (repository / path, common / "modules" / name, repository / settings.get(f"submodule.{name}.url", "")):
-        # A removed submodule's git folder still names its vanished working tree, which git refuses to enter.
         try:
-            git(place, "cat-file", "-e", f"{wanted}^{{commit}}")
+            git_in(place, "cat-file", "-e", f"{wanted}^{{commit}}")
         except GitError:
             continue
         return place
@@ -143,23 +153,23 @@ def _working_files(root: Path, prefix: str, generated: list[Path]) -> Iterator[S
     for path in changed | entries.keys():
         place = root / path
         mode, blob = entries.get(path, ("", ""))
-        if path not in changed and mode != _SUBMODULE:
+        if path not in changed and mode != SUBMODULE:
             yield SourceFile(prefix + path, mode, blob, root)
         elif place.is_symlink() or place.is_file():
             yield _uncommitted(place, prefix + path)
         elif (place / ".git").exists():
             if Repository(place).find("HEAD"):
                 yield from _working_files(place, f"{prefix}{path}/", generated)
-        elif mode == _SUBMODULE and path not in changed:
+        elif mode == SUBMODULE and path not in changed:
             yield from _tree(_submodule(root, "HEAD", path, blob), blob, f"{prefix}{path}/")
 
 
 def _uncommitted(place: Path, path: str) -> SourceFile:
     if place.is_symlink():
-        mode, content = _LINK, os.fsencode(place.readlink())
+        mode, content = LINK, os.fsencode(place.readlink())
     else:
         about = place.stat()
-        mode = _EXECUTABLE if about.st_mode & 0o100 else _REGULAR
+        mode = EXECUTABLE if about.st_mode & 0o100 else REGULAR
         if about.st_size > _HELD_IN_MEMORY:
             with place.open("rb") as file:
                 return SourceFile(path, mode, hashlib.file_digest(file, "sha1").hexdigest(), place, committed=False)
@@ -176,31 +186,3 @@ def _is_chosen(path: str, patterns: Sequence[str]) -> bool:
         if fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*"):
             chosen = not pattern.startswith("!")
     return chosen
-
-
-def _blobs(repository: Path, files: Sequence[SourceFile]) -> Iterator[bytes]:
-    stream = git(repository, "cat-file", "--batch", stdin="".join(f"{file.blob}\n" for file in files).encode())
-    position = 0
-    for file in files:
-        start = stream.index(b"\n", position) + 1
-        size = stream[position:start].split()[-1]
-        if not size.isdigit():
-            raise UsageError(f"{repository} lacks the content of {file.path}. Run `git fetch`, or `git fsck`.")
-        position = start + int(size) + 1
-        yield stream[start : position - 1]
-
-
-def _write(folder: Path, file: SourceFile, content: bytes | None) -> None:
-    target = folder / file.path
-    if not target.parent.resolve().is_relative_to(folder.resolve()) or target.is_symlink():
-        raise UsageError(f"{file.path} leads out of the source tree. Remove it from the commit.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if content is None:
-        shutil.copyfile(file.origin, target)
-    elif file.mode == _LINK:
-        target.symlink_to(os.fsdecode(content))
-        return
-    else:
-        target.write_bytes(content)
-    if file.mode == _EXECUTABLE:
-        target.chmod(0o755)

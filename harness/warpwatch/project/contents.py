@@ -1,0 +1,88 @@
+"""The contents of committed files: as git stores them, and as a checkout would write them."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from warpwatch.errors import UsageError
+from warpwatch.project.git import GitError, git
+
+SUBMODULE, LINK, EXECUTABLE, REGULAR = "160000", "120000", "100755", "100644"
+ATTRIBUTES = ".gitattributes"
+# The user's own habits must not shape a build.
+_PLAIN_CHECKOUT = ("autocrlf=false", "symlinks=true", "sparseCheckout=false", "splitIndex=false", "fsmonitor=false")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: str
+    mode: str
+    blob: str
+    origin: Path  # the repository that has the blob; for an uncommitted file, the file
+    committed: bool = True
+    content: bytes | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+def git_in(place: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    """A removed submodule's git folder still names its vanished working tree, which git would refuse to enter."""
+    aimed = ("--git-dir=.", "--work-tree=.") if _is_git_folder(place) else ()
+    return git(place, *aimed, *arguments, stdin=stdin)
+
+
+def stored_contents(repository: Path, files: Sequence[SourceFile]) -> Iterator[bytes]:
+    stream = git_in(repository, "cat-file", "--batch", stdin="".join(f"{file.blob}\n" for file in files).encode())
+    position = 0
+    for file in files:
+        start = stream.index(b"\n", position) + 1
+        size = stream[position:start].split()[-1]
+        if not size.isdigit():
+            raise UsageError(f"{repository} lacks the content of {file.path}. Run `git fetch`, or `git fsck`.")
+        position = start + int(size) + 1
+        yield stream[start : position - 1]
+
+
+def check_out(repository: Path, files: Sequence[SourceFile], attributes: Sequence[SourceFile], folder: Path) -> None:
+    """Through git's filters, such as LFS, by the commit's own attributes. The repository's index is not touched."""
+    git_folder = os.fsdecode(git_in(repository, "rev-parse", "--absolute-git-dir")).removesuffix("\n")
+    settings = [word for setting in _PLAIN_CHECKOUT for word in ("-c", f"core.{setting}")]
+    listing = "".join(f"{file.mode} {file.blob}\t{file.path}\0" for file in (*files, *attributes))
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {name: value for name, value in os.environ.items() if name != "GIT_COMMON_DIR"}
+        env |= {"GIT_DIR": git_folder, "GIT_WORK_TREE": str(folder.absolute()), "GIT_TERMINAL_PROMPT": "0"}
+        env["GIT_INDEX_FILE"] = f"{scratch}/index"
+        for arguments, stdin in (
+            (("update-index", "-z", "--index-info"), listing),
+            (("checkout-index", "--force", "-z", "--stdin"), "".join(f"{file.path}\0" for file in files)),
+        ):
+            command = ["git", *settings, *arguments]
+            done = subprocess.run(command, input=os.fsencode(stdin), cwd=folder, env=env, capture_output=True)
+            if done.returncode:
+                raise GitError(f"git cannot write the commit's files: {done.stderr.decode(errors='replace').strip()}")
+
+
+def write_uncommitted(file: SourceFile, folder: Path) -> None:
+    target = folder / file.path
+    if not target.parent.resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"{file.path} leads out of the source tree. Remove it.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    if file.content is None:
+        shutil.copyfile(file.origin, target)
+    elif file.mode == LINK:
+        target.symlink_to(os.fsdecode(file.content))
+    else:
+        target.write_bytes(file.content)
+    if file.mode == EXECUTABLE:
+        target.chmod(0o755)
+
+
+def _is_git_folder(place: Path) -> bool:
+    return not (place / ".git").exists() and (place / "HEAD").is_file() and (place / "objects").is_dir()
