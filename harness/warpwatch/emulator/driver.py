@@ -60,8 +60,7 @@ def _build(command: Command, compiler: HostCompiler, scratch: Path) -> bool:
         return False
     inputs = [objects[item] if isinstance(item, Source) else item for item in command.link_line]
     # -Bsymbolic keeps a library's calls within itself when another build of it is in the process.
-    # A build id would differ from folder to folder.
-    flags = [*command.compiler_flags, "-Wl,-Bsymbolic,--build-id=none", "-pthread", "-o", command.output or "a.out"]
+    flags = [*command.compiler_flags, "-Wl,-Bsymbolic", "-pthread", "-o", command.output or "a.out"]
     return _show(_run(compiler, [*flags, *inputs, str(runtime.result()), "-ldl"]))
 
 

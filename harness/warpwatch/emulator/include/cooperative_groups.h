@@ -44,9 +44,18 @@ class coalesced_group : public thread_group {
     for (auto& word : words.word) word = shuffle({lanes_, true}, word, __builtin_ctzll(rest), site);
     return warpwatch_emulator::reinterpret<T>(words);
   }
-  template <class T> T shfl_up(T value, unsigned by, WARPWATCH_SITE) const { return from(value, thread_rank() - by, site); }
-  template <class T> T shfl_down(T value, unsigned by, WARPWATCH_SITE) const { return from(value, thread_rank() + by, site); }
-  template <class T> T shfl_xor(T value, unsigned bits, WARPWATCH_SITE) const { return from(value, thread_rank() ^ bits, site); }
+  template <class T>
+  T shfl_up(T value, unsigned by, WARPWATCH_SITE) const {
+    return from(value, thread_rank() - by, site);
+  }
+  template <class T>
+  T shfl_down(T value, unsigned by, WARPWATCH_SITE) const {
+    return from(value, thread_rank() + by, site);
+  }
+  template <class T>
+  T shfl_xor(T value, unsigned bits, WARPWATCH_SITE) const {
+    return from(value, thread_rank() ^ bits, site);
+  }
 
   int any(int predicate, WARPWATCH_SITE) const { return __any_sync(lanes_, predicate, site); }
   int all(int predicate, WARPWATCH_SITE) const { return __all_sync(lanes_, predicate, site); }
@@ -72,7 +81,8 @@ inline void sync(const thread_group& group, WARPWATCH_SITE) { group.sync(site); 
 inline coalesced_group tiled_partition(const thread_group& parent, unsigned size, WARPWATCH_SITE) {
   if (!size || size > warpSize || (size & (size - 1)))
     fail(site, "the emulator lacks tiles of %u threads: the size must be a power of two up to %d", size, warpSize);
-  return {~0ull >> (64 - size) << (__lane_id() & -size), parent.thread_rank() / size, (parent.size() + size - 1) / size};
+  return {~0ull >> (64 - size) << (__lane_id() & -size), parent.thread_rank() / size,
+          (parent.size() + size - 1) / size};
 }
 
 template <unsigned threads, class Parent = void>

@@ -29,18 +29,22 @@ def rewrite(unit: Unit, functions: list[DeviceFunction]) -> None:
 
     marked = {call.start(): call for brace in tracked for call in calls[brace] if call[1] in names}
     loops = {keyword: body for brace in tracked for keyword, body in unit.loops(brace).items()}
+    # Positions are ranks, not offsets, so that the machine code does not change with comments or the folder's name.
+    offsets = sorted([*loops, *(unit.partner(call.end() - 1) for call in marked.values())])
+    position = {offset: rank for rank, offset in enumerate(offsets, 1)}
     for brace in tracked:
         unit.insert(brace + 1, f" {RUNTIME}Step warpwatch_step; ")
     for keyword, body in sorted(loops.items()):
         end = unit.statement_end(keyword)
         if any(keyword < call < end for call in marked):
-            unit.insert(keyword, f"if ({RUNTIME}Loop warpwatch_loop_{keyword}{{{keyword}}}; false) {{}} else ")
-            unit.insert(body, f" if ({RUNTIME}Iteration warpwatch_turn_{keyword}; false) {{}} else ")
+            rank = position[keyword]
+            unit.insert(keyword, f"if ({RUNTIME}Loop warpwatch_loop_{rank}({rank}); false) {{}} else ")
+            unit.insert(body, f" if ({RUNTIME}Iteration warpwatch_turn_{rank}; false) {{}} else ")
     for _, call in sorted(marked.items()):
         start, close = callee_start(unit, call.end(1)), unit.partner(call.end() - 1)
         declares_a_variable = unit.word_ending_at(unit.preceding(start)) not in ("", "return", "else", "do")
         if not declares_a_variable and unit.code[unit.following(close + 1)] != "{":
-            unit.insert(start, f"({RUNTIME}reach({close}), ")
+            unit.insert(start, f"({RUNTIME}reach({position[close]}), ")
             unit.insert(close, ")")
 
 

@@ -17,7 +17,7 @@ _TOKEN = re.compile(r"\w+|<<|<=|>=|->|\S")
 
 def rewrite(unit: Unit) -> None:
     declared: set[tuple[int | None, str]] = set()
-    for marker in unit.words(r"__shared__\b"):
+    for number, marker in enumerate(unit.words(r"__shared__\b")):
         start, end = _declaration_start(unit, marker.start()), unit.next_of(";", marker.end())
         if unit.code[end] != ";":
             raise unit.error(marker.start(), "expected ';' after this __shared__ declaration")
@@ -27,7 +27,7 @@ def rewrite(unit: Unit) -> None:
         for specifier in specifiers:
             unit.replace(specifier.start(), specifier.end())
         is_dynamic = any(specifier[0].startswith("extern") for specifier in specifiers)
-        scope, layout = unit.enclosing_brace(start), f"warpwatch_shared_{start}"
+        scope, layout = unit.enclosing_brace(start), f"warpwatch_shared_{number}"
         names = list(_declared_names(unit, marker.end(), end))
         if is_dynamic:
             # An extern declaration may be repeated; a definition may not.

@@ -101,7 +101,8 @@ void on_fault(int signal, siginfo_t* fault, void* context) {
   if (guard && fault->si_addr >= guard && fault->si_addr < guard + stack_guard_bytes)
     fail(site, "stack overflow: a thread has 512 KiB for its local variables and calls");
   char place[256];
-  if (!describe_allocation(fault->si_addr, place, sizeof place) && !describe_shared(fault->si_addr, place, sizeof place))
+  if (!describe_allocation(fault->si_addr, place, sizeof place) &&
+      !describe_shared(fault->si_addr, place, sizeof place))
     snprintf(place, sizeof place, "address 0x%zx", size_t(fault->si_addr));
   fail(site, "illegal memory access at %s", place);
 }

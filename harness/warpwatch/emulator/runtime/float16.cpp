@@ -34,9 +34,12 @@ unsigned short round_to_16_bits(double value, Rounding rounding) {
   if (dropped_bits > 62) dropped_bits = 62;
   uint64_t significand = (bits & (implicit_one - 1)) | implicit_one, unit = uint64_t(1) << dropped_bits;
   bool away = rounding == (sign ? Rounding::down : Rounding::up);
-  uint64_t nudge = rounding == Rounding::nearest ? unit / 2 - 1 + (significand >> dropped_bits & 1) : away ? unit - 1 : 0;
+  uint64_t nudge = rounding == Rounding::nearest ? unit / 2 - 1 + (significand >> dropped_bits & 1)
+                   : away                        ? unit - 1
+                                                 : 0;
   // The implicit one, and any carry from rounding, add themselves to the exponent.
-  uint64_t result = (uint64_t(exponent < 1 ? 0 : exponent - 1) << fraction_bits) + ((significand + nudge) >> dropped_bits);
+  uint64_t result =
+      (uint64_t(exponent < 1 ? 0 : exponent - 1) << fraction_bits) + ((significand + nudge) >> dropped_bits);
   if (result >= infinity) result = rounding == Rounding::nearest || away ? infinity : infinity - 1;
   return sign | result;
 }

@@ -96,7 +96,8 @@ void resolve_product(void* const* lanes, Lanes active) {
   if (instruction.layout == MatrixLayout::wmma_rdna3) require_repeated_halves(lanes, 2 * instruction.depth);
   bool is_large = instruction.size == max_size;
   if (instruction.accumulator == Element::f64) multiply<double, 16>(instruction, lanes);
-  else if (instruction.accumulator == Element::i32) (is_large ? multiply<int, 32> : multiply<int, 16>)(instruction, lanes);
+  else if (instruction.accumulator == Element::i32)
+    (is_large ? multiply<int, 32> : multiply<int, 16>)(instruction, lanes);
   else (is_large ? multiply<float, 32> : multiply<float, 16>)(instruction, lanes);
 }
 
@@ -106,7 +107,8 @@ void resolve_work(void* const* lanes, Lanes active) {
   void* operands[max_lanes];
   for (int lane = 0; lane < architecture.warp_size; ++lane) {
     const WarpWork& own = *static_cast<WarpWork*>(lanes[lane]);
-    if (own.work != first.work) fail(running_thread->site, "lane %d is at %s, not at this %s", lane, own.name, first.name);
+    if (own.work != first.work)
+      fail(running_thread->site, "lane %d is at %s, not at this %s", lane, own.name, first.name);
     operands[lane] = own.operands;
   }
   first.work(operands);
@@ -116,7 +118,8 @@ constexpr Collective multiplying{"matrix instruction", resolve_product}, working
 
 }  // namespace
 
-void multiply_matrices(const MatrixInstruction& instruction, const void* a, const void* b, void* accumulator, Site site) {
+void multiply_matrices(const MatrixInstruction& instruction, const void* a, const void* b, void* accumulator,
+                       Site site) {
   MatrixOperands operands{&instruction, a, b, accumulator};
   meet(multiplying, {~Lanes(0), true}, &operands, site);
 }

@@ -74,7 +74,8 @@ void poison_shared() {
 void check_shared() {
   for (const Variable* variable = variables_in_block; variable; variable = variable->next_in_block)
     if (const char* stray = variable->region.first_stray_write(8 * margin_bytes))
-      fail_in(nullptr, variable->site, "illegal memory access: a write at byte %td of __shared__ %s, which has %zu bytes",
+      fail_in(nullptr, variable->site,
+              "illegal memory access: a write at byte %td of __shared__ %s, which has %zu bytes",
               stray - variable->region.data, variable->name, variable->region.bytes);
   check_dynamic_shared(margin_bytes);
 }

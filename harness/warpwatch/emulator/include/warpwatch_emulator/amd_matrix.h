@@ -25,7 +25,8 @@ struct MatrixBuiltin {
     auto own_b = converted(b);
     static_assert(sizeof own_a == inputs_per_lane * bytes_of(input), "A has the wrong size for this matrix builtin");
     static_assert(sizeof own_b == sizeof own_a, "B has the wrong size for this matrix builtin");
-    static_assert(sizeof c == size * size / warpSize * bytes_of(accumulator), "C has the wrong size for this matrix builtin");
+    static_assert(sizeof c == size * size / warpSize * bytes_of(accumulator),
+                  "C has the wrong size for this matrix builtin");
     if (cbsz || abid || blgp) fail(site, "the emulator lacks MFMA's broadcast modifiers (cbsz, abid, blgp)");
     static constexpr MatrixInstruction instruction{layout, size, depth, input, accumulator};
     multiply_matrices(instruction, &own_a, &own_b, &c, site);

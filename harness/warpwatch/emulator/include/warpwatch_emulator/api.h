@@ -59,7 +59,10 @@
   X(CooperativeLaunch, CooperativeLaunch, cooperativeLaunch)
 
 #define WARPWATCH_X(cuda_name, hip_name, code, message) cuda##cuda_name = code, hip##hip_name = code,
-enum cudaError : int { WARPWATCH_ERRORS(WARPWATCH_X) hipErrorMemoryAllocation = 2, hipErrorInvalidResourceHandle = 400 };
+enum cudaError : int {
+  WARPWATCH_ERRORS(WARPWATCH_X) hipErrorMemoryAllocation = 2,
+  hipErrorInvalidResourceHandle = 400
+};
 #undef WARPWATCH_X
 #define WARPWATCH_X(cuda_name, hip_name, property) \
   cudaDevAttr##cuda_name, hipDeviceAttribute##hip_name = cudaDevAttr##cuda_name,
@@ -76,10 +79,13 @@ enum cudaMemoryType {
   WARPWATCH_BOTH(MemoryTypeManaged, 3)
 };
 enum cudaFuncAttribute {
-  WARPWATCH_BOTH(FuncAttributeMaxDynamicSharedMemorySize, 8), WARPWATCH_BOTH(FuncAttributePreferredSharedMemoryCarveout, 9)
+  WARPWATCH_BOTH(FuncAttributeMaxDynamicSharedMemorySize, 8),
+  WARPWATCH_BOTH(FuncAttributePreferredSharedMemoryCarveout, 9)
 };
 enum cudaFuncCache {
-  WARPWATCH_BOTH(FuncCachePreferNone, 0), WARPWATCH_BOTH(FuncCachePreferShared, 1), WARPWATCH_BOTH(FuncCachePreferL1, 2),
+  WARPWATCH_BOTH(FuncCachePreferNone, 0),
+  WARPWATCH_BOTH(FuncCachePreferShared, 1),
+  WARPWATCH_BOTH(FuncCachePreferL1, 2),
   WARPWATCH_BOTH(FuncCachePreferEqual, 3)
 };
 enum : int {
@@ -113,7 +119,8 @@ struct cudaDeviceProp {
   size_t sharedMemPerMultiprocessor = sharedMemPerBlockOptin, maxSharedMemoryPerMultiProcessor = sharedMemPerBlockOptin;
   int clockRate = 1000000, memoryClockRate = 1000000, memoryBusWidth = 64, l2CacheSize = 1 << 20;
   int managedMemory = 1, unifiedAddressing = 1, canMapHostMemory = 1, concurrentKernels = 0, cooperativeLaunch = 0;
-  int integrated = 0, computeMode = 0, ECCEnabled = 0, asyncEngineCount = 0, pciBusID = 0, pciDeviceID = 0, pciDomainID = 0;
+  int integrated = 0, computeMode = 0, ECCEnabled = 0, asyncEngineCount = 0, pciBusID = 0, pciDeviceID = 0,
+      pciDomainID = 0;
 };
 
 struct cudaFuncAttributes {
@@ -149,10 +156,13 @@ cudaError_t answer(T* place, Same<T> value) {
   return status(place ? cudaSuccess : cudaErrorInvalidValue);
 }
 
-inline bool is_bad_range(const void* start, size_t bytes) { return bytes && (!start || overruns_allocation(start, bytes)); }
+inline bool is_bad_range(const void* start, size_t bytes) {
+  return bytes && (!start || overruns_allocation(start, bytes));
+}
 
 template <class... Parameters, size_t... index>
-void call_unpacked(void (*kernel)(Parameters...), [[maybe_unused]] void** arguments, const std::integral_constant<size_t, index>*...) {
+void call_unpacked(void (*kernel)(Parameters...), [[maybe_unused]] void** arguments,
+                   const std::integral_constant<size_t, index>*...) {
   if constexpr (sizeof...(index) == sizeof...(Parameters)) kernel(*static_cast<Parameters*>(arguments[index])...);
   else call_unpacked(kernel, arguments, (const std::integral_constant<size_t, index>*)nullptr...,
                      (const std::integral_constant<size_t, sizeof...(index)>*)nullptr);
@@ -169,8 +179,15 @@ void call_unpacked(void (*kernel)(Parameters...), [[maybe_unused]] void** argume
 #define WARPWATCH_SPELLED(cuda_text, hip_text) hip_text
 #include "api_calls.h"
 
-template <class T> hipError_t hipHostMalloc(T** pointer, size_t bytes, unsigned = 0) { return hipMallocHost(pointer, bytes); }
+template <class T>
+hipError_t hipHostMalloc(T** pointer, size_t bytes, unsigned = 0) {
+  return hipMallocHost(pointer, bytes);
+}
 inline hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
 inline hipError_t hipInit(unsigned) { return hipSuccess; }
-inline hipError_t hipMemcpyHtoD(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyDefault); }
-inline hipError_t hipMemcpyDtoH(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyDefault); }
+inline hipError_t hipMemcpyHtoD(void* to, const void* from, size_t bytes) {
+  return hipMemcpy(to, from, bytes, hipMemcpyDefault);
+}
+inline hipError_t hipMemcpyDtoH(void* to, const void* from, size_t bytes) {
+  return hipMemcpy(to, from, bytes, hipMemcpyDefault);
+}

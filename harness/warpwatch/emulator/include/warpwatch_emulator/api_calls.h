@@ -46,16 +46,28 @@ WARPWATCH_CALL(DeviceGetAttribute)(int* value, cudaDeviceAttr attribute, int dev
 }
 
 // Memory
-template <class T> WARPWATCH_CALL(Malloc)(T** pointer, size_t bytes) { return status(allocate((void**)pointer, bytes, Memory::device)); }
-template <class T> WARPWATCH_CALL(MallocAsync)(T** pointer, size_t bytes, cudaStream_t) { return cudaMalloc(pointer, bytes); }
+template <class T>
+WARPWATCH_CALL(Malloc)(T** pointer, size_t bytes) {
+  return status(allocate((void**)pointer, bytes, Memory::device));
+}
+template <class T>
+WARPWATCH_CALL(MallocAsync)(T** pointer, size_t bytes, cudaStream_t) {
+  return cudaMalloc(pointer, bytes);
+}
 template <class T> WARPWATCH_CALL(MallocManaged)(T** pointer, size_t bytes, unsigned = 1) {
   return status(allocate((void**)pointer, bytes, Memory::managed));
 }
 template <class T> WARPWATCH_CALL(MallocHost)(T** pointer, size_t bytes, unsigned = 0) {
   return status(allocate((void**)pointer, bytes, Memory::host));
 }
-template <class T> WARPWATCH_CALL(HostAlloc)(T** pointer, size_t bytes, unsigned) { return cudaMallocHost(pointer, bytes); }
-template <class T> WARPWATCH_CALL(HostGetDevicePointer)(T** device, void* host, unsigned) { return answer(device, (T*)host); }
+template <class T>
+WARPWATCH_CALL(HostAlloc)(T** pointer, size_t bytes, unsigned) {
+  return cudaMallocHost(pointer, bytes);
+}
+template <class T>
+WARPWATCH_CALL(HostGetDevicePointer)(T** device, void* host, unsigned) {
+  return answer(device, (T*)host);
+}
 template <class T> WARPWATCH_CALL(MallocPitch)(T** pointer, size_t* pitch, size_t width, size_t height) {
   *pitch = (width + 511) / 512 * 512;
   return cudaMalloc(pointer, *pitch * height);
@@ -102,7 +114,9 @@ WARPWATCH_CALL(Memset)(void* to, int byte, size_t bytes) {
   if (bytes) memset(to, byte, bytes);
   return cudaSuccess;
 }
-WARPWATCH_CALL(MemsetAsync)(void* to, int byte, size_t bytes, cudaStream_t = nullptr) { return cudaMemset(to, byte, bytes); }
+WARPWATCH_CALL(MemsetAsync)(void* to, int byte, size_t bytes, cudaStream_t = nullptr) {
+  return cudaMemset(to, byte, bytes);
+}
 WARPWATCH_CALL(Memset2D)(void* to, size_t pitch, int byte, size_t width, size_t height) {
   cudaError_t error = status(width > pitch ? cudaErrorInvalidValue : cudaSuccess);
   for (size_t row = 0; row < height && !error; ++row) error = cudaMemset((char*)to + row * pitch, byte, width);
@@ -146,9 +160,13 @@ WARPWATCH_CALL(MemcpyFromSymbolAsync)(void* to, T&& symbol, size_t bytes, size_t
 }
 
 // Streams and events
-WARPWATCH_CALL(StreamCreateWithFlags)(cudaStream_t* stream, unsigned flags) { return answer(stream, new WARPWATCH_STREAM{flags}); }
+WARPWATCH_CALL(StreamCreateWithFlags)(cudaStream_t* stream, unsigned flags) {
+  return answer(stream, new WARPWATCH_STREAM{flags});
+}
 WARPWATCH_CALL(StreamCreate)(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
-WARPWATCH_CALL(StreamCreateWithPriority)(cudaStream_t* stream, unsigned flags, int) { return cudaStreamCreateWithFlags(stream, flags); }
+WARPWATCH_CALL(StreamCreateWithPriority)(cudaStream_t* stream, unsigned flags, int) {
+  return cudaStreamCreateWithFlags(stream, flags);
+}
 WARPWATCH_CALL(StreamDestroy)(cudaStream_t stream) {
   if (!stream) return status(cudaErrorInvalidResourceHandle);
   delete stream;
@@ -156,8 +174,12 @@ WARPWATCH_CALL(StreamDestroy)(cudaStream_t stream) {
 }
 WARPWATCH_CALL(StreamSynchronize)(cudaStream_t) { return cudaSuccess; }
 WARPWATCH_CALL(StreamQuery)(cudaStream_t) { return cudaSuccess; }
-WARPWATCH_CALL(LaunchHostFunc)(cudaStream_t, void (*function)(void*), void* data) { return function(data), cudaSuccess; }
-WARPWATCH_CALL(EventCreateWithFlags)(cudaEvent_t* event, unsigned flags) { return answer(event, new WARPWATCH_EVENT{flags, 0}); }
+WARPWATCH_CALL(LaunchHostFunc)(cudaStream_t, void (*function)(void*), void* data) {
+  return function(data), cudaSuccess;
+}
+WARPWATCH_CALL(EventCreateWithFlags)(cudaEvent_t* event, unsigned flags) {
+  return answer(event, new WARPWATCH_EVENT{flags, 0});
+}
 WARPWATCH_CALL(EventCreate)(cudaEvent_t* event, unsigned flags = 0) { return cudaEventCreateWithFlags(event, flags); }
 WARPWATCH_CALL(EventQuery)(cudaEvent_t event) { return status(event ? cudaSuccess : cudaErrorInvalidResourceHandle); }
 WARPWATCH_CALL(EventSynchronize)(cudaEvent_t event) { return cudaEventQuery(event); }
@@ -172,7 +194,8 @@ WARPWATCH_CALL(EventRecord)(cudaEvent_t event, cudaStream_t = nullptr) {
   return cudaEventQuery(event);
 }
 WARPWATCH_CALL(EventElapsedTime)(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
-  if (!start || !stop || !start->recorded_at || !stop->recorded_at || (start->flags | stop->flags) & cudaEventDisableTiming)
+  if (!start || !stop || !start->recorded_at || !stop->recorded_at ||
+      (start->flags | stop->flags) & cudaEventDisableTiming)
     return status(cudaErrorInvalidResourceHandle);
   return answer(milliseconds, float(stop->recorded_at - start->recorded_at) * 1e-6f);
 }
@@ -191,7 +214,8 @@ template <class Kernel>
 WARPWATCH_CALL(OccupancyMaxActiveBlocksPerMultiprocessor)(int* blocks, Kernel, int threads, size_t shared_bytes) {
   if (threads < 1) return status(cudaErrorInvalidValue);
   int by_threads = threads > 1024 ? 0 : min(32, 2048 / ((threads + warpSize - 1) / warpSize * warpSize));
-  return answer(blocks, shared_bytes ? min(by_threads, int(WARPWATCH_EMULATED_SHARED_OPT_IN / shared_bytes)) : by_threads);
+  return answer(blocks,
+                shared_bytes ? min(by_threads, int(WARPWATCH_EMULATED_SHARED_OPT_IN / shared_bytes)) : by_threads);
 }
 // 128 threads are within nearly every kernel's __launch_bounds__, which are not known before a launch.
 template <class Kernel>

@@ -30,7 +30,8 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
 }
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   unsigned result = 0;
-  for (int i = 0; i < 4; ++i) result |= unsigned((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+  for (int i = 0; i < 4; ++i)
+    result |= unsigned((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
   return result;
 }
 #if !WARPWATCH_EMULATED_AMD
@@ -62,7 +63,9 @@ template <class Integer>
 Integer saturate(double whole) {
   using Limits = std::numeric_limits<Integer>;
   if (whole != whole) return 0;
-  return whole <= double(Limits::min()) ? Limits::min() : whole >= double(Limits::max()) ? Limits::max() : Integer(whole);
+  return whole <= double(Limits::min())   ? Limits::min()
+         : whole >= double(Limits::max()) ? Limits::max()
+                                          : Integer(whole);
 }
 }  // namespace warpwatch_emulator
 
@@ -84,7 +87,11 @@ WARPWATCH_INTEGER_CONVERSIONS(ull, unsigned long long)
 inline float __double2float_rn(double x) { return float(x); }
 
 #define WARPWATCH_LOAD(name) template <class T> T name(const T* address) { return *address; }
-#define WARPWATCH_STORE(name) template <class T> void name(T* address, warpwatch_emulator::Same<T> value) { *address = value; }
+#define WARPWATCH_STORE(name)                                \
+  template <class T>                                         \
+  void name(T* address, warpwatch_emulator::Same<T> value) { \
+    *address = value;                                        \
+  }
 WARPWATCH_LOAD(__ldg) WARPWATCH_LOAD(__ldca) WARPWATCH_LOAD(__ldcg) WARPWATCH_LOAD(__ldcs) WARPWATCH_LOAD(__ldlu)
 WARPWATCH_LOAD(__ldcv) WARPWATCH_STORE(__stwb) WARPWATCH_STORE(__stcg) WARPWATCH_STORE(__stcs) WARPWATCH_STORE(__stwt)
 
@@ -102,4 +109,6 @@ inline long long clock64() {
 }
 inline long long wall_clock64() { return clock64(); }
 
-[[noreturn]] inline void __trap(warpwatch_emulator::Site site = {}) { warpwatch_emulator::fail(site, "__trap() was called"); }
+[[noreturn]] inline void __trap(warpwatch_emulator::Site site = {}) {
+  warpwatch_emulator::fail(site, "__trap() was called");
+}

@@ -34,6 +34,8 @@
 #define __builtin_align__(bytes) __align__(bytes)
 #if !defined(__clang__) && defined(__x86_64__)
 #define __fp16 _Float16
+#elif !defined(__clang__) && defined(__aarch64__) && __GNUC__ < 13
+#define _Float16 __fp16
 #endif
 #define CUDARTAPI
 #define CUDART_CB
@@ -88,7 +90,9 @@ inline To reinterpret(const From& from) {
   return to;
 }
 
-constexpr unsigned thread_bound(unsigned threads = 1024, unsigned = 0, unsigned = 0) { return threads ? threads : 1024; }
+constexpr unsigned thread_bound(unsigned threads = 1024, unsigned = 0, unsigned = 0) {
+  return threads ? threads : 1024;
+}
 
 // Each thread gets its own copy of the parameters, made byte by byte as on a GPU.
 template <class Body>
@@ -119,7 +123,8 @@ struct ExtVector {
   typedef T type __attribute__((vector_size(sizeof(T) * (lanes == 3 ? 4 : lanes))));
 };
 
-void inline_assembly() __attribute__((error(
-    "the emulator lacks inline PTX and GCN assembly. Give the code a portable path under #ifdef __WARPWATCH_EMULATOR__")));
+void inline_assembly()
+    __attribute__((error("the emulator lacks inline PTX and GCN assembly. Give the code a portable path under #ifdef "
+                         "__WARPWATCH_EMULATOR__")));
 
 }  // namespace warpwatch_emulator

@@ -88,8 +88,12 @@ inline LaneMask __activemask(WARPWATCH_SITE) { return LaneMask(vote(converged, t
 inline LaneMask __ballot_sync(LaneMask mask, int predicate, WARPWATCH_SITE) {
   return LaneMask(vote(masked(mask), predicate, site).agreed);
 }
-inline int __any_sync(LaneMask mask, int predicate, WARPWATCH_SITE) { return __ballot_sync(mask, predicate, site) != 0; }
-inline int __all_sync(LaneMask mask, int predicate, WARPWATCH_SITE) { return __ballot_sync(mask, !predicate, site) == 0; }
+inline int __any_sync(LaneMask mask, int predicate, WARPWATCH_SITE) {
+  return __ballot_sync(mask, predicate, site) != 0;
+}
+inline int __all_sync(LaneMask mask, int predicate, WARPWATCH_SITE) {
+  return __ballot_sync(mask, !predicate, site) == 0;
+}
 
 template <class T>
 LaneMask __match_any(T value, WARPWATCH_SITE) {
