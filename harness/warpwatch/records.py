@@ -157,11 +157,13 @@ class Night:
     cell: str
     head: str
     stage: Literal["started", "measured", "finished"]
-    baseline: str = ""  # the commit that most of the cell's cases were paired with
+    name: str = ""  # shared by the jobs of one pipeline
+    seed: int | None = None
     unmeasured: str = ""  # why a cell that had to be measured was not
     notes: tuple[str, ...] = ()
     news: bool = False  # something changed since the night before
     machine: tuple[str, ...] = ()  # "driver: 580.95" and the like, as of the last night that measured
+    accepted: tuple[str, ...] = ()  # a digest of each entry of the accepted file
     matrix: tuple[str, ...] = ()  # every cell of the project that night
     project: str = ""
     commit_url: str = ""
@@ -177,8 +179,11 @@ class Baseline:
     benchmark: str
     case: str = ""
     commit: str
-    loss: float | None = None  # how much worse that night's head was, as the logarithm of a ratio
-    value: float | None = None  # what `commit` measured that night
+    value: float | None = None  # what `commit` last measured
+    passed: str = ""  # the last head at which the case did not fail
+    loss: float | None = None  # how much worse than `commit` that head was, as the logarithm of a ratio
+    accepted: str = ""  # the commit whose acceptance last moved this baseline,
+    before: str = ""  # and from where
     run: str = ""
 
 
