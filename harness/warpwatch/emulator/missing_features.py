@@ -15,6 +15,7 @@ _HEADERS = {
     "run-time compilation": r"nvrtc\.h|hip/hiprtc\.h",
     "multi-GPU collectives": r"[nr]ccl(\.h|/)",
     "NVTX and ROCTX": r"nvtx3/|nvToolsExt|roctracer/|roctx",
+    "textures and surfaces": r"(cuda_|hip/(hip_)?)?(texture|surface)_\w+\.h",
     "complex numbers": r"cuComplex\.h|hip/hip_complex\.h",
 }
 _NAMES = {

@@ -1,4 +1,6 @@
 // Each scenario has one bug. Its first comment gives words of the report, and stands on the line that is named.
+#include <mma.h>
+
 #include "scenario.h"
 
 __device__ int* buffer = zeros<int>(64);
@@ -39,3 +41,7 @@ KERNEL_SCENARIO(dynamic_overrun, 1, 1, 16) {
 }
 __device__ int descend(volatile int* above) { volatile int here[100] = {*above}; return *above ? 0 : descend(here) + here[1]; }
 KERNEL_SCENARIO(endless_recursion, 1, 1) { *buffer = descend(buffer); }
+KERNEL_SCENARIO(part_of_a_warp_at_a_matrix, 1, 16) {
+  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> tile{};
+  store_matrix_sync((float*)buffer, tile, 4, nvcuda::wmma::mem_row_major);  // needs all 32 lanes
+}
