@@ -83,7 +83,8 @@ def test_a_failed_build_shows_the_first_error_and_is_stored_with_its_log(tmp_pat
 
 
 def test_a_missing_compiler_matters_only_when_the_cell_is_named_or_required(tmp_path):
-    matrix = '[toolchains.host]\nbackend = "host"\n[toolchains.cuda]\nbackend = "cuda"\narchs = ["sm_80"]\ncompiler = "no-nvcc"\n'
+    matrix = '[toolchains.host]\nbackend = "host"\n'
+    matrix += '[toolchains.cuda]\nbackend = "cuda"\narchs = ["sm_80"]\ncompiler = "no-nvcc"\n'
     project = Scratch(tmp_path, matrix=matrix)
     project.commit()
     assert (
