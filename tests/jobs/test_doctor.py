@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.engines import image_for_tests
-from warpwatch.cells.gpus import Gpu
+from warpwatch.gpus import Gpu
 from warpwatch.jobs import doctor
 from warpwatch.project.cell import HOST, Cell, Image
 

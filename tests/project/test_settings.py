@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from warpwatch.cells.gpus import Gpu
 from warpwatch.errors import UsageError
+from warpwatch.gpus import Gpu
 from warpwatch.project.commands import parse_command
 from warpwatch.project.config import load_project
 from warpwatch.project.matrix import read_matrix, select_cells

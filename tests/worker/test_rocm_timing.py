@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from support.projects import FAKE_CUPY, Scratch
-from warpwatch.cells.gpus import Gpu
 from warpwatch.cells.toolchain import Toolchain
+from warpwatch.gpus import Gpu
 from warpwatch.jobs import machine as machine_module
 from warpwatch.jobs.machine import Machine
 from warpwatch.jobs.request import Request

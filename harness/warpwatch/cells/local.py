@@ -9,20 +9,24 @@ import threading
 import time
 import uuid
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from warpwatch.cells.gpus import visibility
 from warpwatch.cells.logs import BoundedLog
 from warpwatch.cells.runtime import Command, Completed
+from warpwatch.gpus import visibility
 
 _TAG = "WARPWATCH_PROCESS"
 # `make run` must not lend its job server and variables to the project's own make.
 _NOT_INHERITED = ("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-# Reads until our end of a pipe closes, which happens even under kill -9, and then ends the process group.
-_GUARD = 'read -r _; kill -s KILL -- "-$0"'
+# Reads until our end of a pipe closes, which happens even under kill -9, and then does what LocalProcess.kill does.
+_GUARD = """
+read -r group && { read -r _; kill -s KILL -- "-$group"; }
+for file in $(grep -ls -- "$0" /proc/[0-9]*/environ); do file=${file#/proc/}; kill -s KILL "${file%/*}"; done
+"""
 _POLL_SECONDS = 0.2
 
 
@@ -33,23 +37,32 @@ class LocalProcess:
         self._completed: Completed | None = None
         self._stopped_by = ""
         self._ended = threading.Event()
-        self._process = subprocess.Popen(
-            command.argv,
-            cwd=command.cwd,
-            env={**local_environment(command), _TAG: self._tag},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
+        # The guard comes first, so that there is no moment at which our death would leave the program running.
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, str(self._process.pid)],
+            ["/bin/sh", "-c", _GUARD, self._tag],
+            env={"PATH": os.environ.get("PATH", os.defpath)},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            bufsize=0,
             start_new_session=True,
         )
+        try:
+            self._process = subprocess.Popen(
+                command.argv,
+                cwd=command.cwd,
+                env={**local_environment(command), _TAG: self._tag},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except BaseException:
+            self._guard.communicate()
+            raise
+        assert self._guard.stdin is not None
+        self._guard.stdin.write(b"%d\n" % self._process.pid)
         assert self._process.stdin is not None and self._process.stdout is not None
         self._stdin = self._process.stdin
         self.stdout = self._process.stdout.fileno()
@@ -102,7 +115,7 @@ class LocalProcess:
         with suppress(psutil.Error):
             process = psutil.Process(self._process.pid)
             while not self._ended.wait(_POLL_SECONDS):
-                if process.memory_info().rss > limit:
+                if _exceeds(process, limit):
                     self._stopped_by = f"it used over {limit / 2**30:.3g} GiB of memory (warpwatch.worker_memory)"
                     self.kill()
 
@@ -156,6 +169,26 @@ class LocalRuntime:
             process = LocalProcess(command, memory=memory, merge_streams=merge_streams)
             self._started.add(process)
             return process
+
+
+def _exceeds(process: psutil.Process, limit: int) -> bool:
+    """With its descendants. Forks share pages, and the measure that knows it is too slow to take every time."""
+    family = [process]
+    for member in family:
+        with suppress(psutil.Error, OSError):
+            for listing in Path(f"/proc/{member.pid}/task").glob("*/children"):
+                family += [psutil.Process(int(pid)) for pid in listing.read_text().split()]
+
+    def total(size: Callable[[psutil.Process], int]) -> int:
+        used = 0
+        for member in family:
+            with suppress(psutil.Error):
+                used += size(member)
+        return used
+
+    if total(lambda member: member.memory_info().rss) <= limit:
+        return False
+    return len(family) == 1 or total(lambda member: member.memory_full_info().pss) > limit
 
 
 def local_environment(command: Command) -> dict[str, str]:

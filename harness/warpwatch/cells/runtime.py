@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from warpwatch.cells.gpus import Gpu
+from warpwatch.gpus import Gpu
 
 
 @dataclass(frozen=True)

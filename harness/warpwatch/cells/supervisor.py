@@ -8,9 +8,9 @@ from typing import Any, Self
 from warpwatch.cells.build import Build
 from warpwatch.cells.cache import remove_folder
 from warpwatch.cells.channel import Channel
-from warpwatch.cells.gpus import Gpu
 from warpwatch.cells.runtime import Command, Runtime
 from warpwatch.errors import UsageError
+from warpwatch.gpus import Gpu
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 
@@ -65,6 +65,10 @@ class Supervisor:
             command = self.command(self.python, "-P", "-m", "warpwatch.worker", str(self._project.suite))
             self._channel = Channel(self._runtime.spawn(command))
         return self._channel
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
 
     def stop(self, grace: float = _EXIT_SECONDS) -> None:
         channel, self._channel, self._discovered = self._channel, None, False

@@ -10,13 +10,13 @@ from typing import Any, Self, TypeVar
 from warpwatch.cells.build import Build
 from warpwatch.cells.builder import Builder
 from warpwatch.cells.cache import using_cache
-from warpwatch.cells.gpu_locks import hold_gpu, other_users
-from warpwatch.cells.gpus import Gpu, find_gpus
 from warpwatch.cells.local import LocalRuntime
 from warpwatch.cells.runtime import Runtime
 from warpwatch.cells.supervisor import Supervisor
 from warpwatch.cells.toolchain import Toolchain, probe_toolchain
 from warpwatch.errors import CellUnavailableError
+from warpwatch.gpus import Gpu, find_gpus
+from warpwatch.gpus.locks import hold_gpu, other_users
 from warpwatch.jobs.comparing import compare_cases
 from warpwatch.jobs.measuring import Measurement
 from warpwatch.jobs.progress import Estimator, Progress, silent
@@ -133,7 +133,12 @@ class Machine:
             warm=request.warm,
             timer=request.timer,
         )
-        return Supervisor(self._project, self.runtime(cell), build, settings, gpu, also_loads)
+        parts = (self._project, self.runtime(cell), build, settings, gpu, also_loads)
+        if not self._project.settings.programs:
+            return Supervisor(*parts)
+        from warpwatch.jobs.programs import ProgramSupervisor  # its readers are slow to import
+
+        return ProgramSupervisor(request.bench, *parts)
 
     def _cases(self, build: Build, request: Request) -> Iterator[Result]:
         if build.status != "ok" or self.mode(build.cell) == "compiled":

@@ -11,7 +11,7 @@ from typing import Any
 
 from warpwatch.cells.binaries import UNITS
 from warpwatch.cells.build import Build
-from warpwatch.cells.gpus import Gpu
+from warpwatch.gpus import Gpu
 from warpwatch.jobs.request import Request, exact_pattern
 from warpwatch.records import BINARY, BUILD, DEVICE, FAILURES, BuildLog, Mode, Result
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo

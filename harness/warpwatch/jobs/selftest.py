@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from warpwatch.analysis.verdict import FALSE_ALARM, centre_and_margin, judge_pairs, typical
-from warpwatch.cells.gpu_locks import hold_gpu, other_users
-from warpwatch.cells.gpus import Gpu, find_gpus
 from warpwatch.cells.local import LocalRuntime
 from warpwatch.cells.runtime import Command
 from warpwatch.errors import CellUnavailableError
+from warpwatch.gpus import Gpu, find_gpus
+from warpwatch.gpus.locks import hold_gpu, other_users
 from warpwatch.jobs.progress import Progress, silent
 from warpwatch.worker.protocol import Settings
 

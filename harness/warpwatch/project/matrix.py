@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ByteSize, Field
 
-from warpwatch.cells.gpus import find_gpus
 from warpwatch.errors import UsageError, suggestion
+from warpwatch.gpus import find_gpus
 from warpwatch.project.cell import Backend, Cell, Image
 from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
 

@@ -9,9 +9,9 @@ import pytest
 from warpwatch.cells.containers import request
 from warpwatch.cells.containers.engine import Engine
 from warpwatch.cells.containers.images import ReadyImage
-from warpwatch.cells.gpus import Gpu, visibility
 from warpwatch.cells.runtime import Command
 from warpwatch.errors import CellUnavailableError
+from warpwatch.gpus import Gpu, visibility
 from warpwatch.project.cell import Image
 
 DOCKER = Engine(docker.APIClient("unix:///never/opened", version="1.41"), "", "20.10.24", False, False)

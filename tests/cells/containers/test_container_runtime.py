@@ -9,9 +9,9 @@ import pytest
 
 from support.engines import containers_of, image_for_tests, on_both_engines, relay_to_the_engine, use_engine, wait_until
 from warpwatch.cells.containers import open_runtime, stop_all
-from warpwatch.cells.gpus import Gpu
 from warpwatch.cells.runtime import Command
 from warpwatch.errors import CellUnavailableError
+from warpwatch.gpus import Gpu
 from warpwatch.project.cell import Image
 
 ROOT = Path("/")

@@ -11,9 +11,9 @@ from docker.types import DeviceRequest, HostConfig, LogConfig, Mount
 
 from warpwatch.cells.containers.engine import Engine
 from warpwatch.cells.containers.images import ReadyImage
-from warpwatch.cells.gpus import Gpu
 from warpwatch.cells.runtime import Command
 from warpwatch.errors import CellUnavailableError
+from warpwatch.gpus import Gpu
 from warpwatch.project.cell import Image
 
 OUT_OF_MEMORY = 251

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from warpwatch.cells import gpu_amd, gpu_nvidia
-from warpwatch.cells.gpu_model import Gpu
 from warpwatch.errors import CellUnavailableError
+from warpwatch.gpus import amd, nvidia
+from warpwatch.gpus.model import Gpu
 
 _POLL_SECONDS = 0.05
 
@@ -41,7 +41,7 @@ def hold_gpu(candidates: Sequence[Gpu], waiting: Callable[[str], None] = lambda 
 
 def other_users(gpu: Gpu) -> str:
     """Words saying that another process is using the GPU; empty when none shows. Ask before the worker starts."""
-    vendor = gpu_nvidia if gpu.vendor == "nvidia" else gpu_amd
+    vendor = nvidia if gpu.vendor == "nvidia" else amd
     users = vendor.other_users(gpu, ours={os.getpid()})
     return f"{gpu.model} is also in use by {users}" if users else ""
 

@@ -2,20 +2,20 @@
 
 import os
 
-from warpwatch.cells import gpu_amd, gpu_nvidia
-from warpwatch.cells.gpu_model import Gpu
+from warpwatch.gpus import amd, nvidia
+from warpwatch.gpus.model import Gpu
 
 __all__ = ["Gpu", "find_gpus", "gpu_faults", "visibility"]
 
 
 def find_gpus() -> list[Gpu]:
     """The GPUs that this user may use, less those that the visible-devices variables hide."""
-    return gpu_nvidia.find(os.environ) + gpu_amd.find(os.environ)
+    return nvidia.find(os.environ) + amd.find(os.environ)
 
 
 def gpu_faults() -> list[str]:
     """Why a GPU that seems to be installed is not among `find_gpus()`, each with its fix."""
-    return gpu_nvidia.faults(os.environ) + gpu_amd.faults(os.environ)
+    return nvidia.faults(os.environ) + amd.faults(os.environ)
 
 
 def visibility(gpu: Gpu) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from warpwatch.cells.gpu_model import Gpu, select_visible
+from warpwatch.gpus.model import Gpu, select_visible
 
 ROOT = Path("/")
 _KFD = "sys/class/kfd/kfd"

@@ -7,10 +7,9 @@ import threading
 
 import pytest
 
-from warpwatch.cells import gpu_amd
-from warpwatch.cells.gpu_locks import hold_gpu, other_users
-from warpwatch.cells.gpus import Gpu, find_gpus, gpu_faults, visibility
 from warpwatch.errors import CellUnavailableError
+from warpwatch.gpus import Gpu, amd, find_gpus, gpu_faults, visibility
+from warpwatch.gpus.locks import hold_gpu, other_users
 
 NVIDIA_SMI = """#!/bin/sh
 case "$*" in
@@ -41,7 +40,7 @@ def bare_machine(tmp_path, monkeypatch):
         monkeypatch.delenv(f"{name}_VISIBLE_DEVICES", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("WARPWATCH_LOCKS", str(tmp_path))
-    monkeypatch.setattr(gpu_amd, "ROOT", tmp_path)
+    monkeypatch.setattr(amd, "ROOT", tmp_path)
 
 
 @pytest.fixture
@@ -173,7 +172,7 @@ def test_holders_take_the_first_free_gpu_and_then_wait():
 
 def test_a_lock_dies_with_its_holder_and_is_open_to_all_users(tmp_path):
     script = (
-        f"from warpwatch.cells.gpu_locks import Gpu, hold_gpu\nwith hold_gpu([{ONE!r}]): print(flush=True); input()"
+        f"from warpwatch.gpus.locks import Gpu, hold_gpu\nwith hold_gpu([{ONE!r}]): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], umask=0o077, **pipes) as holder:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from warpwatch.cells.gpu_model import Gpu, select_visible
+from warpwatch.gpus.model import Gpu, select_visible
 
 _CONTROL_DEVICE = Path("/dev/nvidiactl")
 _PATIENCE = 30.0  # seconds; without persistence mode, eight GPUs take several to wake
