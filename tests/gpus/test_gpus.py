@@ -8,7 +8,8 @@ import threading
 import pytest
 
 from warpwatch.errors import CellUnavailableError
-from warpwatch.gpus import Gpu, amd, find_gpus, gpu_faults, visibility
+from warpwatch.gpus import Gpu, find_gpus, gpu_faults, visibility
+from warpwatch.gpus import amd as gpu_amd
 from warpwatch.gpus.locks import hold_gpu, other_users
 
 NVIDIA_SMI = """#!/bin/sh
@@ -40,7 +41,7 @@ def bare_machine(tmp_path, monkeypatch):
         monkeypatch.delenv(f"{name}_VISIBLE_DEVICES", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("WARPWATCH_LOCKS", str(tmp_path))
-    monkeypatch.setattr(amd, "ROOT", tmp_path)
+    monkeypatch.setattr(gpu_amd, "ROOT", tmp_path)
 
 
 @pytest.fixture
