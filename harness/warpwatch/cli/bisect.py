@@ -6,12 +6,16 @@ from typing import Annotated
 import typer
 
 from warpwatch.cli import options
+from warpwatch.cli.agent import with_fleet
 from warpwatch.cli.output import print_json, say
 from warpwatch.errors import UsageError
+from warpwatch.jobs.fleet.connection import Connection
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_AHEAD_ON_A_FLEET = 7  # the candidates of the next three halvings
 
 
+@with_fleet
 def bisect(
     good: Annotated[str, typer.Argument(metavar="GOOD", help="A revision before the change.")],
     bad: Annotated[str, typer.Argument(metavar="BAD", help="A later one that has it.")],
@@ -38,6 +42,7 @@ def bisect(
     warm: options.WarmOption = False,
     timer: options.TimerOption = "auto",
     as_json: options.JsonOption = False,
+    fleet: Connection | None = None,
 ) -> None:
     """Find the commit behind a change. Of the chosen cells and benchmarks, it follows what differs most.
 
@@ -56,9 +61,10 @@ def bisect(
     fraction = None if threshold is None else threshold / 100
     request = Request(bench=bench or "", warm=warm, timer=timer, threshold=fraction)
     seconds = budget_seconds(budget)
-    with open_lab(matrix) as lab:
+    with open_lab(matrix, fleet) as lab:
         target = open_store(lab.project, store)
-        found = job.bisect(lab, target, good, bad, cell, request, metric=metric, budget=seconds, seed=seed)
+        ahead = _AHEAD_ON_A_FLEET if fleet else None
+        found = job.bisect(lab, target, good, bad, cell, request, metric=metric, budget=seconds, seed=seed, ahead=ahead)
     if as_json:
         print_json({**json_ready(found), "commit": found.commit or None})
     else:

@@ -1,12 +1,16 @@
 """The `compare` command."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from warpwatch.cli import options
+from warpwatch.cli.agent import with_fleet
+from warpwatch.jobs.fleet.connection import Connection
 
 
+@with_fleet
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The revision to compare against.")],
     head: Annotated[
@@ -22,6 +26,9 @@ def compare(
     skip_identical: Annotated[
         bool, typer.Option("--skip-identical", help="Do not run benchmarks whose two builds hold the same code.")
     ] = False,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write Markdown there.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML there.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report there.")] = None,
     cell: options.CellOption = None,
     bench: options.BenchOption = None,
     store: options.StoreOption = None,
@@ -30,6 +37,7 @@ def compare(
     warm: options.WarmOption = False,
     timer: options.TimerOption = "auto",
     json: options.JsonOption = False,
+    fleet: Connection | None = None,
 ) -> None:
     """Paired verdicts between two revisions.
 
@@ -44,8 +52,9 @@ def compare(
 
     fraction = None if threshold is None else threshold / 100
     request = Request(bench=bench or "", warm=warm, timer=timer, threshold=fraction, skip_identical=skip_identical)
-    with open_lab(matrix) as lab:
-        outcome = job.compare(lab, open_store(lab.project, store), base, head, cell, seeded(request, seed), base_cell)
+    with open_lab(matrix, fleet) as lab:
+        target = open_store(lab.project, store)
+        outcome = job.compare(lab, target, base, head, cell, seeded(request, seed), base_cell)
     if json:
         print_json(
             {
@@ -59,4 +68,8 @@ def compare(
     else:
         title = f"{'Uncommitted work' if outcome.dirty else outcome.head[:10]} against {outcome.base[:10]}"
         print_comparison(console(), title, outcome.verdicts, outcome.head_results, outcome.unmeasured)
+    if markdown or junit or html:
+        from warpwatch.jobs.report import write_comparison
+
+        write_comparison(target, lab.project.file, outcome, {"markdown": markdown, "junit": junit, "html": html})
     raise typer.Exit(outcome.exit_status)

@@ -5,8 +5,11 @@ from typing import Annotated
 import typer
 
 from warpwatch.cli import options
+from warpwatch.cli.agent import with_fleet
+from warpwatch.jobs.fleet.connection import Connection
 
 
+@with_fleet
 def run(
     revisions: Annotated[
         str | None, typer.Argument(metavar="[REV or RANGE]", help="Default: the working tree.", show_default=False)
@@ -19,6 +22,7 @@ def run(
     warm: options.WarmOption = False,
     timer: options.TimerOption = "auto",
     json: options.JsonOption = False,
+    fleet: Connection | None = None,
 ) -> None:
     """Build, check, time and store.
 
@@ -32,7 +36,7 @@ def run(
     from warpwatch.store.exporters.json_ import json_ready
 
     request = seeded(Request(bench=bench or "", warm=warm, timer=timer), seed)
-    with open_lab(matrix) as lab:
+    with open_lab(matrix, fleet) as lab:
         outcome = job.run(lab, open_store(lab.project, store), revisions, cell, request)
     if json:
         print_json({"results": [json_ready(row) for row in outcome.results], "unmeasured": outcome.unmeasured})
