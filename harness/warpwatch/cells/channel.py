@@ -24,6 +24,7 @@ class Channel:
     def __init__(self, process: Process) -> None:
         self._process = process
         self._pending = bytearray()
+        self._calls = 0
         self._log = BoundedLog(_LOG_HALF)
         self._poll = select.poll()
         for stream in (process.stdout, process.stderr):
@@ -34,8 +35,10 @@ class Channel:
 
     def call(self, name: str, arguments: dict[str, Any], timeout: float) -> Any:
         """Raises CaseError for whatever goes wrong in the worker, its death included."""
+        self._calls += 1
+        request = {"number": self._calls, "call": name, "arguments": arguments}
         with suppress(OSError):  # a dead worker shows below, with its last words
-            self._process.write(json.dumps({"call": name, "arguments": arguments}).encode() + b"\n")
+            self._process.write(json.dumps(request).encode() + b"\n")
         deadline = time.monotonic() + timeout
         while (reply := self._take_reply()) is None:
             if (left := deadline - time.monotonic()) <= 0:
@@ -75,7 +78,8 @@ class Channel:
         line = bytes(self._pending[start + len(REPLY_MARK) : end])
         del self._pending[: end + 1]
         with suppress(ValueError):
-            if isinstance(reply := json.loads(line), dict) and reply.keys() & {"value", "error"}:
+            # Without the number, one stray reply would give each later call the answer to the one before.
+            if isinstance(reply := json.loads(line), dict) and reply.get("number") == self._calls:
                 return reply
         raise CaseError("crashed", "the benchmark wrote to the worker's own channel", self._log.text())
 

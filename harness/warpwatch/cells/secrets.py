@@ -9,13 +9,27 @@ _SECRET_NAME = re.compile(
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@]{1,200}:[^/\s@]{1,500}(?=@)")
 # A shorter value would blank out ordinary words and numbers.
 _SHORTEST = 6
+# Of a line of a secret, or of an end that is left where a log or a reason is cut short.
+_SHORTEST_PART = 12
 
 
 def redact(text: str) -> str:
     secrets = {value: name for name, value in os.environ.items() if len(value) >= _SHORTEST and _is_secret(name)}
     for value in sorted(secrets, key=len, reverse=True):
         text = text.replace(value, f"<{secrets[value]}>")
+    for value, name in secrets.items():
+        # A path, and a URL's host, are shared with innocent text.
+        for line in () if value.startswith("/") else re.sub(r"^\w+://[^/]*", "", value).splitlines():
+            if len(line) >= _SHORTEST_PART:
+                text = _without_start(text, line, f"<{name}>")
+                text = _without_start(text[::-1], line[::-1], f"<{name}>"[::-1])[::-1]
     return _URL_PASSWORD.sub("<credentials>", text)
+
+
+def _without_start(text: str, secret: str, label: str) -> str:
+    start, rest = secret[:_SHORTEST_PART], secret[_SHORTEST_PART:]
+    first, *others = text.split(start)
+    return label.join([first, *(other[len(os.path.commonprefix([other, rest])) :] for other in others)])
 
 
 def _is_secret(name: str) -> bool:

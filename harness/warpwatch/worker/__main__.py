@@ -35,7 +35,7 @@ def main(suite: Path) -> None:
             os._exit(0)  # a benchmark forked, and its child came back here
         with suppress(OSError, ValueError):
             sys.stdout.flush()
-        replies.write(REPLY_MARK + json.dumps(reply, default=asdict).encode() + b"\n")
+        replies.write(REPLY_MARK + json.dumps({"number": request["number"], **reply}, default=asdict).encode() + b"\n")
         replies.flush()
     os._exit(0)  # a benchmark's threads must not keep it alive
 
