@@ -29,13 +29,10 @@ CASES = {
 # It waits for a share of its own running time, so the slow-down needs no calibrating for each GPU.
 DAWDLER = """
 constexpr int kDawdlePercent = 0;
-struct Dawdler {
-  long long started = clock64();
-  __device__ ~Dawdler() {
-    const long long until = started + (clock64() - started) * (100 + kDawdlePercent) / 100;
-    while (clock64() < until) {}
-  }
-};
+__device__ inline void dawdle(long long started) {
+  const long long until = started + (clock64() - started) * (100 + kDawdlePercent) / 100;
+  while (clock64() < until) {}
+}
 """
 
 
@@ -63,7 +60,12 @@ def start_project(root, arch):
     edit(root / "benchmarks/ctc.py", r"(?s)    cases = \[.*?\n    \]", f"    cases = [{cases}]")
     if arch:
         edit(root / "kernels/ctc/paths.h", r"(namespace kernels::ctc \{\n)", rf"\1{DAWDLER}")
-        edit(root / "kernels/ctc/paths.h", r"(__global__[^{]*\bpaths\([^{]*\{\n)", r"\1  const Dawdler dawdler{};\n")
+        edit(
+            root / "kernels/ctc/paths.h",
+            r"(__global__[^{]*\bpaths\([^{]*\{\n)",
+            r"\1  const auto started = clock64();\n",
+        )
+        edit(root / "kernels/ctc/paths.h", r"(  if \(is_backward \|\| threadIdx.x > 0\))", r"  dawdle(started);\n\1")
     name, backend, archs = ("cuda", "cuda", [arch]) if arch else ("emu", "emulator", ["sm_80", "gfx90a"])
     (root / "matrix.toml").write_text(f'[toolchains.{name}]\nbackend = "{backend}"\narchs = {json.dumps(archs)}\n')
     project = {

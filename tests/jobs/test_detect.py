@@ -57,22 +57,19 @@ def test_positions_may_be_dates(tmp_path):
     assert detected(tmp_path, "\n".join(["series,position,value", *rows])).changes[0].position == "2025-03-15"
 
 
-def test_a_table_of_gaps_has_no_change(tmp_path):
-    assert detected(tmp_path, "series,position,value\na,1,\n").points == 0
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("name,time\na,1\n", "no header with the columns series, position and value"),
         ("series,position,value\n", "line 1: the table has no rows"),
         (CLEAN + "007,900,fast\n", "line 82: 'fast' under 'value' is not a number"),
+        ("series,position,value\na,1,\n", "no number under `value`"),
         (CLEAN + "007,,1\n", "line 82: the position is blank"),
         (CLEAN + ",900,1\n", "line 82: the series is blank"),
         (CLEAN + "007,900\n", "line 82: 2 cells"),
         ("series,position,value\na,main,1\n", "line 2: the position 'main' is no number or date"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_table_names_its_line(tmp_path, content, message):
     with pytest.raises(UsageError, match=message):

@@ -12,7 +12,7 @@ MAD_TO_SIGMA = 1.4826
 BANDWIDTH = 0.65  # of the density estimate, in noise widths
 TAIL_SHARES = (0.02, 0.15)  # of the density that is kept for spikes not yet seen, in tame and in wild noise
 TAME_NARROWING = 0.65  # tame noise has sharp edges that are worth resolving
-HARMLESS_CORRELATION = 0.25  # between neighbours; a short stretch shows this much by chance
+HARMLESS_CORRELATION = 0.2  # between neighbours; a short stretch shows this much by chance
 
 _SHARES = np.linspace(0.1, 0.9, 17)
 # The density is tabulated over asinh(residual / width): finely in the middle, and far into the tails.

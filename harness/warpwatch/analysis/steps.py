@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from warpwatch.analysis.candidates import SHORTEST_LEVEL, propose_cuts
-from warpwatch.analysis.lookalikes import Step, is_drift, without_wobbles
+from warpwatch.analysis.lookalikes import Step, is_drift, without_lookalikes
 from warpwatch.analysis.noise import Floats, Noise, calm_width, median, shift
 
-EVIDENCE = 2.0  # the log likelihood ratio, averaged over positions, that a step needs
+EVIDENCE = 2.2  # the log likelihood ratio, averaged over positions, that a step needs
 WILD_PENALTY = 2.0  # more evidence where there are spikes, which come in clusters
 SHORT_PENALTY = 20.0  # more evidence for a short level: this over its length
 VAGUE_PENALTY = 3.0  # more evidence for a step that could be anywhere
@@ -52,7 +52,7 @@ class _Judge:
             evidence = [np.inf, *(step.evidence for step in judged), np.inf]
             if min(evidence) >= EVIDENCE:
                 steps = _spaced(judged)
-                lasting = without_wobbles(steps, self._values)
+                lasting = without_lookalikes(steps, self._values)
                 if len(lasting) == len(steps):
                     return steps
                 cuts = [step.cut for step in sorted(lasting, key=lambda step: step.cut)]
@@ -109,7 +109,9 @@ class _Judge:
         evidence -= SHORT_PENALTY / min(split, len(values) - split) + VAGUE_PENALTY * float(1 - near / mass[-1])
         size = shift(values[:split], values[split:])
         warming_up = start + split < WARM_UP and len(self._values) > 4 * WARM_UP
-        if evidence >= EVIDENCE and (abs(size) < least or warming_up or is_drift(values, split, noise)):
+        if evidence >= EVIDENCE and (
+            abs(size) < least or warming_up or is_drift((values[:split], values[split:]), 0, noise.width)
+        ):
             evidence = EVIDENCE - 0.01
         first = start + SHORTEST_LEVEL
         return Step(cut, first + middle, first + earliest, first + latest, evidence, before, before + size, least)

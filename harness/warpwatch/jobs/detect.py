@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from warpwatch.analysis.changes import LEAST_STEP, ChangePoint, detect_changes
+from warpwatch.errors import UsageError
 from warpwatch.jobs.detect_table import Points, Position, read_points
 
 
@@ -36,6 +37,8 @@ def detect_in_file(path: Path, *, least_step: float = LEAST_STEP, exact: bool = 
     """Rows may come in any order. Several values at one position count as their median."""
     points = read_points(path)
     rows = np.flatnonzero(np.isfinite(points.values))
+    if not len(rows):
+        raise UsageError(f"{path} has no number under `value`. Check that the right column has that name.")
     series_gaps, order_gaps = np.diff(points.series[rows]), np.diff(points.order[rows])
     values = points.values[rows]
     if not ((series_gaps > 0) | ((series_gaps == 0) & (order_gaps > 0))).all():

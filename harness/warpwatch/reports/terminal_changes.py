@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
@@ -52,7 +52,12 @@ def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, s
         first = shown[0]
         yield ""
         yield f"{first.commit[:10]}  {subjects.get(first.commit, '')}".rstrip()
-        yield from aligned([_row(change) for change in shown], "  ")
+        places = defaultdict(list)
+        for change in shown:
+            places[_place(change)].append(change)
+        for place, there in places.items():
+            yield f"  {place}"
+            yield from aligned([_row(change) for change in there], "    ")
         if len(shown) < len(wanted):
             yield f"  and {len(wanted) - len(shown)} more"
         if first.gates and first.cause == "code" and first.commits:
@@ -80,18 +85,21 @@ def _name(change: "Change") -> str:
     return f"{change.benchmark}({change.case})" if change.case else change.benchmark
 
 
-def _row(change: "Change") -> list[str]:
-    cause = f"{change.cause}: {change.evidence}" if change.evidence else change.cause
+def _place(change: "Change") -> str:
+    cause = f"{change.cause} ({change.evidence})" if change.evidence else change.cause
+    where = ", ".join(filter(None, (change.cell, change.device, change.timer)))
     span = f"{change.good[:10]}..{change.bad[:10]}" + (f" ({change.commits} commits)" if change.commits > 1 else "")
+    return f"{span} in {where}; likely cause: {cause}"
+
+
+def _row(change: "Change") -> list[str]:
     return [
         "note" if change.state == "open" and not change.gates else change.state,
-        " ".join(filter(None, (change.cell, change.device, change.timer))),
         _name(change),
         change.metric,
         f"{quantity(change.before, change.unit)} → {quantity(change.after, change.unit)}",
         size_text(change),
-        span,
-        "; ".join(filter(None, (cause, change.reason))),
+        change.reason,
     ]
 
 
