@@ -25,6 +25,9 @@ PEAK = "peak"
 DERIVED_METRICS = ("throughput", "bandwidth", "peak_share")
 # Followed by the rival's name: the rival's time over ours.
 SPEEDUP_PREFIX = "speedup:"
+# The source of a device time that was interleaved with another build's. The two shared the GPU's clock, which hides
+# a change in the power drawn, so such times are no part of a history.
+PAIRED = "paired"
 
 
 def _now() -> datetime:

@@ -32,6 +32,10 @@ def test_a_regression_has_its_size_range_and_state():
     assert (change.verdict, change.state, change.cause, change.gates) == ("worse", "open", "code", True)
 
 
+def test_times_that_shared_a_clock_with_another_build_are_no_part_of_the_history():
+    assert changes([replace(row, source="paired") for row in results(SLOWER)]) == []
+
+
 def test_order_follows_parents_whatever_the_dates_and_the_order_of_rows():
     shuffled = np.random.default_rng(0).permutation(60)
     rows = results(SLOWER[shuffled], [name(n) for n in shuffled])

@@ -102,6 +102,7 @@ def test_a_project_file_with_comments_is_found_from_below_and_has_the_host_cell(
         ({"benchmark_dir": "nowhere"}, ["benchmark_dir", "nowhere"]),
         ({"build_command": ["make OUT={build_cache}"]}, ["build_command[0]", "Did you mean 'build_cache_dir'"]),
         ({"build_command": ["cd src && make"]}, ["no shell"]),
+        ({"build_command": ["make\xa0all"]}, ["invisible character"]),
         ({"version": 2}, ["version"]),
         ([], ["table"]),
         ('{"version": 1\n"project": 2}', ["line 2"]),

@@ -146,10 +146,11 @@ def test_rates_peaks_and_rivals(results):
 
 def test_python_kernels_are_compared_in_pairs_of_processes(bench):
     machine, builds = bench
-    rows = machine.compare(*builds, Request(bench="how=plain"))
+    rows = list(machine.compare(*builds, Request(bench="how=plain")))
     (verdict,) = [row for row in rows if isinstance(row, Comparison) and row.metric == "time"]
     assert (verdict.verdict, verdict.pairing, verdict.threshold) == ("worse", "process pairs", 0.01)
     assert verdict.ratio == pytest.approx(103 / 101)
+    assert {row.source for row in rows if isinstance(row, Result) and row.metric == "time"} == {"paired"}
 
 
 def test_asking_for_cupti_on_rocm_is_refused(bench):

@@ -9,12 +9,22 @@ from numpy.typing import NDArray
 
 from warpwatch.analysis.ancestry import full_names, mainline, seconds_of
 from warpwatch.analysis.noise import Floats
-from warpwatch.records import DERIVED_METRICS, PEAK, SERIES_COLUMNS, SPEEDUP_PREFIX
+from warpwatch.records import DERIVED_METRICS, PAIRED, PEAK, SERIES_COLUMNS, SPEEDUP_PREFIX
 
 # What a value may depend on, other than the commit. The first four tell two measurements of one commit apart.
 CONTEXT_COLUMNS = ("benchmark_version", "image", "compiler", "driver", "gpu_serial", "host", "code_hash")
 _TRAITS = ("mode", "unit", "higher_is_better")
-RESULT_COLUMNS = ("commit", *SERIES_COLUMNS, *_TRAITS, *CONTEXT_COLUMNS, "value", "status", "dirty", "recorded")
+RESULT_COLUMNS = (
+    "commit",
+    *SERIES_COLUMNS,
+    *_TRAITS,
+    *CONTEXT_COLUMNS,
+    "value",
+    "status",
+    "dirty",
+    "source",
+    "recorded",
+)
 
 Numbers = NDArray[np.intp]
 
@@ -99,7 +109,7 @@ def _usable(results: pd.DataFrame) -> pd.DataFrame:
     keep = (
         counts & finite & ~results["dirty"].astype(bool) & ~results["metric"].isin(metrics) & (results["commit"] != "")
     )
-    return results.loc[keep & (results["benchmark"] != PEAK), list(RESULT_COLUMNS)]
+    return results.loc[keep & (results["benchmark"] != PEAK) & (results["source"] != PAIRED), list(RESULT_COLUMNS)]
 
 
 def _group_numbers(rows: pd.DataFrame, columns: Sequence[str]) -> Numbers:

@@ -9,6 +9,8 @@ import typer
 import warpwatch
 from warpwatch.cli import (
     accept,
+    agent,
+    bisect,
     cells,
     compare,
     detect,
@@ -16,6 +18,8 @@ from warpwatch.cli import (
     exec_,
     export,
     import_,
+    init,
+    nightly,
     publish,
     regressions,
     report,
@@ -26,8 +30,11 @@ from warpwatch.cli.output import note, say
 from warpwatch.errors import CellUnavailableError, UsageError
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+app.command("init")(init.init)
 app.command("run")(run.run)
 app.command("compare")(compare.compare)
+app.command("bisect")(bisect.bisect)
+app.command("nightly")(nightly.nightly)
 app.command("regressions")(regressions.regressions)
 app.command("accept")(accept.accept)
 app.command("detect")(detect.detect)
@@ -38,6 +45,7 @@ app.command("doctor")(doctor.doctor)
 app.command("exec")(exec_.execute)
 app.command("import")(import_.import_results)
 app.command("export")(export.export)
+app.command("agent")(agent.agent)
 app.add_typer(store.app, name="store")
 
 

@@ -44,8 +44,7 @@ class ProcessPairs:
         while pending:
             pairs += 1
             for side in _either_order():
-                self._workers[side].stop()
-                self._workers[side].start()
+                self._workers[side].restart()
             for tally in list(pending):
                 started = time.monotonic()
                 self._measure(tally, first=pairs == 1)
@@ -117,7 +116,7 @@ class ProcessPairs:
         reason = "; ".join(filter(None, (tally.why, head.reason)))
         checks = [tally.checks[_BASE], tally.checks[_HEAD]] if tally.checks else []
         check_verdicts = verdicts.of_outcomes(*checks) if checks else ()
-        return [*checks, *check_verdicts, base, head, verdicts.of_pairs(base, head, estimate, **how, reason=reason)]
+        return [*checks, *check_verdicts, *verdicts.of_pairs(base, head, estimate, **how, reason=reason)]
 
     def _outcome(self, tally: _Tally, side: int) -> Result:
         known = tally.failures.get(side) or tally.checks.get(side)

@@ -1,7 +1,7 @@
 """Turns two builds' rows into comparisons."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from warpwatch.analysis.verdict import Estimate, judge_exact
@@ -9,7 +9,7 @@ from warpwatch.cells.binaries import UNITS, KernelCode
 from warpwatch.jobs.request import Request
 from warpwatch.jobs.rows import Rows
 from warpwatch.project.thresholds import Threshold, threshold_for
-from warpwatch.records import BINARY, BUILD, FAILURES, Comparison, Result, Verdict
+from warpwatch.records import BINARY, BUILD, FAILURES, PAIRED, Comparison, Result, Verdict
 from warpwatch.worker.protocol import HOST_CLOCK, CaseInfo
 
 _DEVICE_THRESHOLD = 0.01
@@ -59,9 +59,13 @@ class Verdicts:
             side, culprit = ("head", head) if head.status != "ok" else ("base", base)
             yield self._row(**about, verdict=verdict, reason=f"{side} {culprit.status}: {culprit.reason}")
 
-    def of_pairs(self, base: Result, head: Result, estimate: Estimate, **how: Any) -> Comparison:
+    def of_pairs(self, base: Result, head: Result, estimate: Estimate, **how: Any) -> list[Result | Comparison]:
+        """Both sides' rows, and the verdict."""
         gates = not (self.head.mode == "emulated" and head.unit == "s")
-        return self._row(**self._about(base, head), **asdict(estimate), gates=gates, **how)
+        sides = (
+            replace(row, source=PAIRED) if (row.mode, row.metric) == ("device", "time") else row for row in (base, head)
+        )
+        return [*sides, self._row(**self._about(base, head), **asdict(estimate), gates=gates, **how)]
 
     def unmeasured(self, info: CaseInfo, verdict: Verdict, reason: str) -> Comparison:
         ratio = 1.0 if verdict == "same" else None
@@ -84,8 +88,16 @@ class Verdicts:
                     continue
                 yield self._row(
                     **asdict(judge_exact(before, after)),
-                    benchmark=BINARY, case=name, metric=metric, unit=UNITS[metric], reason=reason,
-                    mode="compiled", device="", base_value=before, head_value=after, gates=gates,
+                    benchmark=BINARY,
+                    case=name,
+                    metric=metric,
+                    unit=UNITS[metric],
+                    reason=reason,
+                    mode="compiled",
+                    device="",
+                    base_value=before,
+                    head_value=after,
+                    gates=gates,
                     code_changed=name not in base or base[name].code_hash != kernel.code_hash,
                 )
 

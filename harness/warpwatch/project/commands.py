@@ -63,6 +63,8 @@ def check_text(text: str, where: str, placeholders: Sequence[str]) -> None:
 
 
 def check_command(command: str, where: str, placeholders: Sequence[str] = PLACEHOLDERS) -> None:
+    if unseen := re.search("[\0\xa0]", command):
+        raise UsageError(f"{where}: the command holds the invisible character {unseen[0]!r}. Type it again by hand.")
     try:
         for word in shlex.split(command):
             check_text(word, where, placeholders)
