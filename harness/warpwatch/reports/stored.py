@@ -55,12 +55,18 @@ def latest_verdicts(rows: Iterable[Comparison]) -> list[Comparison]:
 def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     """Of finished nights, one for each cell."""
     runs = {night.cell: night.run for night in nights}
+    heads = {night.cell: night.head for night in nights}
     names = set(runs.values())
     results = defaultdict(list)
     for row in store.rows(Result, run=names):
         if runs.get(row.cell) == row.run:
             results[row.cell].append(row)
-    verdicts = store.rows(Comparison, run=[name + stage for name in names for stage in (PAIRED, CONFIRMED)])
+    pairings = [name + stage for name in names for stage in (PAIRED, CONFIRMED)]
+    # A race may show in a pairing alone.
+    for row in store.rows(Result, run=pairings, status=FAILURES):
+        if (row.run.rpartition("-")[0], row.commit) == (runs.get(row.cell), heads.get(row.cell)):
+            results[row.cell].append(row)
+    verdicts = store.rows(Comparison, run=pairings)
     alarms = {series_name(row): row for row in store.rows(Alarm, run=names) if runs.get(row.cell) == row.run}
     newest = max(nights, key=lambda night: night.recorded)
     return Summary(
