@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from warpwatch.analysis.changes import detect_changes as detect_changes
+    from warpwatch.analysis.history import find_regressions as find_regressions
+    from warpwatch.analysis.verdict import judge_pairs as judge_pairs
     from warpwatch.store.loading import load as load
     from warpwatch.suite.arrays import Input as Input
     from warpwatch.suite.arrays import Output as Output
@@ -37,6 +40,9 @@ _HOMES = {
     "Work": "suite.case",
     "Workspace": "suite.arrays",
     "assert_close": "suite.tolerance",
+    "detect_changes": "analysis.changes",
+    "find_regressions": "analysis.history",
+    "judge_pairs": "analysis.verdict",
     "load": "store.loading",
     "rival": "suite.kernel",
 }

@@ -61,11 +61,15 @@ class Reader:
         if command.startswith("cd "):
             self.folder /= command[3:]
             return ""
-        done = subprocess.run(command, shell=True, cwd=self.folder, env=self.env, capture_output=True, text=True)
-        self.said[command] = said = done.stdout + done.stderr
-        assert done.returncode == status, f"`{command}` exited with {done.returncode}, not {status}:\n{said}"
+        exit_code, said = self.execute(command)
+        self.said[command] = said
+        assert exit_code == status, f"`{command}` exited with {exit_code}, not {status}:\n{said}"
         assert "Traceback (most recent" not in said or "pytest" in command, said
         return said
+
+    def execute(self, command):
+        done = subprocess.run(command, shell=True, cwd=self.folder, env=self.env, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
 
     def output(self, start):
         """Of the last command that starts so."""

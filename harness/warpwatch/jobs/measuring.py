@@ -49,9 +49,9 @@ class Measurement:
 
     def _plain(self, info: CaseInfo) -> Iterator[Result]:
         self._worker.load(info, self._request.seed)
-        values = self._worker.sample(0).values[0][0]
+        samples = self._worker.sample(0)
         self._worker.call("unload")
-        yield self._rows.of_case(info, value=median(values), samples=tuple(values))
+        yield timed_row(self._rows, info, samples, side=0)
 
     def _kernel(self, info: CaseInfo) -> Iterator[Result]:
         self._load(info)

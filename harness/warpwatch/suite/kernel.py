@@ -35,6 +35,7 @@ class Kernel(ABC):
 
     cases: Sequence[Case] = ()
     library = ""  # a file in the build's folder; none for a Python kernel
+    framework: Literal["", "torch"] = ""  # whose arrays `launch` gets; by default CuPy's on a GPU, else NumPy's
     error_function = ""  # a C function `const char* f(void)` that explains the last error code
     skip_codes: Collection[int] = ()  # error codes that mean "not supported here"
     cache: Literal["cold", "warm"] = "cold"

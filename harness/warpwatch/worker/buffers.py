@@ -1,6 +1,6 @@
 """A case's buffers, each between two guard bands."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -112,8 +112,8 @@ class Buffers:
                 self._workspaces[name] = Buffer(name, self._device, layout, self._guard, None)
                 self._workspaces[name].poison(NAN_POISON)
 
-    def for_launch(self) -> dict[str, Any]:
-        return self._others | {buffer.name: buffer.array for buffer in self._all()}
+    def for_launch(self, convert: Callable[[Any, Format], Any] = lambda array, _: array) -> dict[str, Any]:
+        return self._others | {buffer.name: convert(buffer.array, buffer.format) for buffer in self._all()}
 
     def for_reference(self) -> dict[str, Any]:
         filled = (buffer for buffer in self._all() if buffer.content is not None)

@@ -19,6 +19,7 @@ from warpwatch.suite.tolerance import Expectation, Reference, vacuity_message
 from warpwatch.suite.waivers import Widen
 from warpwatch.worker.buffers import FINITE_POISON, GUARD_BYTES, NAN_POISON, Buffers
 from warpwatch.worker.device import Device
+from warpwatch.worker.frameworks import converter
 from warpwatch.worker.gradients import check_gradient
 from warpwatch.worker.loading import load_library
 from warpwatch.worker.protocol import CaseError, Samples, Settings
@@ -141,7 +142,8 @@ class KernelCase:
         return self._stopwatch
 
     def _side(self, library: Library) -> Side:
-        return _bound(self._kernel.launch, self._buffers.for_launch(), library, self._case)
+        arrays = self._buffers.for_launch(converter(self._kernel.framework, self._device))
+        return _bound(self._kernel.launch, arrays, library, self._case)
 
     def _skip_if_too_large(self) -> None:
         work = self._kernel.work(self._case)

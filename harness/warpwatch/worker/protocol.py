@@ -45,6 +45,7 @@ class CaseInfo:
     setup_timeout: float | None = None  # of its setup_cache, if it has one; 0 for the default
     timed: bool = True
     library: str = ""
+    program: str = ""  # the benchmark program that reports it, if no module of the suite does
     waiver: str = ""
     expect_failure: bool = False
 

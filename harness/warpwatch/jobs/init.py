@@ -1,0 +1,109 @@
+"""`warpwatch init`: a small working project, or the parts of one that a repository lacks."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import warpwatch
+from warpwatch.errors import UsageError
+from warpwatch.gpus import find_gpus
+from warpwatch.project.config import find_project_file, read_project_file
+from warpwatch.project.git import Repository
+
+_TEMPLATES = Path(warpwatch.__file__).with_name("starter")
+_EXAMPLE = {
+    "matrix.toml": "matrix.toml",
+    "kernels/Makefile": "Makefile",
+    "kernels/gpu.h": "gpu.h",
+    "kernels/axpy.cu": "axpy.cu",
+    "benchmarks/__init__.py": "",
+    "benchmarks/axpy.py": "axpy.py",
+}
+# Where the example goes when one of its names is taken.
+_ASIDE = "gpu_benchmarks/"
+_ARCHS = {"nvidia": "sm_80", "amd": "gfx90a"}
+
+
+@dataclass(frozen=True)
+class Started:
+    written: tuple[Path, ...]
+    kept: tuple[Path, ...]  # there already
+    is_in_git: bool
+    had_project: bool
+
+
+def init(folder: Path) -> Started:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        existing = find_project_file(folder)
+        existing = existing if existing and existing.parent == folder.resolve() else None
+        top = _top_of_repository(folder)
+        files = _files(folder, existing, top)
+        written = tuple(path for path, text in files.items() if _write_new(path, text))
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {error.filename}: {error.strerror}. Name a folder that you can write to."
+        ) from None
+    return Started(written, tuple(path for path in files if path not in written), top is not None, existing is not None)
+
+
+def _files(folder: Path, existing: Path | None, top: Path | None) -> Mapping[Path, str]:
+    here = folder.resolve().relative_to(top) if top else Path()
+    prefix = _example_folder(folder, existing)
+    gpus = find_gpus()
+    archs = {vendor: sorted({gpu.arch for gpu in gpus if gpu.vendor == vendor}) for vendor in _ARCHS}
+    values = {
+        "FOLDER": prefix or "",
+        "CUDA": json.dumps(archs["nvidia"] or [_ARCHS["nvidia"]]),
+        "ROCM": json.dumps(archs["amd"] or [_ARCHS["amd"]]),
+        "SUBDIR": f'\n  "repo_subdir": {json.dumps(str(here))},' if here.parts else "",
+        "PROJECT": json.dumps(folder.resolve().name or "project"),
+    }
+
+    def filled(template: str) -> str:
+        text = (_TEMPLATES / f"{template}.in").read_text() if template else ""
+        for name, value in values.items():
+            text = text.replace(f"@{name}@", value)
+        return text
+
+    files: dict[Path, str] = {}
+    if prefix is not None:
+        files |= {folder / (prefix + name): filled(template) for name, template in _EXAMPLE.items()}
+        if not (folder / ".gitignore").exists():
+            files[folder / ".gitignore"] = "/results/\n/.asv/\n__pycache__/\n"
+        elif not existing and not (folder / "results").exists():
+            files[folder / "results/.gitignore"] = "*\n!.gitignore\n"
+    # GitHub reads pipelines only at the top of a repository, and nothing is written outside the folder.
+    if not here.parts:
+        files[folder / ".github/workflows/warpwatch.yml"] = filled("workflow.yml")
+    return {**files, existing or folder / "asv.conf.json": filled("asv.conf.json")}
+
+
+def _example_folder(folder: Path, existing: Path | None) -> str | None:
+    """None for a project with a build of its own, which would not make the example's library."""
+    if existing:
+        commands = read_project_file(existing).build_command
+        ours = (prefix for prefix in ("", _ASIDE) if commands == [f"make -C {prefix}kernels OUT={{build_cache_dir}}"])
+        prefix = next(ours, None)
+        is_starter = prefix is not None and (folder / prefix / "kernels/axpy.cu").exists()
+        return prefix if is_starter else None
+    is_taken = any((folder / name).exists() for name in ("kernels", "benchmarks", "matrix.toml"))
+    return _ASIDE if is_taken and not (folder / "kernels/axpy.cu").exists() else ""
+
+
+def _top_of_repository(folder: Path) -> Path | None:
+    try:
+        return Repository(folder).root
+    except UsageError:
+        return None
+
+
+def _write_new(path: Path, text: str) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        return False
+    return True
