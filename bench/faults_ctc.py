@@ -40,8 +40,8 @@ FAULTS = [
     Fault(
         "labels longer than a block are cut off",
         "ctc/paths.h",
-        "&& first <= sample.length;",
-        "&& first == 0;",
+        "first <= sample.length;",
+        "false;",
         _LOSS,
         EVERYWHERE,
     ),

@@ -56,8 +56,8 @@ FAULTS = [
     Fault(
         "folded slots of dy_dtwo never written",
         "tabulate/grad.h",
-        "if (!out.two_embed) return;",
-        "return;",
+        "if (out.two_embed) clear_slots(",
+        "if (false) clear_slots(",
         _GRAD,
         EVERYWHERE,
     ),

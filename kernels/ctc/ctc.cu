@@ -30,7 +30,7 @@ int describe(const kernels_ctc_batch* given, Batch* batch) {
   KERNELS_TRY(require_within("alphabet", given->alphabet, 1, kMostCount));
   KERNELS_TRY(require_within("blank", given->blank, 0, given->alphabet - 1));
   KERNELS_TRY(require_within("label_count", given->label_count, 0, kMostCount));
-  KERNELS_TRY(require_within("longest_label", given->longest_label, 0, kMostCount));
+  KERNELS_TRY(require_within("longest_label", given->longest_label, 0, kMostCount / given->frames));
   *batch = {given->labels,       given->label_starts,  given->input_lengths,
             int(given->frames),  int(given->samples),  int(given->alphabet),
             int(given->blank),   int(given->longest_label), int(given->label_count)};
@@ -78,8 +78,11 @@ int loss(const Batch& batch, const void* activations, const void* cost_gradient,
   const Gradient<T> gradient{static_cast<T*>(values), static_cast<const T*>(cost_gradient), norm_by_times};
   const int rows = batch.frames * batch.samples;
 
-  const Grid by_row{dim3(rows), threads_for(ceil_div(batch.alphabet, kHeld), kMostSoftmaxThreads, device)};
-  KERNELS_TRY(launch(softmax<T>, by_row, stream, batch, static_cast<const T*>(activations), gradient, scratch.emissions));
+  const bool is_short = batch.alphabet <= kFewHeld * kWidestWarp;
+  const int row_threads = ceil_div(batch.alphabet, is_short ? kFewHeld : kManyHeld);
+  const Grid by_row{dim3(rows), threads_for(row_threads, kMostSoftmaxThreads, device)};
+  KERNELS_TRY(launch(is_short ? softmax<T, kFewHeld> : softmax<T, kManyHeld>, by_row, stream, batch,
+                     static_cast<const T*>(activations), gradient, scratch.emissions));
   const Grid by_sample{dim3(batch.samples, values ? kPathRoles : 1),
                        threads_for(batch.longest_label + 1, kMostPathThreads, device)};
   KERNELS_TRY(launch(paths<T>, by_sample, stream, batch, scratch, static_cast<T*>(costs)));

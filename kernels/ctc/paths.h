@@ -53,24 +53,24 @@ struct Emissions {
 };
 
 // Takes the places from `first` on through all the frames. `emissions` and `states` are the sample's own.
-template <class T>
+template <bool kIsFirstSweep, class T>
 __device__ inline void sweep(const Sample& sample, bool is_backward, int first, int pitch, const T* emissions,
-                             States<T>* states) {
-  __shared__ Wide<T> handed[2][kMostPathThreads + 1];
+                             States<T>* states, Wide<T> (*handed)[kMostPathThreads + 1]) {
   const int thread = threadIdx.x, place = first + thread;
   const bool has_label = place < sample.length;
   const int index = is_backward ? sample.length - 1 - place : place;
-  const int entry = has_label ? index + 1 : 0;
   const bool may_skip = has_label && place > 0 && sample.labels[index] != sample.labels[index + (is_backward ? 1 : -1)];
 
+  const T* blanks = emissions + (is_backward ? (sample.frames - 1) * pitch : 0);
+  const T* labels = blanks + (has_label ? index + 1 : 0);
+  const int step = is_backward ? -pitch : pitch;
   const auto fetch = [&](int start) {
     Emissions<T> p;
 #pragma unroll
     for (int i = 0; i < kAhead; ++i) {
-      const int step = min(start + i, sample.frames - 1);
-      const T* frame = emissions + int64_t(is_backward ? sample.frames - 1 - step : step) * pitch;
-      p.blank[i] = frame[0];
-      p.label[i] = frame[entry];
+      const int offset = min(start + i, sample.frames - 1) * step;
+      p.blank[i] = blanks[offset];
+      p.label[i] = labels[offset];
     }
     return p;
   };
@@ -78,23 +78,25 @@ __device__ inline void sweep(const Sample& sample, bool is_backward, int first, 
   // Before the first frame, all paths wait in the first blank.
   States<T> own{place == 0 ? Wide<T>::one() : Wide<T>::zero(), Wide<T>::zero()};
   if (thread == 0) handed[0][0] = handed[1][0] = Wide<T>::zero();
-  States<T>* target = states + place;
+  States<T>* column = states + place;
+  const int stored_frames = place <= sample.length ? sample.frames : 0;
   Emissions<T> coming = fetch(0);
   for (int start = 0; start < sample.frames; start += kAhead) {
     const Emissions<T> p = coming;
     coming = fetch(start + kAhead);
 #pragma unroll
     for (int i = 0; i < kAhead; ++i) {
-      if (start + i >= sample.frames) break;
+      // The last few steps may run past the end, and store nothing.
+      const int t = start + i;
       // Two buffers, so that no thread overwrites what a slower one has yet to read.
       handed[i % 2][thread + 1] = own.label;
-      if (first > 0 && thread == 0 && start + i > 0) handed[i % 2][0] = target[-pitch - 1].label.normalized();
+      if (!kIsFirstSweep && thread == 0 && t > 0 && t < sample.frames)
+        handed[i % 2][0] = column[(t - 1) * pitch - 1].label.normalized();
       __syncthreads();
       const Wide<T> entering = own.blank + handed[i % 2][thread];
       own.label = (own.label + (may_skip ? entering : own.blank)) * Wide<T>::of(p.label[i]);
       own.blank = entering * Wide<T>::of(p.blank[i]);
-      if (place <= sample.length) *target = own;
-      target += pitch;
+      if (t < stored_frames) column[t * pitch] = own;
     }
     own = {own.blank.normalized(), own.label.normalized()};
   }
@@ -103,6 +105,7 @@ __device__ inline void sweep(const Sample& sample, bool is_backward, int first, 
 
 template <class T>
 __global__ void __launch_bounds__(kMostPathThreads) paths(Batch batch, Scratch<T> scratch, T* costs) {
+  __shared__ Wide<T> handed[2][kMostPathThreads + 1];
   const int n = blockIdx.x;
   const Sample sample = batch.sample(n);
   if (blockIdx.y == kLinking) return link_equal_labels(sample, scratch.links + int64_t(n) * batch.longest_label);
@@ -111,8 +114,12 @@ __global__ void __launch_bounds__(kMostPathThreads) paths(Batch batch, Scratch<T
   States<T>* states = is_backward ? scratch.backward : scratch.forward;
   const Verdict verdict = judge(batch, sample);
   const int64_t base = batch.places(n, 0);
-  for (int first = 0; verdict == Verdict::kFeasible && first <= sample.length; first += blockDim.x)
-    sweep(sample, is_backward, first, batch.longest_label + 1, scratch.emissions + base, states + base);
+  if (verdict == Verdict::kFeasible) {
+    const int pitch = batch.longest_label + 1;
+    sweep<true>(sample, is_backward, 0, pitch, scratch.emissions + base, states + base, handed);
+    for (int first = blockDim.x; first <= sample.length; first += blockDim.x)
+      sweep<false>(sample, is_backward, first, pitch, scratch.emissions + base, states + base, handed);
+  }
   if (is_backward || threadIdx.x > 0) return;
 
   Wide<T> total = Wide<T>::one();

@@ -9,7 +9,7 @@
 
 namespace kernels::ctc {
 
-constexpr int kHeld = 16;
+constexpr int kFewHeld = 2, kManyHeld = 16;
 constexpr int kMostSoftmaxThreads = 1024;
 
 // Every thread receives the result. `partials` has an entry for each warp.
@@ -38,7 +38,7 @@ __device__ inline T emitted(const Batch& batch, const Sample& sample, const T* u
   return u[batch.is_label(label) ? label : batch.blank];
 }
 
-template <class T>
+template <class T, int kHeld>
 __global__ void __launch_bounds__(kMostSoftmaxThreads)
     softmax(Batch batch, const T* __restrict__ activations, Gradient<T> gradient, T* __restrict__ emissions) {
   __shared__ T maxima[kMostSoftmaxThreads / kWarpWidth], sums[kMostSoftmaxThreads / kWarpWidth];

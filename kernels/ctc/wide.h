@@ -16,6 +16,7 @@ struct Bits<float> {
   static constexpr int kBias = 127;
   __device__ static int biased_exponent(float x) { return __float_as_int(x) >> 23 & 0xff; }
   __device__ static float from_biased_exponent(int field) { return __uint_as_float(unsigned(field) << 23); }
+  __device__ static float mantissa(float x) { return __int_as_float((__float_as_int(x) & 0x7fffff) | kBias << 23); }
 };
 
 template <>
@@ -23,6 +24,9 @@ struct Bits<double> {
   static constexpr int kBias = 1023;
   __device__ static int biased_exponent(double x) { return __double2hiint(x) >> 20 & 0x7ff; }
   __device__ static double from_biased_exponent(int field) { return __hiloint2double(unsigned(field) << 20, 0); }
+  __device__ static double mantissa(double x) {
+    return __hiloint2double((__double2hiint(x) & 0xfffff) | kBias << 20, __double2loint(x));
+  }
 };
 
 // Zero below the normal numbers.
@@ -43,12 +47,14 @@ struct alignas(2 * sizeof(T)) Wide {
   __device__ static Wide one() { return {1, 0}; }
   __device__ static Wide zero() { return {1, -(1 << 29)}; }
 
-  // Of a normal number, or NaN.
-  __device__ static Wide of(T value) { return Wide{value, 0}.normalized(); }
+  // Of a normal number. The product with 0 keeps a NaN.
+  __device__ static Wide of(T value) {
+    return {Bits<T>::mantissa(value) + value * 0, Bits<T>::biased_exponent(value) - Bits<T>::kBias};
+  }
 
   __device__ Wide normalized() const {
-    const int shift = Bits<T>::biased_exponent(mantissa) - Bits<T>::kBias;
-    return {mantissa * power_of_two<T>(-shift), exponent + shift};
+    const Wide split = of(mantissa);
+    return {split.mantissa, split.exponent + exponent};
   }
 
   __device__ Wide operator+(const Wide& other) const {

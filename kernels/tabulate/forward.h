@@ -23,9 +23,8 @@ struct Direction {
 
 template <class T>
 struct alignas(16) MovingNeighbour {
-  Neighbour<T> neighbour;
-  Components<T> v_em;  // times the weight
-  T v_x;
+  Neighbour<T> neighbour;  // without two_embed, its em is multiplied by v_x as well
+  Components<T> v_em;      // times the weight
 };
 
 template <class T, int kStrips>
@@ -55,7 +54,8 @@ __global__ void __launch_bounds__(kForwardThreads) forward(Table<T> table, Neigh
         constexpr bool kIsPlain = decltype(is_plain)::value;
         const Neighbour<T> neighbour = board[slot];
         Embedding<T> g[kChannels];
-        embed<kIsPlain>(slice, table, neighbour.place, neighbours.em_x + walk.pair(slot), g);
+        slice.seek(neighbour.place.row);
+        embed<kIsPlain>(slice, table, neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
         if (!kIsPlain && neighbours.two_embed) {
           const T* two = neighbours.two_embed + walk.pair(slot) * table.channels;
 #pragma unroll
@@ -86,25 +86,35 @@ __global__ void __launch_bounds__(kGradGradThreads)
   for (int64_t first = blockIdx.x * kTeams; first < neighbours.atoms; first += gridDim.x * kTeams) {
     const int64_t atom = first + threadIdx.x / kTeam;
     Components<T> sums[kChannels] = {};
-    for (Walk<T> walk(neighbours, atom); walk.advance(table);) {
-      if (walk.weight)
-        board[lane] = {walk.own, scaled(load_components(v.em, walk.pair(lane)), T(walk.weight)), v.em_x[walk.pair(lane)]};
+    Walk<T> walk(neighbours, atom);
+    Components<T> v_em = {};
+    T v_x = 0;
+    const auto fetch = [&] {
+      if (!walk.has_next()) return;
+      v_em = load_components(v.em, walk.next_pair());
+      v_x = v.em_x[walk.next_pair()];
+    };
+    fetch();
+    while (walk.advance(table)) {
+      board[lane] = {{scaled(walk.own.em, neighbours.two_embed ? 1 : v_x), walk.own.place}, scaled(v_em, walk.weight(lane))};
+      fetch();
       warp_barrier();
       walk.for_each_slot([&](int slot, auto is_plain) {
         constexpr bool kIsPlain = decltype(is_plain)::value;
         const MovingNeighbour<T> moving = board[slot];
         Embedding<T> g[kChannels];
-        embed<kIsPlain>(slice, table, moving.neighbour.place, neighbours.em_x + walk.pair(slot), g);
-        T change[kChannels];  // of h·G along the direction
+        slice.seek(moving.neighbour.place.row);
+        embed<kIsPlain>(slice, table, moving.neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
+        T change[kChannels];  // what multiplies em
 #pragma unroll
-        for (int n = 0; n < kChannels; ++n) change[n] = g[n].slope * moving.v_x;
+        for (int n = 0; n < kChannels; ++n) change[n] = g[n].slope;
         if (!kIsPlain && neighbours.two_embed) {
 #pragma unroll
           for (int n = 0; n < kChannels; ++n) {
             if (!slice.owns(n)) continue;
             const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
             const T h = 1 + neighbours.two_embed[element];
-            change[n] = h * change[n] + g[n].value * v.two_embed[element];
+            change[n] = h * g[n].slope * v.em_x[walk.pair(slot)] + g[n].value * v.two_embed[element];
             g[n].value *= h;
           }
         }

@@ -3,7 +3,7 @@
 //   dy_dem_x[i,j] = w·Σₘ h·G′·Q      dy_dem[i,j,c] = w·Σₘ h·G·dy[i,c,m]      dy_dtwo[i,j,m] = w·G·Q
 //
 // A team walks its atom once for each slice of the channels, with that slice of dy in registers, and adds the slice's
-// share to the outputs. The same lane adds every share of a slot, so there are no atomics. The teams of a block pass
+// share to the outputs. The same lane adds every share of a slot, so their order is fixed. The teams of a block pass
 // through the slices, and down the rows, at about the same pace, and so find each other's rows in the L1 cache.
 #pragma once
 
@@ -27,25 +27,52 @@ __device__ inline T split_sum(T a, T b, int distance) {
   return (is_upper ? b : a) + shuffle_xor(is_upper ? a : b, distance);
 }
 
-// Sums five values over a team in six shuffles. Lane 2c receives the sum of em[c], and each odd lane that of x.
 template <class T>
-__device__ inline T team_sums(const Components<T>& em, T x) {
-  const T even = split_sum(em.at[0], em.at[2], 4), odd = split_sum(em.at[1], em.at[3], 4);
+struct SlotSums {
+  T at[kComponents + 1];  // of em, then of x
+};
+
+// Sums five values over a team in six shuffles, which leave that of em[c] in lane 2c and that of x in each odd lane.
+template <class T>
+__device__ inline void sum_over_team(const SlotSums<T>& own, SlotSums<T>* total) {
+  const T even = split_sum(own.at[0], own.at[2], 4), odd = split_sum(own.at[1], own.at[3], 4);
+  T x = own.at[kComponents];
   x += shuffle_xor(x, 4);
   x += shuffle_xor(x, 2);
-  return split_sum(split_sum(even, odd, 2), x, 1);
+  const T sum = split_sum(split_sum(even, odd, 2), x, 1);
+  const int lane = threadIdx.x % kTeam;
+  if (lane % 2 == 0 || lane == 1) total->at[lane == 1 ? kComponents : lane / 2] = sum;
+}
+
+// The first slice writes and the others add. The add is atomic only because that spares waiting for the old value.
+template <class T>
+__device__ inline void contribute(T* target, T share, bool is_first) {
+  if (is_first) {
+    *target = share;
+  } else {
+    atomicAdd(target, share);
+  }
 }
 
 template <class T>
-__device__ inline void clear_folded_slots(const Gradients<T>& out, int64_t first_pair, int64_t end_pair, int channels) {
+__device__ inline void contribute_round(const Gradients<T>& out, const Walk<T>& walk, const SlotSums<T>* sums,
+                                        bool is_first) {
   const int lane = threadIdx.x % kTeam;
-  for (int64_t pair = first_pair + lane; pair < end_pair; pair += kTeam) {
-    out.em_x[pair] = 0;
-    store_components(out.em, pair, {});
+#pragma unroll
+  for (int pass = 0; pass < kComponents; ++pass) {
+    const int element = pass * kTeam + lane, slot = element / kComponents;
+    if (slot >= walk.count) continue;
+    const T share = walk.weight(slot) * sums[slot].at[element % kComponents];
+    contribute(out.em + walk.pair(0) * kComponents + element, share, is_first);
   }
-  if (!out.two_embed) return;
-  for (int64_t element = first_pair * channels + lane; element < end_pair * channels; element += kTeam)
-    out.two_embed[element] = 0;
+  if (lane < walk.count) contribute(out.em_x + walk.pair(lane), sums[lane].at[kComponents], is_first);
+}
+
+// Of an array with `width` elements for each slot.
+template <class T>
+__device__ inline void clear_slots(T* array, int width, int64_t first_pair, int64_t end_pair) {
+#pragma unroll 1
+  for (int64_t i = first_pair * width + threadIdx.x % kTeam; i < end_pair * width; i += kTeam) array[i] = 0;
 }
 
 template <class T>
@@ -53,10 +80,11 @@ __global__ void __launch_bounds__(kGradThreads)
     grad(Table<T> table, Neighbours<T> neighbours, const T* dy, Gradients<T> out) {
   constexpr int kTeams = kGradThreads / kTeam, kChannels = Slice<T, kGradStrips>::kChannels;
   __shared__ Board<Neighbour<T>> boards[kTeams];
+  __shared__ SlotSums<T> all_sums[kTeams][kTeam];
   Neighbour<T>* board = boards[threadIdx.x / kTeam].of;
+  SlotSums<T>* sums = all_sums[threadIdx.x / kTeam];
   const int lane = threadIdx.x % kTeam;
   const int64_t atom = int64_t(blockIdx.x) * kTeams + threadIdx.x / kTeam;
-  T* first_sum = lane == 1 ? &board->place.offset : &board->em.at[lane / 2];
   const bool has_atom = atom < neighbours.atoms;
 
   for (int index = 0; index * kGradStrips < table.strips; ++index) {
@@ -72,60 +100,46 @@ __global__ void __launch_bounds__(kGradThreads)
 
     Walk<T> walk(neighbours, atom);
     while (walk.advance(table)) {
-      Components<T> total_em = {};
-      T total_x = 0;
-      if (index > 0 && walk.weight) {
-        total_em = load_components(out.em, walk.pair(lane));
-        total_x = out.em_x[walk.pair(lane)];
-      }
       board[lane] = walk.own;
       warp_barrier();
+      SlotSums<T> own = {};
       walk.template for_each_slot<true>([&](int slot, auto is_plain) {
         constexpr bool kIsPlain = decltype(is_plain)::value;
-        Components<T> sum_em = {};
-        T sum_x = 0;
-        if (kIsPlain || slot < walk.count) {
-          const Neighbour<T> neighbour = board[slot];
-          Embedding<T> g[kChannels];
-          embed<kIsPlain>(slice, table, neighbour.place, neighbours.em_x + walk.pair(slot), g);
-          T q[kChannels] = {};  // times the weight
+        const bool is_live = kIsPlain || slot < walk.count;
+        const Neighbour<T> neighbour = board[slot];
+        if (is_live) slice.seek(neighbour.place.row);
+        // The slot before is summed while this one's row is on its way.
+        if (slot > 0) sum_over_team(own, &sums[slot - 1]);
+        if (!is_live) return;
+
+        Embedding<T> g[kChannels];
+        embed<kIsPlain>(slice, table, neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
+        own = {};
 #pragma unroll
-          for (int n = 0; n < kChannels; ++n) {
+        for (int n = 0; n < kChannels; ++n) {
+          T q = 0;  // times the weight
 #pragma unroll
-            for (int c = 0; c < kComponents; ++c) q[n] += neighbour.em.at[c] * dy_of[n].at[c];
+          for (int c = 0; c < kComponents; ++c) q += neighbour.em.at[c] * dy_of[n].at[c];
+          if (!kIsPlain && neighbours.two_embed && slice.owns(n)) {
+            const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
+            const T h = 1 + neighbours.two_embed[element];
+            out.two_embed[element] = g[n].value * q;
+            g[n] = {h * g[n].value, h * g[n].slope};
           }
-          if (!kIsPlain && neighbours.two_embed) {
 #pragma unroll
-            for (int n = 0; n < kChannels; ++n) {
-              if (!slice.owns(n)) continue;
-              const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
-              const T h = 1 + neighbours.two_embed[element];
-              out.two_embed[element] = g[n].value * q[n];
-              g[n] = {h * g[n].value, h * g[n].slope};
-            }
-          }
-#pragma unroll
-          for (int n = 0; n < kChannels; ++n) {
-            sum_x += g[n].slope * q[n];
-#pragma unroll
-            for (int c = 0; c < kComponents; ++c) sum_em.at[c] += g[n].value * dy_of[n].at[c];
-          }
+          for (int c = 0; c < kComponents; ++c) own.at[c] += g[n].value * dy_of[n].at[c];
+          own.at[kComponents] += g[n].slope * q;
         }
-        // The sums take the slot's place on the board, once everybody has read it.
-        const T sum = team_sums(sum_em, sum_x);
-        warp_barrier();
-        if (lane % 2 == 0 || lane == 1) first_sum[slot * sizeof(Neighbour<T>) / sizeof(T)] = sum;
       });
+      sum_over_team(own, &sums[kTeam - 1]);
       warp_barrier();
-      if (walk.weight) {
-#pragma unroll
-        for (int c = 0; c < kComponents; ++c) total_em.at[c] += T(walk.weight) * board[lane].em.at[c];
-        store_components(out.em, walk.pair(lane), total_em);
-        out.em_x[walk.pair(lane)] = total_x + board[lane].place.offset;
-      }
+      contribute_round(out, walk, sums, index == 0);
     }
-    if (index == 0 && has_atom)
-      clear_folded_slots(out, atom * neighbours.slots + walk.end(), (atom + 1) * neighbours.slots, table.channels);
+    if (index > 0 || !has_atom) continue;
+    const int64_t first_folded = atom * neighbours.slots + walk.end(), end = (atom + 1) * neighbours.slots;
+    clear_slots(out.em_x, 1, first_folded, end);
+    clear_slots(out.em, kComponents, first_folded, end);
+    if (out.two_embed) clear_slots(out.two_embed, table.channels, first_folded, end);
   }
 }
 

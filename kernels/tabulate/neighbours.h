@@ -60,16 +60,6 @@ __device__ inline Components<T> load_components(const T* array, int64_t pair) {
 }
 
 template <class T>
-__device__ inline void store_components(T* array, int64_t pair, const Components<T>& values) {
-  if (is_aligned(array, 16)) {
-    reinterpret_cast<Components<T>*>(array)[pair] = values;
-    return;
-  }
-#pragma unroll
-  for (int c = 0; c < kComponents; ++c) array[pair * kComponents + c] = values.at[c];
-}
-
-template <class T>
 __device__ inline Components<T> scaled(Components<T> values, T factor) {
 #pragma unroll
   for (int c = 0; c < kComponents; ++c) values.at[c] *= factor;
@@ -80,9 +70,8 @@ __device__ inline Components<T> scaled(Components<T> values, T factor) {
 template <class T>
 class Walk {
  public:
-  int count = 0;   // slots of this round that carry weight
-  int weight = 0;  // of this lane's slot
-  Neighbour<T> own;
+  int count = 0;     // slots of this round that carry weight
+  Neighbour<T> own;  // this lane's slot
 
   __device__ Walk(const Neighbours<T>& neighbours, int64_t atom)
       : neighbours_(neighbours), first_pair_(atom * neighbours.slots),
@@ -102,8 +91,8 @@ class Walk {
     const int tail = padding ? __ffs(padding) - 1 : kTeam;
 
     count = min(min(tail + 1, kTeam), left);
-    weight = lane >= count ? 0 : lane == tail ? left - tail : 1;
-    own = {scaled(em_, T(weight)), table.locate(x_)};
+    last_weight_ = padding ? left - tail : 1;
+    own = {scaled(em_, weight(lane)), table.locate(x_)};
 
     is_plain_ = warp_ballot(count < kTeam || table.clamped(x_) != x_) == 0 && !neighbours_.two_embed;
     round_pair_ = first_pair_ + next_slot_;
@@ -129,33 +118,37 @@ class Walk {
   // The index in [atoms, slots] of this round's nth slot.
   __device__ int64_t pair(int n) const { return round_pair_ + n; }
 
+  __device__ T weight(int n) const { return T(n == count - 1 ? last_weight_ : 1); }
+
+  // Whether this lane has a slot in the next round, and which.
+  __device__ bool has_next() const { return !is_done_ && next_slot_ + int(threadIdx.x % kTeam) < neighbours_.slots; }
+  __device__ int64_t next_pair() const { return first_pair_ + next_slot_ + threadIdx.x % kTeam; }
+
   // After the walk, the first slot that was folded away.
   __device__ int end() const { return next_slot_; }
 
  private:
   // A round ahead of its use, to hide the wait.
   __device__ void fetch() {
-    const int slot = next_slot_ + threadIdx.x % kTeam;
-    if (is_done_ || slot >= neighbours_.slots) return;
-    x_ = neighbours_.em_x[first_pair_ + slot];
-    em_ = load_components(neighbours_.em, first_pair_ + slot);
+    if (!has_next()) return;
+    x_ = neighbours_.em_x[next_pair()];
+    em_ = load_components(neighbours_.em, next_pair());
   }
 
   const Neighbours<T>& neighbours_;
   int64_t first_pair_, round_pair_ = 0;
-  int next_slot_ = 0;
+  int next_slot_ = 0, last_weight_ = 1;
   bool is_done_, is_plain_ = false;
   T last_x_ = 0, x_ = 0;
   Components<T> em_ = {};
 };
 
-// G and G′ for each of the lane's channels.
+// G and G′ for each of the lane's channels, in the row that the slice holds.
 template <bool kIsInside, class T, int kStrips>
-__device__ inline void embed(Slice<T, kStrips>& slice, const Table<T>& table, const Place<T>& place, const T* x,
+__device__ inline void embed(const Slice<T, kStrips>& slice, const Table<T>& table, T offset, const T* x,
                              Embedding<T> (&g)[Slice<T, kStrips>::kChannels]) {
-  slice.seek(place.row);
 #pragma unroll
-  for (int n = 0; n < slice.kChannels; ++n) g[n] = slice.evaluate(n, place.offset);
+  for (int n = 0; n < slice.kChannels; ++n) g[n] = slice.evaluate(n, offset);
   if constexpr (!kIsInside) {
     const T overshoot = *x - table.clamped(*x);
 #pragma unroll

@@ -5,7 +5,7 @@
 // d is x's offset into its row, and e its overshoot beyond either end of the table.
 //
 // Reading the table is the whole cost: 6 coefficients for about 9 multiply-adds. So it is first packed as
-// [strip][row][coefficient][lane][channel of the lane], a strip being 128 bytes of channels. Eight lanes then read one
+// [row][strip][coefficient][lane][channel of the lane], a strip being 128 bytes of channels. Eight lanes then read one
 // whole cache line at a time, and the busy rows of one strip fit a multiprocessor's L1 cache.
 #pragma once
 
@@ -62,7 +62,7 @@ __global__ void pack_table(const T* __restrict__ coefficients, T* __restrict__ p
   const int64_t row = index / kStripChannels<T>;
   const int within = index % kStripChannels<T>, channel = blockIdx.y * kStripChannels<T> + within;
   if (row >= rows) return;
-  T* target = packed + (int64_t(blockIdx.y) * rows + row) * kCoefficients * kStripChannels<T> + within;
+  T* target = packed + (row * gridDim.y + blockIdx.y) * kCoefficients * kStripChannels<T> + within;
 #pragma unroll
   for (int k = 0; k < kCoefficients; ++k)
     target[k * kStripChannels<T>] = channel < channels ? coefficients[(row * channels + channel) * kCoefficients + k] : 0;
@@ -81,15 +81,10 @@ class Slice {
   static constexpr int kChannels = kStrips * kPerStrip;
 
   __device__ Slice(const Table<T>& table, int index)
-      : first_channel_(index * kStrips * kStripChannels<T> + threadIdx.x % kTeam * kPerStrip),
-        channels_(table.channels) {
-#pragma unroll
-    for (int strip = 0; strip < kStrips; ++strip) {
-      // A short last slice reads the last strip again, and owns none of those channels.
-      const int64_t held = min(index * kStrips + strip, table.strips - 1);
-      strips_[strip] = table.packed + held * (table.last_row + 1) * kRowVectors + threadIdx.x % kTeam;
-    }
-  }
+      : first_row_(reinterpret_cast<const char*>(table.packed + index * kStrips * kStripVectors + threadIdx.x % kTeam)),
+        row_bytes_(table.strips * kStripVectors * sizeof(Vector<T>)),
+        first_channel_(index * kStrips * kStripChannels<T> + threadIdx.x % kTeam * kPerStrip),
+        channels_(table.channels) {}
 
   // The table's channel behind the lane's nth.
   __device__ int channel(int n) const { return first_channel_ + n / kPerStrip * kStripChannels<T> + n % kPerStrip; }
@@ -97,12 +92,14 @@ class Slice {
 
   // Sorted neighbours often share a row.
   __device__ void seek(int row) {
-    if (row == cached_row_) return;
+    const bool has_changed = row != cached_row_;
     cached_row_ = row;
+    const auto* source = reinterpret_cast<const Vector<T>*>(first_row_ + int64_t(row) * row_bytes_);
 #pragma unroll
     for (int strip = 0; strip < kStrips; ++strip) {
+      if (!has_changed || !owns(strip * kPerStrip)) continue;
 #pragma unroll
-      for (int k = 0; k < kCoefficients; ++k) row_[strip][k] = strips_[strip][int64_t(row) * kRowVectors + k * kTeam];
+      for (int k = 0; k < kCoefficients; ++k) row_[strip][k] = source[strip * kStripVectors + k * kTeam];
     }
   }
 
@@ -120,10 +117,10 @@ class Slice {
   }
 
  private:
-  static constexpr int kRowVectors = kCoefficients * kTeam;
+  static constexpr int kStripVectors = kCoefficients * kTeam;
 
-  const Vector<T>* strips_[kStrips];
-  int first_channel_, channels_;
+  const char* first_row_;
+  int row_bytes_, first_channel_, channels_;
   int cached_row_ = kNoRow;
   Vector<T> row_[kStrips][kCoefficients] = {};
 };
