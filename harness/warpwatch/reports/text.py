@@ -19,7 +19,8 @@ def quantity(value: float | None, unit: str = "") -> str:
         unit, scale = next(((name, size) for name, size in _TIME_UNITS if abs(value) >= size), _TIME_UNITS[-1])
         value /= scale
     digits = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-    return f"{digits} {unit}".rstrip()
+    # "unit" is asv's word for none.
+    return digits if unit in ("", "unit") else f"{digits} {unit}"
 
 
 def percent_change(ratio: float | None) -> str:
