@@ -72,7 +72,7 @@ FAULTS = [
     Fault(
         "missing warp barrier before the neighbours are shared",
         "tabulate/forward.h",
-        "= walk.own;\n      warp_barrier();",
+        "= walk.own;\n    warp_barrier();",
         "= walk.own;",
         _FORWARD,
         EVERYWHERE,

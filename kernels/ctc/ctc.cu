@@ -31,9 +31,9 @@ int describe(const kernels_ctc_batch* given, Batch* batch) {
   KERNELS_TRY(require_within("blank", given->blank, 0, given->alphabet - 1));
   KERNELS_TRY(require_within("label_count", given->label_count, 0, kMostCount));
   KERNELS_TRY(require_within("longest_label", given->longest_label, 0, kMostCount / given->frames));
-  *batch = {given->labels,       given->label_starts,  given->input_lengths,
-            int(given->frames),  int(given->samples),  int(given->alphabet),
-            int(given->blank),   int(given->longest_label), int(given->label_count)};
+  *batch = {given->labels,      given->label_starts,       given->input_lengths,
+            int(given->frames), int(given->samples),       int(given->alphabet),
+            int(given->blank),  int(given->longest_label), int(given->label_count)};
   return KERNELS_OK;
 }
 
@@ -119,8 +119,9 @@ int kernels_ctc_check_labels(const kernels_ctc_batch* given) {
     KERNELS_REQUIRE(sample.frames > 0, "sample %d has labels %d to %d: use a run of at most %d among the %d", n,
                     batch.label_starts[n], batch.label_starts[n + 1], batch.longest_label, batch.label_count);
     for (int i = 0; i < sample.length; ++i)
-      KERNELS_REQUIRE(batch.is_label(sample.labels[i]), "label %d of sample %d is %d: use 0 to %d, but not the blank, %d",
-                      i, n, sample.labels[i], batch.alphabet - 1, batch.blank);
+      KERNELS_REQUIRE(batch.is_label(sample.labels[i]),
+                      "label %d of sample %d is %d: use 0 to %d, but not the blank, %d", i, n, sample.labels[i],
+                      batch.alphabet - 1, batch.blank);
   }
   return KERNELS_OK;
 }

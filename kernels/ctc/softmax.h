@@ -1,7 +1,8 @@
 // p[t,n,k] = max(exp(u[t,n,k] − maxₖ u) / Σₖ exp(u[t,n,k] − maxₖ u), the smallest normal number)
 //
 // u and the gradient are [frames, samples, alphabet]. One block takes one row and holds it in registers, kHeld
-// elements to a thread, so that memory sees one read and one write. Only what is beyond the largest block is read again.
+// elements to a thread, so that memory sees one read and one write. Only what is beyond the largest block is read
+// again.
 #pragma once
 
 #include "ctc/batch.h"

@@ -3,16 +3,13 @@
 //   out[i,c,m]   = Σⱼ w·em[i,j,c]·h·G
 //   dz_dy[i,c,m] = Σⱼ w·(v_em[i,j,c]·h·G + em[i,j,c]·(h·G′·v_x[i,j] + G·v_two[i,j,m]))
 //
-// A team sums one atom's neighbours for one slice of the channels, in registers. There is about one block for each
-// multiprocessor, and it keeps to one slice (blockIdx.y) for all its atoms, so that the slice stays in its L1 cache.
+// A team sums one atom's neighbours for one slice of the channels, in registers. The slice is blockIdx.y, so the blocks
+// that run together have the same one, and find its rows in the L1 cache.
 #pragma once
 
 #include "tabulate/neighbours.h"
 
 namespace kernels::tabulate {
-
-constexpr int kForwardThreads = 512, kForwardStrips = 1;
-constexpr int kGradGradThreads = 448, kGradGradStrips = 1;
 
 template <class T>
 struct Direction {
@@ -27,110 +24,95 @@ struct alignas(16) MovingNeighbour {
   Components<T> v_em;      // times the weight
 };
 
-template <class T, int kStrips>
-__device__ inline void store_sums(const Slice<T, kStrips>& slice, const Components<T>* sums, T* out, int channels) {
+template <class T>
+__device__ inline void store_sums(const Slice<T>& slice, const Components<T>* sums, int channels, T* out) {
 #pragma unroll
   for (int n = 0; n < slice.kChannels; ++n) {
     if (!slice.owns(n)) continue;
 #pragma unroll
-    for (int c = 0; c < kComponents; ++c) out[c * channels + slice.channel(n)] = sums[n].at[c];
+    for (int c = 0; c < kComponents; ++c)
+      out[(team_atom() * kComponents + c) * channels + slice.channel(n)] = sums[n].at[c];
   }
 }
 
 template <class T>
-__global__ void __launch_bounds__(kForwardThreads) forward(Table<T> table, Neighbours<T> neighbours, T* out) {
-  constexpr int kTeams = kForwardThreads / kTeam, kChannels = Slice<T, kForwardStrips>::kChannels;
+__global__ void __launch_bounds__(kThreads, kResidentBlocks) forward(Table<T> table, Neighbours<T> neighbours, T* out) {
   __shared__ Board<Neighbour<T>> boards[kTeams];
   Neighbour<T>* board = boards[threadIdx.x / kTeam].of;
-  Slice<T, kForwardStrips> slice(table, blockIdx.y);
-
-  for (int64_t first = blockIdx.x * kTeams; first < neighbours.atoms; first += gridDim.x * kTeams) {
-    const int64_t atom = first + threadIdx.x / kTeam;
-    Components<T> sums[kChannels] = {};
-    for (Walk<T> walk(neighbours, atom); walk.advance(table);) {
-      board[threadIdx.x % kTeam] = walk.own;
-      warp_barrier();
-      walk.for_each_slot([&](int slot, auto is_plain) {
-        constexpr bool kIsPlain = decltype(is_plain)::value;
-        const Neighbour<T> neighbour = board[slot];
-        Embedding<T> g[kChannels];
-        slice.seek(neighbour.place.row);
-        embed<kIsPlain>(slice, table, neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
-        if (!kIsPlain && neighbours.two_embed) {
-          const T* two = neighbours.two_embed + walk.pair(slot) * table.channels;
+  Slice<T> slice(table, blockIdx.y * kSliceStrips);
+  constexpr int kChannels = Slice<T>::kChannels;
+  Components<T> sums[kChannels] = {};
+  Walk<T> walk(neighbours);
+  while (walk.advance(table)) {
+    board[threadIdx.x % kTeam] = walk.own;
+    warp_barrier();
+    walk.for_each_slot([&](int slot, auto is_plain) {
+      constexpr bool kIsPlain = decltype(is_plain)::value;
+      const Neighbour<T> neighbour = board[slot];
+      Embedding<T> g[kChannels];
+      slice.seek(neighbour.place.row);
+      embed<kIsPlain>(slice, table, neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
 #pragma unroll
-          for (int n = 0; n < kChannels; ++n)
-            if (slice.owns(n)) g[n].value *= 1 + two[slice.channel(n)];
-        }
+      for (int n = 0; n < kChannels; ++n) {
+        if (!kIsPlain && neighbours.two_embed && slice.owns(n))
+          g[n].value *= 1 + neighbours.two_embed[walk.pair(slot) * table.channels + slice.channel(n)];
 #pragma unroll
-        for (int n = 0; n < kChannels; ++n) {
-#pragma unroll
-          for (int c = 0; c < kComponents; ++c) sums[n].at[c] += neighbour.em.at[c] * g[n].value;
-        }
-      });
-      warp_barrier();
-    }
-    if (atom < neighbours.atoms) store_sums(slice, sums, out + atom * kComponents * table.channels, table.channels);
+        for (int c = 0; c < kComponents; ++c) sums[n].at[c] += neighbour.em.at[c] * g[n].value;
+      }
+    });
+    warp_barrier();
   }
+  if (team_atom() < neighbours.atoms) store_sums(slice, sums, table.channels, out);
 }
 
 template <class T>
-__global__ void __launch_bounds__(kGradGradThreads)
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
     grad_grad(Table<T> table, Neighbours<T> neighbours, Direction<T> v, T* dz_dy) {
-  constexpr int kTeams = kGradGradThreads / kTeam, kChannels = Slice<T, kGradGradStrips>::kChannels;
   __shared__ Board<MovingNeighbour<T>> boards[kTeams];
   MovingNeighbour<T>* board = boards[threadIdx.x / kTeam].of;
-  Slice<T, kGradGradStrips> slice(table, blockIdx.y);
+  Slice<T> slice(table, blockIdx.y * kSliceStrips);
+  constexpr int kChannels = Slice<T>::kChannels;
   const int lane = threadIdx.x % kTeam;
-
-  for (int64_t first = blockIdx.x * kTeams; first < neighbours.atoms; first += gridDim.x * kTeams) {
-    const int64_t atom = first + threadIdx.x / kTeam;
-    Components<T> sums[kChannels] = {};
-    Walk<T> walk(neighbours, atom);
-    Components<T> v_em = {};
-    T v_x = 0;
-    const auto fetch = [&] {
-      if (!walk.has_next()) return;
-      v_em = load_components(v.em, walk.next_pair());
-      v_x = v.em_x[walk.next_pair()];
-    };
+  Components<T> sums[kChannels] = {};
+  Walk<T> walk(neighbours);
+  Components<T> v_em = {};
+  T v_x = 0;
+  const auto fetch = [&] {
+    if (!walk.has_next()) return;
+    v_em = load_components(v.em, walk.next_pair());
+    v_x = v.em_x[walk.next_pair()];
+  };
+  fetch();
+  while (walk.advance(table)) {
+    const Components<T> em = scaled(walk.own.em, neighbours.two_embed ? 1 : v_x);
+    board[lane] = {{em, walk.own.place}, scaled(v_em, walk.weight(lane))};
     fetch();
-    while (walk.advance(table)) {
-      board[lane] = {{scaled(walk.own.em, neighbours.two_embed ? 1 : v_x), walk.own.place}, scaled(v_em, walk.weight(lane))};
-      fetch();
-      warp_barrier();
-      walk.for_each_slot([&](int slot, auto is_plain) {
-        constexpr bool kIsPlain = decltype(is_plain)::value;
-        const MovingNeighbour<T> moving = board[slot];
-        Embedding<T> g[kChannels];
-        slice.seek(moving.neighbour.place.row);
-        embed<kIsPlain>(slice, table, moving.neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
-        T change[kChannels];  // what multiplies em
+    warp_barrier();
+    walk.for_each_slot([&](int slot, auto is_plain) {
+      constexpr bool kIsPlain = decltype(is_plain)::value;
+      const MovingNeighbour<T> moving = board[slot];
+      Embedding<T> g[kChannels];
+      slice.seek(moving.neighbour.place.row);
+      embed<kIsPlain>(slice, table, moving.neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
 #pragma unroll
-        for (int n = 0; n < kChannels; ++n) change[n] = g[n].slope;
-        if (!kIsPlain && neighbours.two_embed) {
-#pragma unroll
-          for (int n = 0; n < kChannels; ++n) {
-            if (!slice.owns(n)) continue;
-            const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
-            const T h = 1 + neighbours.two_embed[element];
-            change[n] = h * g[n].slope * v.em_x[walk.pair(slot)] + g[n].value * v.two_embed[element];
-            g[n].value *= h;
-          }
+      for (int n = 0; n < kChannels; ++n) {
+        T times_v_em = g[n].value, times_em = g[n].slope;
+        if (!kIsPlain && neighbours.two_embed && slice.owns(n)) {
+          const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
+          const T h = 1 + neighbours.two_embed[element];
+          times_v_em = h * g[n].value;
+          times_em = h * g[n].slope * v.em_x[walk.pair(slot)] + g[n].value * v.two_embed[element];
         }
 #pragma unroll
-        for (int n = 0; n < kChannels; ++n) {
-#pragma unroll
-          for (int c = 0; c < kComponents; ++c) {
-            sums[n].at[c] += moving.v_em.at[c] * g[n].value;
-            sums[n].at[c] += moving.neighbour.em.at[c] * change[n];
-          }
+        for (int c = 0; c < kComponents; ++c) {
+          sums[n].at[c] += moving.v_em.at[c] * times_v_em;
+          sums[n].at[c] += moving.neighbour.em.at[c] * times_em;
         }
-      });
-      warp_barrier();
-    }
-    if (atom < neighbours.atoms) store_sums(slice, sums, dz_dy + atom * kComponents * table.channels, table.channels);
+      }
+    });
+    warp_barrier();
   }
+  if (team_atom() < neighbours.atoms) store_sums(slice, sums, table.channels, dz_dy);
 }
 
 }  // namespace kernels::tabulate

@@ -3,15 +3,13 @@
 //   dy_dem_x[i,j] = w·Σₘ h·G′·Q      dy_dem[i,j,c] = w·Σₘ h·G·dy[i,c,m]      dy_dtwo[i,j,m] = w·G·Q
 //
 // A team walks its atom once for each slice of the channels, with that slice of dy in registers, and adds the slice's
-// share to the outputs. The same lane adds every share of a slot, so their order is fixed. The teams of a block pass
-// through the slices, and down the rows, at about the same pace, and so find each other's rows in the L1 cache.
+// share to the outputs. The same lane adds every share of an element, so their order is fixed. Teams pass through the
+// slices, and down the rows, at about the same pace, and so find each other's rows in the L1 cache.
 #pragma once
 
 #include "tabulate/neighbours.h"
 
 namespace kernels::tabulate {
-
-constexpr int kGradThreads = 384, kGradStrips = 2;
 
 template <class T>
 struct Gradients {
@@ -76,71 +74,74 @@ __device__ inline void clear_slots(T* array, int width, int64_t first_pair, int6
 }
 
 template <class T>
-__global__ void __launch_bounds__(kGradThreads)
-    grad(Table<T> table, Neighbours<T> neighbours, const T* dy, Gradients<T> out) {
-  constexpr int kTeams = kGradThreads / kTeam, kChannels = Slice<T, kGradStrips>::kChannels;
+__device__ inline void add_slice(int first_strip, const Table<T>& table, const Neighbours<T>& neighbours, const T* dy,
+                                 const Gradients<T>& out) {
   __shared__ Board<Neighbour<T>> boards[kTeams];
   __shared__ SlotSums<T> all_sums[kTeams][kTeam];
   Neighbour<T>* board = boards[threadIdx.x / kTeam].of;
   SlotSums<T>* sums = all_sums[threadIdx.x / kTeam];
-  const int lane = threadIdx.x % kTeam;
-  const int64_t atom = int64_t(blockIdx.x) * kTeams + threadIdx.x / kTeam;
-  const bool has_atom = atom < neighbours.atoms;
-
-  for (int index = 0; index * kGradStrips < table.strips; ++index) {
-    Slice<T, kGradStrips> slice(table, index);
-    Components<T> dy_of[kChannels] = {};
+  Slice<T> slice(table, first_strip);
+  constexpr int kChannels = Slice<T>::kChannels;
+  const bool is_first = first_strip == 0;
+  const int64_t atom = team_atom();
+  Components<T> dy_of[kChannels] = {};
 #pragma unroll
-    for (int n = 0; n < kChannels; ++n) {
-      if (!has_atom || !slice.owns(n)) continue;
+  for (int n = 0; n < kChannels; ++n) {
+    if (atom >= neighbours.atoms || !slice.owns(n)) continue;
 #pragma unroll
-      for (int c = 0; c < kComponents; ++c)
-        dy_of[n].at[c] = dy[(atom * kComponents + c) * table.channels + slice.channel(n)];
-    }
-
-    Walk<T> walk(neighbours, atom);
-    while (walk.advance(table)) {
-      board[lane] = walk.own;
-      warp_barrier();
-      SlotSums<T> own = {};
-      walk.template for_each_slot<true>([&](int slot, auto is_plain) {
-        constexpr bool kIsPlain = decltype(is_plain)::value;
-        const bool is_live = kIsPlain || slot < walk.count;
-        const Neighbour<T> neighbour = board[slot];
-        if (is_live) slice.seek(neighbour.place.row);
-        // The slot before is summed while this one's row is on its way.
-        if (slot > 0) sum_over_team(own, &sums[slot - 1]);
-        if (!is_live) return;
-
-        Embedding<T> g[kChannels];
-        embed<kIsPlain>(slice, table, neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
-        own = {};
-#pragma unroll
-        for (int n = 0; n < kChannels; ++n) {
-          T q = 0;  // times the weight
-#pragma unroll
-          for (int c = 0; c < kComponents; ++c) q += neighbour.em.at[c] * dy_of[n].at[c];
-          if (!kIsPlain && neighbours.two_embed && slice.owns(n)) {
-            const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
-            const T h = 1 + neighbours.two_embed[element];
-            out.two_embed[element] = g[n].value * q;
-            g[n] = {h * g[n].value, h * g[n].slope};
-          }
-#pragma unroll
-          for (int c = 0; c < kComponents; ++c) own.at[c] += g[n].value * dy_of[n].at[c];
-          own.at[kComponents] += g[n].slope * q;
-        }
-      });
-      sum_over_team(own, &sums[kTeam - 1]);
-      warp_barrier();
-      contribute_round(out, walk, sums, index == 0);
-    }
-    if (index > 0 || !has_atom) continue;
-    const int64_t first_folded = atom * neighbours.slots + walk.end(), end = (atom + 1) * neighbours.slots;
-    clear_slots(out.em_x, 1, first_folded, end);
-    clear_slots(out.em, kComponents, first_folded, end);
-    if (out.two_embed) clear_slots(out.two_embed, table.channels, first_folded, end);
+    for (int c = 0; c < kComponents; ++c)
+      dy_of[n].at[c] = dy[(atom * kComponents + c) * table.channels + slice.channel(n)];
   }
+
+  Walk<T> walk(neighbours);
+  while (walk.advance(table)) {
+    board[threadIdx.x % kTeam] = walk.own;
+    warp_barrier();
+    SlotSums<T> own = {};
+    walk.template for_each_slot<true>([&](int slot, auto is_plain) {
+      constexpr bool kIsPlain = decltype(is_plain)::value;
+      const bool is_live = kIsPlain || slot < walk.count;
+      const Neighbour<T> neighbour = board[slot];
+      if (is_live) slice.seek(neighbour.place.row);
+      // The slot before is summed while this one's row is on its way.
+      if (slot > 0) sum_over_team(own, &sums[slot - 1]);
+      if (!is_live) return;
+
+      Embedding<T> g[kChannels];
+      embed<kIsPlain>(slice, table, neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
+      own = {};
+#pragma unroll
+      for (int n = 0; n < kChannels; ++n) {
+        T q = 0;  // times the weight
+#pragma unroll
+        for (int c = 0; c < kComponents; ++c) q += neighbour.em.at[c] * dy_of[n].at[c];
+        if (!kIsPlain && neighbours.two_embed && slice.owns(n)) {
+          const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
+          const T h = 1 + neighbours.two_embed[element];
+          out.two_embed[element] = g[n].value * q;
+          g[n] = {h * g[n].value, h * g[n].slope};
+        }
+#pragma unroll
+        for (int c = 0; c < kComponents; ++c) own.at[c] += g[n].value * dy_of[n].at[c];
+        own.at[kComponents] += g[n].slope * q;
+      }
+    });
+    sum_over_team(own, &sums[kTeam - 1]);
+    warp_barrier();
+    contribute_round(out, walk, sums, is_first);
+  }
+
+  if (!is_first || atom >= neighbours.atoms) return;
+  const int64_t first_folded = atom * neighbours.slots + walk.end(), end = (atom + 1) * neighbours.slots;
+  clear_slots(out.em_x, 1, first_folded, end);
+  clear_slots(out.em, kComponents, first_folded, end);
+  if (out.two_embed) clear_slots(out.two_embed, table.channels, first_folded, end);
+}
+
+template <class T>
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
+    grad(Table<T> table, Neighbours<T> neighbours, const T* dy, Gradients<T> out) {
+  for (int strip = 0; strip < table.strips; strip += kSliceStrips) add_slice(strip, table, neighbours, dy, out);
 }
 
 }  // namespace kernels::tabulate

@@ -12,6 +12,10 @@
 namespace kernels::tabulate {
 
 constexpr int kComponents = 4;
+constexpr int kThreads = 128, kTeams = kThreads / kTeam;
+constexpr int kResidentBlocks = 3;  // caps the registers: two blocks hide too little waiting, and four would spill
+
+__device__ inline int64_t team_atom() { return int64_t(blockIdx.x) * kTeams + threadIdx.x / kTeam; }
 
 template <class T>
 struct Neighbours {
@@ -73,9 +77,10 @@ class Walk {
   int count = 0;     // slots of this round that carry weight
   Neighbour<T> own;  // this lane's slot
 
-  __device__ Walk(const Neighbours<T>& neighbours, int64_t atom)
-      : neighbours_(neighbours), first_pair_(atom * neighbours.slots),
-        is_done_(atom >= neighbours.atoms || neighbours.slots == 0) {
+  __device__ explicit Walk(const Neighbours<T>& neighbours)
+      : neighbours_(neighbours),
+        first_pair_(team_atom() * neighbours.slots),
+        is_done_(team_atom() >= neighbours.atoms || neighbours.slots == 0) {
     if (!is_done_) last_x_ = neighbours.em_x[first_pair_ + neighbours.slots - 1];
     fetch();
   }
@@ -107,7 +112,7 @@ class Walk {
   template <bool kInUnison = false, class Step>
   __device__ void for_each_slot(Step step) const {
     if (is_plain_) {
-#pragma unroll
+#pragma unroll 4
       for (int slot = 0; slot < kTeam; ++slot) step(slot, std::true_type());
     } else {
 #pragma unroll 1
@@ -144,9 +149,9 @@ class Walk {
 };
 
 // G and G′ for each of the lane's channels, in the row that the slice holds.
-template <bool kIsInside, class T, int kStrips>
-__device__ inline void embed(const Slice<T, kStrips>& slice, const Table<T>& table, T offset, const T* x,
-                             Embedding<T> (&g)[Slice<T, kStrips>::kChannels]) {
+template <bool kIsInside, class T>
+__device__ inline void embed(const Slice<T>& slice, const Table<T>& table, T offset, const T* x,
+                             Embedding<T> (&g)[Slice<T>::kChannels]) {
 #pragma unroll
   for (int n = 0; n < slice.kChannels; ++n) g[n] = slice.evaluate(n, offset);
   if constexpr (!kIsInside) {

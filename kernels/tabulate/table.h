@@ -6,7 +6,7 @@
 //
 // Reading the table is the whole cost: 6 coefficients for about 9 multiply-adds. So it is first packed as
 // [row][strip][coefficient][lane][channel of the lane], a strip being 128 bytes of channels. Eight lanes then read one
-// whole cache line at a time, and the busy rows of one strip fit a multiprocessor's L1 cache.
+// whole cache line at a time, and the busy rows of a slice of two strips fit a multiprocessor's L1 cache.
 #pragma once
 
 #include <math.h>
@@ -16,7 +16,8 @@
 namespace kernels::tabulate {
 
 constexpr int kCoefficients = 6;
-constexpr int kTeam = 8;  // lanes that share an atom; a warp of either width holds whole teams
+constexpr int kTeam = 8;         // lanes that share an atom; a warp of either width holds whole teams
+constexpr int kSliceStrips = 2;  // more would spill registers, and fewer would repeat each lookup more often
 constexpr int kNoRow = -1;
 
 template <class T>
@@ -65,7 +66,8 @@ __global__ void pack_table(const T* __restrict__ coefficients, T* __restrict__ p
   T* target = packed + (row * gridDim.y + blockIdx.y) * kCoefficients * kStripChannels<T> + within;
 #pragma unroll
   for (int k = 0; k < kCoefficients; ++k)
-    target[k * kStripChannels<T>] = channel < channels ? coefficients[(row * channels + channel) * kCoefficients + k] : 0;
+    target[k * kStripChannels<T>] =
+        channel < channels ? coefficients[(row * channels + channel) * kCoefficients + k] : 0;
 }
 
 template <class T>
@@ -73,30 +75,30 @@ struct Embedding {
   T value, slope;
 };
 
-// One lane's part of a slice of kStrips strips, with the coefficients of the row that it last used.
-template <class T, int kStrips>
+// One lane's part of a slice of the channels, with the coefficients of the row that it last used.
+template <class T>
 class Slice {
  public:
   static constexpr int kPerStrip = Vector<T>::kSize;
-  static constexpr int kChannels = kStrips * kPerStrip;
+  static constexpr int kChannels = kSliceStrips * kPerStrip;
 
-  __device__ Slice(const Table<T>& table, int index)
-      : first_row_(reinterpret_cast<const char*>(table.packed + index * kStrips * kStripVectors + threadIdx.x % kTeam)),
+  __device__ Slice(const Table<T>& table, int first_strip)
+      : first_row_(reinterpret_cast<const char*>(table.packed + first_strip * kStripVectors + threadIdx.x % kTeam)),
         row_bytes_(table.strips * kStripVectors * sizeof(Vector<T>)),
-        first_channel_(index * kStrips * kStripChannels<T> + threadIdx.x % kTeam * kPerStrip),
+        first_channel_(first_strip * kStripChannels<T> + threadIdx.x % kTeam * kPerStrip),
         channels_(table.channels) {}
 
   // The table's channel behind the lane's nth.
   __device__ int channel(int n) const { return first_channel_ + n / kPerStrip * kStripChannels<T> + n % kPerStrip; }
   __device__ bool owns(int n) const { return channel(n) < channels_; }
 
-  // Sorted neighbours often share a row.
+  // Sorted neighbours often share a row, and the last slice may be short. Neither costs a load.
   __device__ void seek(int row) {
     const bool has_changed = row != cached_row_;
     cached_row_ = row;
     const auto* source = reinterpret_cast<const Vector<T>*>(first_row_ + int64_t(row) * row_bytes_);
 #pragma unroll
-    for (int strip = 0; strip < kStrips; ++strip) {
+    for (int strip = 0; strip < kSliceStrips; ++strip) {
       if (!has_changed || !owns(strip * kPerStrip)) continue;
 #pragma unroll
       for (int k = 0; k < kCoefficients; ++k) row_[strip][k] = source[strip * kStripVectors + k * kTeam];
@@ -122,7 +124,7 @@ class Slice {
   const char* first_row_;
   int row_bytes_, first_channel_, channels_;
   int cached_row_ = kNoRow;
-  Vector<T> row_[kStrips][kCoefficients] = {};
+  Vector<T> row_[kSliceStrips][kCoefficients] = {};
 };
 
 }  // namespace kernels::tabulate

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kMostRows = 1 << 24;  // a float counts exactly this far
 constexpr int64_t kMostChannels = 1 << 19;
-constexpr int64_t kMostAtoms = 1 << 30;
+constexpr int64_t kMostAtoms = 1 << 28;  // HIP counts a grid's threads in 32 bits
 constexpr int64_t kMostSlots = 1 << 24;
 constexpr int kPlainThreads = 256;
 
@@ -55,8 +55,12 @@ int describe(const kernels_neighbours* given, Neighbours<T>* neighbours) {
   KERNELS_REQUIRE(given->slots >= 0 && given->slots <= kMostSlots, "slots is %lld: use 0 to %lld",
                   (long long)given->slots, (long long)kMostSlots);
   KERNELS_REQUIRE(given->atoms * given->slots == 0 || (given->em_x && given->em), "em_x or em is null");
-  *neighbours = {static_cast<const T*>(given->em_x), static_cast<const T*>(given->em),
-                 static_cast<const T*>(given->two_embed), int(given->atoms), int(given->slots), given->is_sorted != 0};
+  *neighbours = {static_cast<const T*>(given->em_x),
+                 static_cast<const T*>(given->em),
+                 static_cast<const T*>(given->two_embed),
+                 int(given->atoms),
+                 int(given->slots),
+                 given->is_sorted != 0};
   return KERNELS_OK;
 }
 
@@ -72,14 +76,9 @@ int pack(const kernels_table& given, void* workspace, kernels_stream stream, Tab
                 rows, table->channels);
 }
 
-// The multiprocessors are shared out among the slices.
-int sliced_grid(int atoms, int slices, int threads, Grid* grid) {
-  Device device;
-  KERNELS_TRY(current_device(&device));
-  const int wanted = ceil_div(atoms, threads / kTeam);
-  const int available = device.multiprocessors > slices ? device.multiprocessors / slices : 1;
-  *grid = {dim3(wanted < available ? wanted : available, slices), dim3(threads)};
-  return KERNELS_OK;
+template <class T>
+Grid by_atom_and_slice(const Neighbours<T>& neighbours, const Table<T>& table) {
+  return {dim3(ceil_div(neighbours.atoms, kTeams), ceil_div(table.strips, kSliceStrips)), dim3(kThreads)};
 }
 
 }  // namespace
@@ -124,9 +123,7 @@ int kernels_tabulate_forward(const kernels_table* given, const kernels_neighbour
     KERNELS_REQUIRE(out || neighbours.atoms == 0, "out is null");
     Table<T> table;
     KERNELS_TRY(pack(*given, workspace, stream, &table));
-    Grid grid;
-    KERNELS_TRY(sliced_grid(neighbours.atoms, ceil_div(table.strips, kForwardStrips), kForwardThreads, &grid));
-    return launch(forward<T>, grid, stream, table, neighbours, static_cast<T*>(out));
+    return launch(forward<T>, by_atom_and_slice(neighbours, table), stream, table, neighbours, static_cast<T*>(out));
   });
 }
 
@@ -143,8 +140,8 @@ int kernels_tabulate_grad(const kernels_table* given, const kernels_neighbours* 
     Table<T> table;
     KERNELS_TRY(pack(*given, workspace, stream, &table));
     const Gradients<T> out{static_cast<T*>(dy_dem_x), static_cast<T*>(dy_dem), static_cast<T*>(dy_dtwo)};
-    const int blocks = neighbours.slots ? ceil_div(neighbours.atoms, kGradThreads / kTeam) : 0;
-    return launch(grad<T>, {dim3(blocks), dim3(kGradThreads)}, stream, table, neighbours, static_cast<const T*>(dy), out);
+    const int blocks = neighbours.slots ? ceil_div(neighbours.atoms, kTeams) : 0;
+    return launch(grad<T>, {dim3(blocks), dim3(kThreads)}, stream, table, neighbours, static_cast<const T*>(dy), out);
   });
 }
 
@@ -162,9 +159,8 @@ int kernels_tabulate_grad_grad(const kernels_table* given, const kernels_neighbo
     }
     Table<T> table;
     KERNELS_TRY(pack(*given, workspace, stream, &table));
-    Grid grid;
-    KERNELS_TRY(sliced_grid(neighbours.atoms, ceil_div(table.strips, kGradGradStrips), kGradGradThreads, &grid));
     const Direction<T> v{static_cast<const T*>(v_em_x), static_cast<const T*>(v_em), static_cast<const T*>(v_two)};
-    return launch(grad_grad<T>, grid, stream, table, neighbours, v, static_cast<T*>(dz_dy));
+    return launch(grad_grad<T>, by_atom_and_slice(neighbours, table), stream, table, neighbours, v,
+                  static_cast<T*>(dz_dy));
   });
 }
