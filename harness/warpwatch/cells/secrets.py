@@ -29,7 +29,8 @@ def redact(text: str) -> str:
 def _without_start(text: str, secret: str, label: str) -> str:
     start, rest = secret[:_SHORTEST_PART], secret[_SHORTEST_PART:]
     first, *others = text.split(start)
-    return label.join([first, *(other[len(os.path.commonprefix([other, rest])) :] for other in others)])
+    shared = (len(os.path.commonprefix([other, rest])) for other in others)  # noqa: RUF071 (they are not paths)
+    return label.join([first, *(other[length:] for other, length in zip(others, shared, strict=True))])
 
 
 def _is_secret(name: str) -> bool:

@@ -8,6 +8,7 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
@@ -59,10 +60,11 @@ class Agent:
                 dashboard_address=f"{LOOPBACK}:0",
                 local_directory=folder,
                 nthreads=_THREADS,
+                executor=ThreadPoolExecutor(_THREADS),  # Dask's own starts them all, and each wakes once a second
                 memory_limit=0,
                 death_timeout=connection.timeout,
                 startup_information={NAME: lambda _: self.offer.advertisement()},
-                metrics={NAME: lambda _: self._gate.tasks},
+                metrics={NAME: lambda _: list(self._calls)},
             )
             worker.extensions[NAME] = self
             try:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from warpwatch.cells.build import Build
 from warpwatch.cells.building.needs import needs_of
 from warpwatch.jobs.fleet.calls import HostLeftError
+from warpwatch.jobs.fleet.moving import relocated
 from warpwatch.jobs.fleet.offer import Claim
 from warpwatch.jobs.fleet.parcels import PIECE_BYTES, Blobs, history_files, image_files, settings_files, suite_files
 from warpwatch.jobs.fleet.roster import Host, HostDiedError, Roster
@@ -48,7 +49,7 @@ class Made:
 class Courier:
     def __init__(self, project: Project, roster: Roster, folder: Path) -> None:
         """The suite is read now, so that editing on during the job changes nothing."""
-        self._project, self._call = project, roster.call
+        self._project, self._roster, self._call = project, roster, roster.call
         self._blobs = Blobs(folder)
         self._settings, self._suite = self._blobs.keep(settings_files(project)), self._blobs.keep(suite_files(project))
         self._sent: defaultdict[Host, set[str]] = defaultdict(set)
@@ -77,7 +78,9 @@ class Courier:
             await self._send(host, history)
             async with self._locks["history", host]:
                 await self._call(host, "add_history", history)
-        build, can_move = await self._call(host, "build", claim, there, listing, compiler)
+        others = (other for other in self._roster.hosts if other is not host)
+        may_move = any(cell.backend == "emulator" or other.offer.device(cell) for other in others)
+        build, can_move = await self._call(host, "build", claim, there, listing, compiler, may_move)
         return Made(replace(build, cell=cell), host, can_move, {host: build})
 
     async def bring(self, made: Made, host: Host, claim: Claim) -> Build:
@@ -85,12 +88,17 @@ class Courier:
         cell = await self.cell_on(host, made.build.cell)
         if made.build.status != "ok":
             return replace(made.build, cell=cell)
-        async with self._locks[made, host]:
-            if host not in made.copies:
-                original, blob, size = await self._once(made, lambda: self._fetch(made))
+        if host not in made.copies:
+            original, blob, size = await self._once(made, lambda: self._fetch(made))
+
+            async def deliver() -> Path:
                 for offset in range(0, size, PIECE_BYTES):
                     await self._call(host, "receive", [self._blobs.piece(blob, offset)])
-                made.copies[host] = await self._call(host, "unpack", claim, replace(original, cell=cell), blob)
+                folder: Path = await self._call(host, "unpack", claim, blob)
+                return folder
+
+            # Commits with the same source share one archive.
+            made.copies[host] = relocated(replace(original, cell=cell), await self._once((host, blob), deliver))
         return made.copies[host]
 
     def has(self, made: Made) -> bool:
@@ -113,9 +121,13 @@ class Courier:
             raise BuildLostError
         holder = made.holders[0]
         try:
-            blob, size = await self._call(holder, "pack", made.copies[holder])
-            for offset in range(0, size, PIECE_BYTES):
-                self._blobs.receive([await self._call(holder, "piece", blob, offset)])
+            blob, size = await self._call(holder, "archive_of", made.copies[holder])
+
+            async def download() -> None:
+                for offset in range(0, size, PIECE_BYTES):
+                    self._blobs.receive([await self._call(holder, "piece", blob, offset)])
+
+            await self._once(blob, download)
         except (HostDiedError, HostLeftError):
             raise BuildLostError from None
         return made.copies[holder], blob, size

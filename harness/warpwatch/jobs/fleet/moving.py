@@ -30,11 +30,14 @@ def pack(build: Build, archive: Path) -> None:
         tar.add(str(build.folder), ".", filter=without_owner)
 
 
-def unpack(build: Build, archive: Path, folder: Path) -> Build:
+def unpack(archive: Path, folder: Path) -> None:
     with tarfile.open(archive) as tar:
         # Python has these filters from 3.11.4 on. Its default one refuses a source's links to the system's files.
         tar.extraction_filter = getattr(tarfile, "tar_filter", None)
         tar.extractall(folder)
+
+
+def relocated(build: Build, folder: Path) -> Build:
     variables = {name: value.replace(str(build.folder), str(folder)) for name, value in build.variables.items()}
     return replace(build, folder=folder, variables=variables)
 

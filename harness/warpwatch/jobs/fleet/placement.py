@@ -113,6 +113,5 @@ class Placement:
 def _cost(host: Host, need: Need) -> tuple[bool, bool, bool, bool, int, str]:
     """Best is a host that can start at once, that no other job is using, and that need be sent nothing."""
     keeps_a_gpu_idle = need.claim != "gpu" and bool(host.offer.gpus)
-    shared = host.tasks > host.load.tasks + (host in need.favourites)
     waits = not host.load.admits(need.claim)
-    return waits, shared, host not in need.favourites, keeps_a_gpu_idle, host.load.tasks, host.offer.name
+    return waits, host.is_shared, host not in need.favourites, keeps_a_gpu_idle, host.load.tasks, host.offer.name

@@ -36,7 +36,7 @@ class Host:
     load: Load
     gone: asyncio.Future[None]
     left: bool = False
-    tasks: int = 0  # of all jobs, at its last heartbeat
+    is_shared: bool = False  # whether another job was at work there, at its last heartbeat
     opening: Future[bytes] | None = field(default=None, repr=False)
 
 
@@ -162,7 +162,8 @@ class Roster:
             offer = Offer.from_json(advertisement["offer"])
             if offer.identity not in self._known:
                 self._add(Host(address, offer, Load(offer), asyncio.get_running_loop().create_future()))
-            self._known[offer.identity].tasks = worker["metrics"].get(NAME, 0)
+            working = worker["metrics"].get(NAME, ())
+            self._known[offer.identity].is_shared = any(not job.startswith(self.job) for job in working)
             present.add(offer.identity)
         for host in [host for host in self.hosts if host.offer.identity not in present]:
             self._remove(host, "has died or is cut off. Its unfinished work is done again", left=False)

@@ -51,10 +51,6 @@ class Gate:
         self._queue: list[object] = []
         self._changed = threading.Condition()
 
-    @property
-    def tasks(self) -> int:
-        return self._load.tasks + len(self._queue)
-
     @contextmanager
     def holding(self, claim: Claim) -> Iterator[None]:
         ticket = object()
@@ -99,6 +95,7 @@ class Workbench:
         self._blobs = Blobs(Path(tempfile.mkdtemp(dir=cache_folder() / "scratch")))
         self._exit.callback(remove_folder, self._blobs.folder)
         self._repository = self._blobs.folder / "repository"
+        self._archives: dict[Path | None, Path] = {}
         self._started: WatchedMachine | None = None
         self.is_ending = False
 
@@ -146,7 +143,9 @@ class Workbench:
         except CellUnavailableError as error:
             return error
 
-    def build(self, claim: Claim, cell: Cell, listing: Source, compiler: str | None) -> tuple[Build, bool]:
+    def build(
+        self, claim: Claim, cell: Cell, listing: Source, compiler: str | None, may_move: bool
+    ) -> tuple[Build, bool]:
         """The build, and whether it can move. `compiler` is the one that the job's other builds have."""
         with self._holding(claim):
             with suppress(CellUnavailableError):  # the builder knows whether it needs a compiler at all
@@ -154,21 +153,24 @@ class Workbench:
                     return unbuilt(cell, listing, "skipped", other_compiler(ours, compiler)), False
             repository = self._repository if self._repository.exists() else None
             build = self._machine.build(cell, replace(self._blobs.source(listing), repository=repository))
-            return build, moving.can_move(build)
+            if (can_move := moving.can_move(build)) and may_move:
+                self._pack(build)  # now, or another host's GPU would wait for whatever this host does next
+            return build, can_move
 
-    def pack(self, build: Build) -> tuple[str, int]:
-        """The archive's name among the blobs, and its size."""
-        archive = self._blobs.folder / uuid.uuid4().hex
-        with self._holding("slot"):
-            moving.pack(build, archive)
+    def archive_of(self, build: Build) -> tuple[str, int]:
+        """Its name among the blobs, and its size."""
+        if build.folder not in self._archives:
+            with self._holding("slot"):
+                self._pack(build)
+        archive = self._archives[build.folder]
         return archive.name, archive.stat().st_size
 
-    def unpack(self, claim: Claim, build: Build, blob: str) -> Build:
-        archive = self._blobs.folder / blob
+    def unpack(self, claim: Claim, blob: str) -> Path:
+        archive, folder = self._blobs.folder / blob, self._blobs.folder / f"{blob}.build"
         with self._holding(claim):
-            moved = moving.unpack(build, archive, archive.with_suffix(".build"))
+            moving.unpack(archive, folder)
         archive.unlink()
-        return moved
+        return folder
 
     def measure(self, attempt: Attempt, builds: Sequence[Build], request: Request) -> list[Row]:
         """One build is measured, and two are compared. The rows travel together, so that a retry repeats none."""
@@ -192,6 +194,11 @@ class Workbench:
     def _machine(self) -> WatchedMachine:
         assert self._started is not None, "the client sends the project first"
         return self._started
+
+    def _pack(self, build: Build) -> None:
+        if build.folder not in self._archives:
+            moving.pack(build, archive := self._blobs.folder / uuid.uuid4().hex)
+            self._archives[build.folder] = archive
 
     @contextmanager
     def _holding(self, claim: Claim) -> Iterator[None]:
