@@ -94,19 +94,21 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
       Embedding<T> g[kChannels];
       slice.seek(moving.neighbour.place.row);
       embed<kIsPlain>(slice, table, moving.neighbour.place.offset, neighbours.em_x + walk.pair(slot), g);
+      if (!kIsPlain && neighbours.two_embed) {
 #pragma unroll
-      for (int n = 0; n < kChannels; ++n) {
-        T times_v_em = g[n].value, times_em = g[n].slope;
-        if (!kIsPlain && neighbours.two_embed && slice.owns(n)) {
+        for (int n = 0; n < kChannels; ++n) {
+          if (!slice.owns(n)) continue;
           const int64_t element = walk.pair(slot) * table.channels + slice.channel(n);
           const T h = 1 + neighbours.two_embed[element];
-          times_v_em = h * g[n].value;
-          times_em = h * g[n].slope * v.em_x[walk.pair(slot)] + g[n].value * v.two_embed[element];
+          g[n] = {h * g[n].value, h * g[n].slope * v.em_x[walk.pair(slot)] + g[n].value * v.two_embed[element]};
         }
+      }
+#pragma unroll
+      for (int n = 0; n < kChannels; ++n) {
 #pragma unroll
         for (int c = 0; c < kComponents; ++c) {
-          sums[n].at[c] += moving.v_em.at[c] * times_v_em;
-          sums[n].at[c] += moving.neighbour.em.at[c] * times_em;
+          sums[n].at[c] += moving.v_em.at[c] * g[n].value;
+          sums[n].at[c] += moving.neighbour.em.at[c] * g[n].slope;
         }
       }
     });

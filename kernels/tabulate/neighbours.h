@@ -112,7 +112,7 @@ class Walk {
   template <bool kInUnison = false, class Step>
   __device__ void for_each_slot(Step step) const {
     if (is_plain_) {
-#pragma unroll 4
+#pragma unroll
       for (int slot = 0; slot < kTeam; ++slot) step(slot, std::true_type());
     } else {
 #pragma unroll 1
