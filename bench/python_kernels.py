@@ -21,10 +21,9 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from warpwatch.cells.gpus import find_gpus
-
 import warpwatch
 from support.guides import Reader
+from warpwatch.gpus import find_gpus
 
 STARTED = time.monotonic()
 PACKAGE = '''

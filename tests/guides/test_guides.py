@@ -104,7 +104,7 @@ def test_asv_projects(tmp_path):
     config = '// ours\n{"version": 1, "project": "sorter", "repo": ".", "branches": ["main"], /* b */\n'
     config += '"environment_type": "virtualenv"}'
     oldest = scratch.commit({**sorter(), "asv.conf.json": config})
-    reader = Reader(tmp_path, **offline_index(tmp_path / "index"), HOME=str(tmp_path), PYTHONPATH=str(scratch.root))
+    reader = Reader(tmp_path, **offline_index(tmp_path / "index"), HOME=str(tmp_path), ASV_PYTHONPATH=str(scratch.root))
     reader.folder = scratch.root
     reader.run("asv machine --yes")
     reader.run(f"asv run -E existing:{sys.executable} --set-commit-hash {oldest}")

@@ -45,7 +45,7 @@ class Build:
         """Whether a Kernel's library, and all that it could load, is the same. `libraries` are all the suite's."""
         if self.is_identical_to(other):
             return True
-        if self.python or self.surroundings != other.surroundings:
+        if self.surroundings != other.surroundings:
             return False
         if not all((build.products / library).is_file() for build in (self, other)):
             return False

@@ -18,7 +18,7 @@ IDENTICAL = "not run: the builds are identical"
 
 
 def compare_cases(
-    base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[int, int], None]
+    base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[float, int], None]
 ) -> Iterator[Result | Comparison]:
     try:
         cases = choose_cases(suite := head.cases(), request.bench)
@@ -44,7 +44,7 @@ def compare_cases(
             if info not in apart:
                 advance(next(done), len(cases))
         pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
-        yield from pairs.compare(apart, lambda: advance(next(done), len(cases)))
+        yield from pairs.compare(apart, lambda left: advance(len(cases) - left, len(cases)))
     except CaseError as error:  # only a fault of the whole cell gets this far
         yield verdicts.head.unusable_device(error.reason)
 

@@ -37,21 +37,24 @@ class ProcessPairs:
         self._rows = (verdicts.base, verdicts.head)
         self._verdicts, self._seed, self._cases = verdicts, seed, cases
 
-    def compare(self, cases: Mapping[CaseInfo, str], finished: Callable[[], None]) -> Iterator[Result | Comparison]:
-        """Every pair serves all the cases that are still undecided."""
+    def compare(self, cases: Mapping[CaseInfo, str], left: Callable[[float], None]) -> Iterator[Result | Comparison]:
+        """Every pair serves all the cases that are still undecided. `left` hears how many cases' work remains."""
         pending = [_Tally(info, why) for info, why in cases.items()]
         pairs = 0
         while pending:
             pairs += 1
             for side in _either_order():
                 self._workers[side].restart()
+            expected = next((look for look in _LOOKS if look > pairs), pairs)
             for tally in list(pending):
                 started = time.monotonic()
                 self._measure(tally, first=pairs == 1)
-                tally.seconds += time.monotonic() - started
+                # One run of a program serves all its cases, and uses up the time of all.
+                for payer in [each for each in pending if each.info.program == tally.info.program != ""] or [tally]:
+                    payer.seconds += time.monotonic() - started
+                left(len(pending) * (1 - pairs / expected))
                 if (rows := self._conclusion(tally, pairs)) is not None:
                     pending.remove(tally)
-                    finished()
                     yield from rows
 
     def _measure(self, tally: _Tally, *, first: bool) -> None:

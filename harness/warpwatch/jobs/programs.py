@@ -40,7 +40,7 @@ class ProgramSupervisor(Supervisor):
         super().__init__(*arguments)
         self._bench = bench
         self._programs = self._project.settings.programs
-        self._has_suite = (self._project.suite / "__init__.py").is_file()
+        self._has_suite = any(self._project.suite.rglob("*.py"))
         self._runs: dict[str, _Run] = {}
         self._row: Result | None = None
         self._unread: list[float] = []

@@ -18,10 +18,10 @@ class Estimator:
         self._progress, self._subject, self._steps = progress, subject, steps
         self._started = self._spoke = time.monotonic()
 
-    def __call__(self, done: int, total: int) -> None:
+    def __call__(self, done: float, total: int) -> None:
         now = time.monotonic()
         if 0 < done < total and now - self._spoke >= _QUIET_SECONDS:
             self._spoke = now
             left = (now - self._started) * (total - done) / done
             wait = f"{left / 60:.0f} min" if left >= 90 else f"{left:.0f} s"
-            self._progress(f"{self._subject}: {done} of {total} {self._steps}, about {wait} left")
+            self._progress(f"{self._subject}: {int(done)} of {total} {self._steps}, about {wait} left")

@@ -16,7 +16,8 @@ _BACKENDS = {"CUDA": "cuda", "HIP": "rocm"}
 
 
 def cmake_variables(cell: Cell, toolchain: Mapping[str, str]) -> dict[str, str]:
-    variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0)))}
+    # In a kept tree, an install would pass over a file whose date is within a second of the last commit's.
+    variables = {"CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0))), "CMAKE_INSTALL_ALWAYS": "1"}
     if cell.backend == "host":
         return variables
     variables |= {"CMAKE_BUILD_TYPE": "Release", **{f"{name}CXX": _NO_COMPILER.format(name) for name in _BACKENDS}}
@@ -58,8 +59,8 @@ def cmake_refusal(cell: Cell, log: str) -> str:
             f"the project enables {language}, which needs a {backend} cell. "
             "Choose the language by WARPWATCH_BACKEND, or leave this cell out"
         )
-    if re.search(r"hip-lang-config\.cmake|hipcc wrapper", errors):
-        return "this CMake cannot use this ROCm as a language: install CMake 3.28 or later, and ROCm's hip-lang package"
+    if re.search("not contain the HIP runtime CMake package", errors):
+        return "CMake does not find ROCm's hip-lang package: install ROCm's development files, or a newer CMake"
     return ""
 
 
@@ -73,5 +74,5 @@ def wrong_architecture(cell: Cell, log: str, binaries: Binaries) -> str:
         return ""
     return (
         f"CMake compiled for {', '.join(built)} and not for {wanted}: "
-        "the project must set its architectures only where CMAKE_CUDA_ARCHITECTURES or CMAKE_HIP_ARCHITECTURES is unset"
+        "let the project keep the cell's CMAKE_HIP_ARCHITECTURES or CMAKE_CUDA_FLAGS, and not set its own"
     )

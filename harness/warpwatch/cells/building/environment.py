@@ -98,7 +98,8 @@ class Environments:
         """Made once for all builds. pip fetches only what the interpreter lacks."""
         if not requirements:
             return None
-        key = hashlib.sha256(repr([self.python, steps.runtime.image, list(requirements)]).encode()).hexdigest()[:24]
+        beneath = [self.python.executable, self.python.paths, self.python.packages, steps.runtime.image]
+        key = hashlib.sha256(repr([beneath, list(requirements)]).encode()).hexdigest()[:24]
         folder = self._cache / "environments" / key
         with FileLock(f"{folder}.lock"):
             if not (folder / MARKER).exists():

@@ -59,7 +59,7 @@ def library_hash(folder: Path, library: str, others: frozenset[str]) -> str:
         is_other = _name(path, folder / "out") in others and path != folder / "out" / library
         return is_other or path.suffix in _INTERMEDIATE
 
-    files = {path for path in products if not stands_apart(path)}
+    files = {*(path for path in products if not stands_apart(path)), *installed_files(folder / "env")}
     files |= reached(files, folder, [*products, *files_under(folder / "src")])
     return _read_files(sorted(files), folder, []).content_hash
 

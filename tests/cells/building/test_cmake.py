@@ -1,0 +1,60 @@
+import shutil
+
+import pytest
+
+from support.builds import build
+from support.projects import Scratch
+
+pytestmark = pytest.mark.skipif(not all(map(shutil.which, ("cmake", "nvcc", "hipcc"))), reason="needs the toolchains")
+COMMANDS = ["cmake -S . -B build -DCMAKE_LIBRARY_OUTPUT_DIRECTORY={build_cache_dir}", "cmake --build build"]
+MATRIX = """
+    [toolchains.cuda]
+    backend = "cuda"
+    archs = ["sm_90"]
+    flags = "-DFROM_THE_MATRIX"
+
+    [toolchains.rocm]
+    backend = "rocm"
+    archs = ["gfx90a"]
+    flags = "-DFROM_THE_MATRIX"
+"""
+KERNEL = """
+    #ifdef __HIPCC__
+    #include <hip/hip_runtime.h>
+    #endif
+    #ifdef FROM_THE_MATRIX
+    __global__ void fill(int* y) { *y = 1; }
+    #endif
+"""
+
+
+def project(tmp_path, language, first=""):
+    scratch = Scratch(tmp_path, matrix=MATRIX, build_command=COMMANDS)
+    lists = f"""
+        cmake_minimum_required(VERSION 3.22)
+        {first}
+        project(k LANGUAGES {language})
+        add_library(k SHARED k.cu)
+        set_source_files_properties(k.cu PROPERTIES LANGUAGE {language})
+    """
+    scratch.commit({"CMakeLists.txt": lists, "k.cu": KERNEL})
+    return scratch
+
+
+def test_hip_gets_the_cells_compiler_architecture_and_flags(tmp_path, monkeypatch):
+    scratch = project(tmp_path, "HIP")
+    made = build(scratch, monkeypatch, cell=1)
+    assert made.status == "ok", made.log
+    assert [kernel.arch for kernel in made.binaries.kernels] == ["gfx90a"]
+    assert "enables HIP, which needs a rocm cell" in build(scratch, monkeypatch, cell=0).reason
+
+
+def test_a_project_that_sets_its_own_architectures_still_gets_the_cells(tmp_path, monkeypatch):
+    made = build(project(tmp_path, "CUDA", "set(CMAKE_CUDA_ARCHITECTURES 80-real)"), monkeypatch)
+    assert made.status == "ok", made.log
+    assert {kernel.arch.rstrip("a") for kernel in made.binaries.kernels} == {"sm_80", "sm_90"}
+
+
+def test_a_library_with_no_code_for_the_cell_is_refused(tmp_path, monkeypatch):
+    made = build(project(tmp_path, "HIP", "set(CMAKE_HIP_ARCHITECTURES gfx908)"), monkeypatch, cell=1)
+    assert (made.status, made.reason.partition(":")[0]) == ("skipped", "CMake compiled for gfx908 and not for gfx90a")
