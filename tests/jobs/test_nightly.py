@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import threading
 from concurrent.futures import Future
 from dataclasses import replace
@@ -149,8 +150,8 @@ def test_a_fortnight(tmp_path, monkeypatch):
     project = Nights(tmp_path, monkeypatch, suite, [only_emulated], matrix=matrix)
     right, wrong = WARP_SUM.replace("LANES", "warpSize"), WARP_SUM.replace("LANES", "32")
 
-    def night(*cells):
-        return project.night(real=True, globs=cells)
+    def night(*cells, **plan):
+        return project.night(real=True, globs=cells, **plan)
 
     project.commit({"k.cu": right})
     assert night() == (0, [])
@@ -195,10 +196,10 @@ def test_a_fortnight(tmp_path, monkeypatch):
     creep = []
     for number in range(1, 5):
         head = project.set(100 * 1.004**number)
-        creep.append(night("host"))
+        creep.append(night("host", budget=0))
     assert creep == [(0, []), (0, []), (1, ["new track_first"]), (1, ["known track_first"])]
 
-    accept(project.store, project.alarm().culprit or project.alarm().bad, "Worth it")
+    accept(project.store, project.alarm().bad, "Worth it")
     assert night("host") == (0, ["accepted track_first"])
     assert project.alarm().note == "Worth it"
 
@@ -219,6 +220,15 @@ def test_ten_small_steps_raise_an_alarm_that_blames_no_one_commit(tmp_path, monk
     assert statuses == [0] * 10 + [1]
     (alarm,) = outcome.summary.alarms
     assert (alarm.benchmark, alarm.culprit) == ("b.track_first", "") and "creep" in alarm.finding
+
+
+def test_a_threshold_is_set_by_benchmark_and_cell(tmp_path, monkeypatch):
+    rules = [{"bench": "first", "cell": "host", "percent": 20}, {"bench": "last", "cell": "cuda/*", "percent": 20}]
+    project = Nights(tmp_path, monkeypatch, settings={"thresholds": rules})
+    project.set(100)
+    project.night()
+    project.set(110)
+    assert project.night(real=True, budget=0) == (1, ["new track_last"])
 
 
 def test_a_regression_after_an_improvement_is_caught(nights):
@@ -352,6 +362,25 @@ def test_history_nominates_on_the_first_night(tmp_path, monkeypatch):
     project.store.append(Result(commit=c, value=100 if n < 10 else 120, **imported) for n, c in enumerate(commits))
     assert project.night() == (1, ["new track_first"])
     assert project.alarm().culprit == commits[10]
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_with_only_a_compiler_new_scratch_memory_is_a_regression(tmp_path, monkeypatch):
+    matrix = '[toolchains.cuda]\nbackend = "cuda"\narchs = ["sm_80"]\n'
+    build = BUILD_KERNEL.replace("-shared", "-c").replace("libk.so", "k.o")
+    project = Nights(tmp_path, monkeypatch, build=[build], matrix=matrix)
+    kernel = "__global__ void pick(int* x) { int a[64] = {}; a[PLACE] = x[1]; *x = a[PLACE / 2]; }"
+    project.commit({"k.cu": kernel.replace("PLACE", "7")})
+    assert project.night() == (0, [])
+    assert project.outcome.summary.headline == "No failure, but nothing was run"
+    indexed = project.commit({"k.cu": kernel.replace("PLACE", "x[99]")})
+    assert project.night() == (1, ["new binary"])
+    alarm = project.alarm("binary", "cuda/sm_80")
+    assert (alarm.metric, alarm.culprit) == ("scratch", indexed)
+    assert any(change.endswith("scratch 0 → 256") for change in alarm.binary_changes)
+    assert project.night() == (1, ["known binary"])
+    project.commit({"k.cu": kernel.replace("PLACE", "7")})
+    assert project.night() == (0, ["fixed binary"])
 
 
 def test_an_interrupted_night_resumes(nights):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from warpwatch.records import Alarm, Commit, Comparison, Night, Result
-from warpwatch.reports.alarms import alarm_of_failure, alarm_of_verdict
+from warpwatch.reports.alarms import alarm_of_result, alarm_of_verdict
 from warpwatch.store.tables import Store
 
 START = datetime(2026, 3, 1, 2, tzinfo=UTC)
@@ -15,6 +15,7 @@ SLOW, WRONG, HEAD = COMMITS[33], COMMITS[38], COMMITS[-1]
 GPU = {"cell": "cuda/sm_90", "mode": "device", "device": "Test GPU"}
 EMULATED = ("emu/gfx90a", "emu/sm_80")
 COMMIT_URL = "https://example.invalid/commit/"
+HOSTILE = "<img src=x onerror=alert(1)></script><!-- ]]> | ``` [a](http://x.invalid) @team #12 %{y} \x1b[2J\n# b"
 # Seconds, flops and bytes.
 CASES = {
     ("dense.Dense", "m=1, k=4096"): (16e-6, 3.4e7, 3.4e7),
@@ -86,9 +87,9 @@ def _night(results, text):
                 changes = (f"dense_kernel<half, 128>{text}: registers 96 → 168",)
                 yield replace(alarm_of_verdict(verdict), **found, state="known", binary_changes=changes, run=run)
         elif row.status == "wrong":
-            yield replace(alarm_of_failure(row), culprit=WRONG, finding="confirmed against its parent", run=run)
+            yield replace(alarm_of_result(row), culprit=WRONG, finding="confirmed against its parent", run=run)
         elif row.status == "build-failed":
-            yield replace(alarm_of_failure(row), finding="not bisected: the budget ended", good=WRONG, run=run)
+            yield replace(alarm_of_result(row), finding="not bisected: the budget ended", good=WRONG, run=run)
     yield Alarm(
         **GPU, benchmark="ctc.Loss", metric="time", state="accepted", bad=HEAD, ratio=1.03, note="Safer" + text, run=run
     )

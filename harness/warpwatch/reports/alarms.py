@@ -45,7 +45,7 @@ def alarm_of_verdict(verdict: Comparison) -> Alarm:
     return Alarm(**measured_fields(verdict), state="new", good=verdict.base, bad=verdict.head)
 
 
-def alarm_of_failure(row: Result) -> Alarm:
+def alarm_of_result(row: Result) -> Alarm:
     names = ("cell", "mode", "device", "timer", "benchmark", "case", "metric", "status", "reason", "unit")
     return Alarm(**{name: getattr(row, name) for name in names}, state="new", bad=row.commit, head_value=row.value)
 

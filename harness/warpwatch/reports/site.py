@@ -1,6 +1,7 @@
 """The stock asv site, made by asv's own publisher from the store alone."""
 
 import io
+import json
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from asv.commands.publish import Publish
 from asv.config import Config
+from asv.graph import Graph
 from asv.repo import Repo
 
 from warpwatch.records import BUILD, DEVICE, PEAK, Commit, Result
@@ -74,7 +76,17 @@ def write_site(
         config.branches, config.regressions_thresholds = [settings.branch.translate(_LOOKALIKES)], _THRESHOLDS
         with redirect_stdout(io.StringIO()):
             Publish.run(config, pull=False)
+        _fill_holes(draft)
     return count
+
+
+def _fill_holes(site: Path) -> None:
+    """The site asks for every benchmark's graph in every cell, and an emulated cell has no times."""
+    index = json.loads((site / "index.json").read_text(encoding="utf-8"))
+    for axes in index["graph_param_list"]:
+        for name in index["benchmarks"]:
+            if not (graph := site / f"{Graph.get_file_path(axes, name)}.json").exists():
+                graph.write_text("[]")
 
 
 def _as_text(row: Result) -> Result:

@@ -12,7 +12,7 @@ from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.thresholds import Threshold
 from warpwatch.records import FAILURES, Alarm, Bisection, Commit, Comparison, Night, Result
-from warpwatch.reports.alarms import alarm_of_failure, alarm_of_verdict, binary_changes, is_regression, series_name
+from warpwatch.reports.alarms import alarm_of_result, alarm_of_verdict, binary_changes, is_regression, series_name
 from warpwatch.reports.grid import is_case
 from warpwatch.reports.summary import Summary
 from warpwatch.store.tables import Store
@@ -200,15 +200,27 @@ class StoredReport:
 def _alarms(results: Sequence[Result], verdicts: Sequence[Comparison], searches: Sequence[Bisection]) -> list[Alarm]:
     """Outside a night, from the failures and the verdicts themselves."""
     by_cell = defaultdict(list)
-    for row in verdicts:
-        by_cell[row.cell].append(row)
+    for verdict in verdicts:
+        by_cell[verdict.cell].append(verdict)
     changes = {cell: binary_changes(rows) for cell, rows in by_cell.items()}
-    alarms = [alarm_of_failure(row) for row in results if row.status in FAILURES]
+    alarms = [alarm_of_result(row) for row in results if row.status in FAILURES]
     alarms += [
         replace(alarm_of_verdict(row), binary_changes=changes[row.cell]) for row in verdicts if is_regression(row)
     ]
     found = {(row.cell, row.benchmark, row.case, row.metric, row.bad): row for row in searches}
+    judged = set(map(series_name, verdicts))
+    for row in results:
+        search = found.get((*series_name(row), row.commit))
+        if search and series_name(row) not in judged and _convicts(search, row):
+            alarms.append(replace(alarm_of_result(row), ratio=search.ratio, higher_is_better=row.higher_is_better))
     return [with_bisection(alarm, found.get((*series_name(alarm), alarm.bad))) for alarm in alarms]
+
+
+def _convicts(search: Bisection, row: Result) -> bool:
+    """A bisection measures in pairs too, so what it found needs no other verdict."""
+    gates = is_case(row) and row.metric != "error" and not (row.mode == "emulated" and row.unit == "s")
+    is_worse = search.ratio is not None and (search.ratio > 1) != row.higher_is_better
+    return search.outcome == "found" and row.status == "ok" and not row.dirty and gates and is_worse
 
 
 def with_bisection(alarm: Alarm, search: Bisection | None) -> Alarm:

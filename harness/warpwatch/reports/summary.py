@@ -42,7 +42,7 @@ class Incident:
         cells = list(dict.fromkeys(alarm.cell for alarm in self.alarms))
         where = ", ".join(cells) if len(cells) <= 3 else f"{len(cells)} cells"
         cases = len({(alarm.benchmark, alarm.case) for alarm in self.alarms})
-        return f"{cases} cases in {where}" if cases > 1 else f"in {where}"
+        return f"in {where}" + f" ({cases} cases)" * (cases > 1)
 
     @property
     def why_no_culprit(self) -> str:
@@ -171,6 +171,8 @@ class Summary:
         squares = {(cell, name): plain.squares.get((cell, name), nothing) for cell in self.heads for name in operations}
         for cell, claim in self.claims.items():
             built = {"did not build": Square("failed", "NO BUILD"), "not measured": Square("skipped", "not built")}
+            if claim == "did not build":
+                squares |= {(cell, name): Square("skipped", "not run") for name in operations}
             squares[cell, BUILD] = built.get(claim, Square("ok", "built"))
         for alarm in self.open_alarms:
             place = alarm.cell, BUILD if alarm.benchmark == BINARY else alarm.benchmark

@@ -8,7 +8,7 @@ from warpwatch.jobs.nightly.watch import Watch, case_name
 from warpwatch.project.accepted import bench_matches
 from warpwatch.records import BUILD, FAILURES, Alarm, Comparison
 from warpwatch.reports.alarms import (
-    alarm_of_failure,
+    alarm_of_result,
     alarm_of_verdict,
     is_regression,
     loss,
@@ -36,7 +36,7 @@ def judge(watch: Watch, branch: Branch, bench: str) -> None:
             watch.record(replace(inherited[name], status=row.status, reason=row.reason, head_value=row.value))
         else:
             passed = watch.baselines[case_name(row)].passed if case_name(row) in watch.baselines else ""
-            watch.record(replace(alarm_of_failure(row), good=passed and (branch.fork(passed) or passed)))
+            watch.record(replace(alarm_of_result(row), good=passed and (branch.fork(passed) or passed)))
     for name, verdict in watch.verdicts.items():
         is_told = name in failures or (name in inherited and inherited[name].status == "ok")
         if is_regression(verdict) and not is_told:

@@ -44,9 +44,9 @@ const graphs = (() => {
     const [unit, scale] = series.unit === "s"
       ? TIME_UNITS.find(([, size]) => most >= size) ?? TIME_UNITS.at(-1)
       : [series.unit === "unit" ? series.metric : series.unit, 1];
-    const marks = series.history[5].map(([place, label]) => [place, label, colour("quiet"), 0]);
+    const marks = series.history[5].map(([place, label]) => [place, label, colour("quiet"), "top"]);
     const blamed = report.commits.findIndex(([commit]) => commit === element.dataset.mark);
-    if (blamed >= 0) marks.push([blamed, element.dataset.mark.slice(0, 7), colour("failed"), 1]);
+    if (blamed >= 0) marks.push([blamed, element.dataset.mark.slice(0, 7), colour("failed"), "bottom"]);
     const every = Math.ceil(places.length / Math.max(2, Math.floor(element.clientWidth / 110)));
     const ticks = places.filter((_, index) => (places.length - 1 - index) % every === 0);
     const inLogs = least > 0 && most > 30 * least;
@@ -61,7 +61,7 @@ const graphs = (() => {
       xaxis: axis({ showgrid: false, tickangle: 0, tickvals: ticks, ticktext: ticks.map((place) => text(report.commits[place][0].slice(0, 7))) }),
       yaxis: axis({ title: { text: text(unit), standoff: 8 }, type: inLogs ? "log" : "linear", exponentformat: "power", nticks: 6, dtick: inLogs && most < 1e5 * least ? 1 : undefined }),
       shapes: marks.map(([x, , color]) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, width: 1.2, dash: "dot" } })),
-      annotations: marks.map(([x, label, color, y]) => ({ x, yref: "paper", y, yanchor: "bottom", text: text(label), showarrow: false, font: { color, size: 11 }, bgcolor: colour("panel") })),
+      annotations: marks.map(([x, label, color, yanchor]) => ({ x, yref: "paper", y: 1, yanchor, text: text(label), showarrow: false, font: { color, size: 11 }, bgcolor: colour("panel") })),
     });
   }
 
@@ -72,7 +72,7 @@ const graphs = (() => {
     const left = Math.min(...points.map((point) => point[3])) / 2;
     const right = Math.max(ridge * 3, ...points.map((point) => point[3] * 2));
     const line = (x, y) => ({ x, y, mode: "lines", line: { color: colour("quiet"), width: 1.4 }, hoverinfo: "skip", showlegend: false });
-    const label = (x, y, words, more) => ({ x: Math.log10(x), y: Math.log10(y), text: text(words), showarrow: false, xanchor: "right", yanchor: "bottom", ...more });
+    const label = (x, y, words) => ({ x: Math.log10(x), y: Math.log10(y), text: text(words), showarrow: false, xanchor: "right", yanchor: "bottom", yshift: 4 });
     const round = (value) => Number(value.toPrecision(3)).toLocaleString("en");
     const roofs = tops.map(([, peak]) => line([copy ? Math.max(left, peak / slope) : left, right], [peak, peak]));
     // Types with nearly the same ceiling share a label.

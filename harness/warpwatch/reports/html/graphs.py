@@ -42,6 +42,10 @@ class Graphs:
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def has_history(self) -> bool:
+        return any(len(series.places) > 1 for series in self._series.values())
+
     def number(self, row: Any) -> int | None:
         """Of the series of an alarm or a change, if it has enough history to draw."""
         series = self._series.get(_key(row))
@@ -61,14 +65,13 @@ class Graphs:
                 rates.get((*key[:-1], metric)) if row.metric == "time" else None for metric in DERIVED_METRICS
             )
             verdict = verdicts.get(key)
-            unit = "" if row.metric == "error" or row.unit == "unit" else row.unit
             entry = {
                 "cell": row.cell,
                 "claim": words.claim(row.mode, row.device),
                 "name": words.subject(row),
                 "metric": row.metric,
                 "unit": row.unit,
-                "value": quantity(row.value, unit) if row.status == "ok" else row.status,
+                "value": _figure(row),
                 "throughput": throughput and quantity(throughput),
                 "bandwidth": bandwidth and quantity(bandwidth),
                 "share": share and f"{share:.0%}",
@@ -95,6 +98,14 @@ def _is_listed(row: Result) -> bool:
 
 def _rank(row: Result) -> tuple[bool, bool, bool]:
     return row.benchmark == BINARY, row.metric == "error", row.mode != "device"
+
+
+def _figure(row: Result) -> str:
+    if row.status != "ok":
+        return row.status
+    if row.metric == "error" and row.value is not None:
+        return f"{row.value:.1%}"
+    return quantity(row.value, "" if row.unit == "unit" else row.unit)
 
 
 def _packed(series: Series, axis: np.ndarray[Any, Any]) -> dict[str, Any]:

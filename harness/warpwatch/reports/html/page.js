@@ -4,10 +4,11 @@
 (() => {
   const PAGE = 25;
   const COLUMNS = [
-    ["name", "Case"], ["value", "Result", "number"], ["metric", "Metric"], ["cell", "Cell"], ["claim", "How"],
+    ["name", "Case", "name"], ["value", "Result", "number"], ["metric", "Metric"], ["cell", "Cell"], ["claim", "How"],
     ["throughput", "TFLOP/s", "number"], ["bandwidth", "GB/s", "number"], ["share", "Of peak", "number"],
     ["change", "Change", "number"], ["verdict", "Verdict"],
-  ].filter(([key]) => report.series.some((series) => series[key]));
+  ].filter(([key]) => report.series.some((series) => series[key]))
+    .filter(([key]) => !["cell", "claim"].includes(key) || report.series.some((one) => one.cell !== report.series[0].cell));
   const byId = (id) => document.getElementById(id);
   const [search, cell, body] = ["search", "cell", "series"].map(byId);
   const nameOf = (series) => `${series.cell} ${series.name} ${series.metric}`;
@@ -37,7 +38,7 @@
       if (place >= shown && !isOpen) continue;
       const row = add(body, "tr", isOpen ? { id: "opened" } : {});
       for (const [key, , kind] of COLUMNS) {
-        const box = add(row, "td", { className: kind ?? key });
+        const box = add(row, "td", { className: kind ?? "" });
         if (key !== "name" || !series.history) box.textContent = series[key] ?? "";
         else add(box, "a", { textContent: series.name, href: remember({ series: isOpen ? "" : nameOf(series) }) });
       }
