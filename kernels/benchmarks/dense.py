@@ -50,13 +50,13 @@ class Dense(warpwatch.Kernel):
         _checked(66, 37, 70, "float32", schedule="large_batch", offset=1),
         _checked(130, 72, 66, schedule="tensor_core"),
         _checked(17, 99, 35, schedule="tensor_core", offset=3),
-        # Each tile width; blocks alone and in pairs; several tiles for a block; repacked and unaligned rows.
+        # Each tile width; several tiles for a block; repacked and unaligned rows.
         _on_hopper(5, 3, 2),
         _on_hopper(130, 72, 72),
         _on_hopper(250, 1099, 77, offset=3),
         _on_hopper(1100, 136, 1027),
         _on_hopper(2100, 328, 1800),
-        _on_hopper(2200, 264, 3333),
+        _on_hopper(2200, 520, 3333),
     ]
 
     def arrays(self, case: Case, rng: np.random.Generator) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 // Convolution on the warpgroup schedule (hopper/product.h).
 //
 // A step is 64 channels under one filter tap. The copy engine's im2col mode gathers them for 128 consecutive output
-// pixels, across lines and images, and supplies the padding's zeros.
+// pixels, across lines and images, and supplies the padding's zeros. Taps change faster than channels, so that a pixel
+// under several taps is read again while it is still in L2.
 #pragma once
 
 #include "conv/patches.h"
@@ -30,9 +31,9 @@ struct PatchOperands {
     }
     __device__ void advance(const PatchOperands& operands) {
       const Geometry& shape = operands.shape;
-      depth += hopper::kStepDepth;
-      if (depth >= shape.channels) depth = 0, ++plane, across += shape.dilation_width;
+      ++plane, across += shape.dilation_width;
       if (across == shape.filter_width * shape.dilation_width) across = 0, down += shape.dilation_height;
+      if (plane == shape.taps()) plane = 0, down = 0, depth += hopper::kStepDepth;
     }
   };
 };
@@ -67,7 +68,7 @@ inline const char* warpgroup_obstacle(const Geometry& shape, const Half* input, 
   return is_in_range ? nullptr : "the copy engine takes strides up to 8, and pads and filter spans up to 127";
 }
 
-inline int map_patches(CUtensorMap* map, const Geometry& shape, const Half* input) {
+inline int map_patches(CUtensorMap* map, const Geometry& shape, const Half* input, int pixels) {
   static const auto encode = hopper::driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col");
   if (!encode) return hopper::encoding_status(CUDA_ERROR_NOT_FOUND);
   const cuuint64_t sizes[] = {cuuint64_t(shape.channels), cuuint64_t(shape.width), cuuint64_t(shape.height),
@@ -77,7 +78,7 @@ inline int map_patches(CUtensorMap* map, const Geometry& shape, const Half* inpu
   const cuuint32_t steps[] = {1, cuuint32_t(shape.stride_width), cuuint32_t(shape.stride_height), 1};
   const Reach reach(shape);
   return hopper::encoding_status(encode(map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4, const_cast<Half*>(input), sizes,
-                                        strides, reach.lower, reach.upper, hopper::kStepDepth, hopper::kTileRows, steps,
+                                        strides, reach.lower, reach.upper, hopper::kStepDepth, pixels, steps,
                                         CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                                         CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
@@ -91,9 +92,9 @@ inline int start_warpgroup(const Geometry& shape, const Half* input, const Half*
   const hopper::Tiling tiling = hopper::choose_tiling(extents, steps, device.multiprocessors);
   PatchOperands operands;
   operands.shape = shape;
-  KERNELS_TRY(map_patches(&operands.left, shape, input));
+  KERNELS_TRY(map_patches(&operands.left, shape, input, tiling.left_rows));
   const hopper::Planes taps = {weights, shape.channels, shape.filters, shape.taps(), extents.k, shape.channels};
-  KERNELS_TRY(hopper::map_boxes(&operands.right, taps, tiling.columns / tiling.cluster));
+  KERNELS_TRY(hopper::map_boxes(&operands.right, taps, tiling.columns));
   return hopper::start_product(operands, tiling, extents, epilogue, false, stream);
 }
 

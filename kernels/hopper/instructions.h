@@ -20,14 +20,6 @@ struct Barrier {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
   }
   __device__ void arrive() const { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory"); }
-  // At the same address in another block of the cluster.
-  __device__ void arrive_in_block(int rank) const {
-    asm volatile(
-        "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
-        " mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(address),
-        "r"(rank)
-        : "memory");
-  }
   __device__ void wait(int parity) const {
     asm volatile(
         "{ .reg .pred ended; again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"
@@ -38,10 +30,6 @@ struct Barrier {
 };
 
 __device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
-
-__device__ inline void synchronize_cluster() {
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
-}
 
 // Lets the next kernel start its set-up early; that kernel then waits for this one's results.
 __device__ inline void allow_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
@@ -65,15 +53,6 @@ __device__ inline void copy_box(uint32_t target, const CUtensorMap& map, int3 at
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], [%2];" ::
           "r"(target),
       "l"(&map), "r"(landed.address), "r"(at.x), "r"(at.y), "r"(at.z)
-      : "memory");
-}
-
-// To the same place and barrier in both blocks of a cluster of two.
-__device__ inline void copy_box_to_pair(uint32_t target, const CUtensorMap& map, int3 at, Barrier landed) {
-  asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-      " [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(target),
-      "l"(&map), "r"(landed.address), "r"(at.x), "r"(at.y), "r"(at.z), "h"(uint16_t(0b11))
       : "memory");
 }
 
@@ -101,7 +80,21 @@ __device__ inline void load_blocks(const Packet* row, Packet& pairs) {
                : "memory");
 }
 
-__device__ inline void atomic_add_packet(Half* target, const Packet& addend) {
+// Predicated: behind a branch, each store would wait for its own load before the next load began.
+__device__ inline void store_if(bool condition, Half* target, const Packet& values) {
+  asm volatile("{ .reg .pred on; setp.ne.b32 on, %5, 0; @on st.global.v4.b32 [%0], {%1, %2, %3, %4}; }" ::"l"(target),
+               "r"(values.words[0]), "r"(values.words[1]), "r"(values.words[2]), "r"(values.words[3]),
+               "r"(int(condition)));
+}
+
+__device__ inline void store_if(bool condition, Half* target, Half value) {
+  asm volatile("{ .reg .pred on; setp.ne.b32 on, %2, 0; @on st.global.b16 [%0], %1; }" ::"l"(target),
+               "h"(bits_of(value)), "r"(int(condition)));
+}
+
+using kernels::atomic_add;
+
+__device__ inline void atomic_add(Half* target, const Packet& addend) {
   asm volatile("red.global.add.noftz.v4.f16x2 [%0], {%1, %2, %3, %4};" ::"l"(target), "r"(addend.words[0]),
                "r"(addend.words[1]), "r"(addend.words[2]), "r"(addend.words[3])
                : "memory");

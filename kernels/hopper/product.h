@@ -3,11 +3,11 @@
 // One block stays on each multiprocessor and takes tiles of 128 x 256, 128 or 64 in turn. It has three warpgroups:
 //
 // - In the producer, one thread has the copy engine fill a ring of stages, each 64 elements of k deep. It runs ahead
-//   across tiles. Two blocks of a cluster lie one above the other; each fetches half of the right operand for both.
+//   across tiles.
 // - Two consumers each multiply 64 rows of every stage with wgmma, and store the last tile meanwhile (writer.h).
 //
-// A stage has two barriers: `full` ends a phase when its bytes have landed, `empty` when every consumer that the next
-// copy would disturb has read it. `Operands` says where a step's two boxes come from: a matrix, or an image's patches.
+// A stage has two barriers: `full` ends a phase when its bytes have landed, `empty` when every warp has read it.
+// `Operands` says where a step's two boxes come from: a matrix, or an image's patches.
 #pragma once
 
 #include "hopper/tensor_map.h"
@@ -42,7 +42,6 @@ struct Ring {
 
 template <int kColumns, class Operands>
 __device__ inline void produce(const Operands& operands, const Tiling& tiling, Ring<kColumns> ring) {
-  const int share = tiling.cluster == 2 ? blockIdx.x % 2 * (kColumns / 2) : 0;
   wait_for_previous_kernel();
   for (int index = blockIdx.x; index < tiling.count; index += gridDim.x) {
     const Tile tile = tiling.tile(index);
@@ -50,70 +49,75 @@ __device__ inline void produce(const Operands& operands, const Tiling& tiling, R
 #pragma unroll 1
     for (int step = 0; step < tiling.steps; ++step, cursor.advance(operands), ring.advance()) {
       ring.empty().wait(ring.parity ^ 1);
-      ring.full().arrive_and_expect(ring.kStageBytes);
+      ring.full().arrive_and_expect((tiling.left_rows + kColumns) * kRowBytes);
       cursor.copy_left(operands, ring.left(), ring.full());
-      const int3 at = {cursor.depth, tile.column + share, cursor.plane};
-      if (tiling.cluster == 2) {
-        copy_box_to_pair(ring.right() + share * kRowBytes, operands.right, at, ring.full());
-      } else {
-        copy_box(ring.right(), operands.right, at, ring.full());
-      }
+      copy_box(ring.right(), operands.right, {cursor.depth, tile.column, cursor.plane}, ring.full());
     }
   }
-  // A block must outlive its partner's last arrival on its barriers.
-  if (tiling.cluster == 2) {
-    for (int i = 0; i < ring.kStages; ++i, ring.advance()) ring.empty().wait(ring.parity ^ 1);
-  }
 }
 
-__device__ inline void release(Barrier empty, int cluster) {
-  const int thread = threadIdx.x % kGroupThreads;
-  if (cluster == 1) {
-    if (thread == 0) empty.arrive();
-  } else if (thread % 64 == 0) {
-    empty.arrive_in_block(thread / 64);
-  }
-}
-
+// A consumer's running sums. One step's products are always in flight while the next is started.
 template <int kColumns>
-__device__ inline void start_products(float (&sums)[kColumns / 2], const Ring<kColumns>& ring, int warp, bool keep) {
-  const uint64_t left = describe_operand(ring.left() + warp / 4 * 64 * kRowBytes);
-  const uint64_t right = describe_operand(ring.right());
-  ring.full().wait(ring.parity);
-  begin_products();
-  // Sixteen elements further is two units of 16 bytes further in a descriptor.
+struct Multiplier {
+  Ring<kColumns> ring;
+  int first_row;
+  int step = 0;
+  Barrier in_use = {};
+  float sums[kColumns / 2];
+
+  __device__ void start_step() {
+    const uint64_t left = describe_operand(ring.left() + first_row * kRowBytes), right = describe_operand(ring.right());
+    ring.full().wait(ring.parity);
+    begin_products();
+    // Sixteen elements further is two units of 16 bytes further in a descriptor.
 #pragma unroll
-  for (int k = 0; k < kStepDepth / 16; ++k) add_product(sums, left + 2 * k, right + 2 * k, keep || k > 0);
-  commit_products();
-}
+    for (int k = 0; k < kStepDepth / 16; ++k) add_product(sums, left + 2 * k, right + 2 * k, step > 0 || k > 0);
+    commit_products();
+    wait_for_products<1>();
+    release_stage();
+    in_use = ring.empty();
+    ring.advance();
+    ++step;
+  }
+
+  __device__ void finish_tile() {
+    wait_for_products<0>();
+    pin(sums);
+    release_stage();
+    step = 0;
+  }
+
+  __device__ void release_stage() const {
+    if (step > 0 && threadIdx.x % 32 == 0) in_use.arrive();
+  }
+};
 
 template <int kColumns, class TileWriter>
-__device__ inline void consume(const Tiling& tiling, Ring<kColumns> ring, TileWriter& writer, int warp) {
-  constexpr int kChores = 3;
-  float sums[kColumns / 2];
+__device__ inline void consume(const Tiling& tiling, const Ring<kColumns>& ring, TileWriter& writer, int warp) {
+  // All blocks finish their tiles together. Each consumer stores at other steps, or the traffic would come in one
+  // burst and hold up the operands.
+  const int delay = (blockIdx.x + warp / 4 * 3) % max(tiling.steps - 6, 1);
+  Multiplier<kColumns> multiplier = {ring, warp / 4 * 64};
   // One more round than there are tiles, to store the last. A single copy of the writer's code matters to short
   // launches, which fetch their instructions from memory.
   for (int index = blockIdx.x;; index += gridDim.x) {
     const int steps = index < tiling.count ? tiling.steps : 0;
-    Barrier in_use = {};
 #pragma unroll 1
-    for (int step = 0; step < max(steps, kChores); ++step) {
-      if (step < steps) {
-        start_products(sums, ring, warp, step > 0);
-        wait_for_products<1>();
-        if (step > 0) release(in_use, tiling.cluster);
-        in_use = ring.empty();
-        ring.advance();
-      }
-      if (step < 2) writer.store(step);
-      if (step == 2 && steps > 0) writer.begin(tiling.tile(index), warp);
+    for (int part = steps > 0 ? -delay : 0; part < kWarpRows / kStripRows; ++part) {
+      if (multiplier.step < steps) multiplier.start_step();
+      if (part >= 0) writer.store(part);
     }
-    if (steps > 0) writer.prepare();
-    wait_for_products<0>();
+    if (steps > 0) {
+      if (multiplier.step < steps) multiplier.start_step();
+      writer.begin(tiling.tile(index), warp);
+      // A loop of its own: one that also held the stores would wait for the residual to arrive.
+#pragma unroll 1
+      while (multiplier.step < steps) multiplier.start_step();
+      writer.prepare();
+    }
+    multiplier.finish_tile();
     if (steps == 0) break;
-    pin(sums);
-    release(in_use, tiling.cluster);
-    writer.finish(sums);
+    writer.finish(multiplier.sums);
   }
 }
 
@@ -134,11 +138,10 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   if (threadIdx.x < ring.kStages) {
     const Ring<kColumns> own = {ring.start, int(threadIdx.x)};
     own.full().initialize(1);
-    own.empty().initialize(kConsumers * tiling.cluster);
+    own.empty().initialize(4 * kConsumers);
     publish_barriers();
   }
   __syncthreads();
-  if (tiling.cluster == 2) synchronize_cluster();
 
   if (warp >= 4 * kConsumers) {
     give_up_registers<40>();
@@ -160,12 +163,10 @@ int start_with_columns(const Operands& operands, const Tiling& tiling, const Ext
   const auto kernel = warpgroup_product<kColumns, Operands>;
   KERNELS_TRY(status_of(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
                         "reserving shared memory"));
-  cudaLaunchAttribute attributes[2] = {{cudaLaunchAttributeProgrammaticStreamSerialization},
-                                       {cudaLaunchAttributeClusterDimension}};
-  attributes[0].val.programmaticStreamSerializationAllowed = overlaps_previous;
-  attributes[1].val.clusterDim = {2, 1, 1};
+  cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = overlaps_previous;
   const cudaLaunchConfig_t config = {unsigned(tiling.blocks),     kBlockThreads, kSharedBytes,
-                                     static_cast<Stream>(stream), attributes,    tiling.cluster == 2 ? 2u : 1u};
+                                     static_cast<Stream>(stream), &overlap,      1};
   return status_of(cudaLaunchKernelEx(&config, kernel, operands, tiling, extents, epilogue), "starting a kernel");
 }
 

@@ -24,4 +24,6 @@ __device__ inline int elements_past_boundary(const Half* pointer) {
   return reinterpret_cast<uintptr_t>(pointer) % sizeof(Packet) / sizeof(Half);
 }
 
+__device__ inline int elements_to_boundary(const Half* pointer) { return -elements_past_boundary(pointer) & 7; }
+
 }  // namespace kernels::hopper

@@ -1,6 +1,7 @@
 // How the output is cut into tiles, and in which order the blocks take them.
 #pragma once
 
+#include "product/divisor.h"
 #include "product/problem.h"
 
 namespace kernels::hopper {
@@ -18,37 +19,43 @@ struct Tiling {
   static constexpr int kBandRows = 16;
 
   int columns;  // of a tile
-  int cluster;  // blocks, one above the other, that share the right operand's tile
   int down, across, count;
   int steps;
   int blocks;
+  int left_rows;  // that are copied. The copy engine is slow to fill in zeros, and the other rows' sums are dropped.
+  Divisor per_batch, per_band, last_band_rows;
 
-  __device__ Tile tile(unsigned index) const {
-    const unsigned in_batch = index % (down * across);
-    const unsigned top = in_batch / (kBandRows * across) * kBandRows, in_band = in_batch - top * across;
-    const unsigned height = min(unsigned(kBandRows), down - top);
-    return {int(index / (down * across)), int(top + in_band % height) * kTileRows, int(in_band / height) * columns};
+  __device__ Tile tile(int index) const {
+    const auto [batch, in_batch] = per_batch.divide(index);
+    const auto [band, in_band] = per_band.divide(in_batch);
+    const auto [column, row] = band < down / kBandRows ? Divisor::Result{in_band / kBandRows, in_band % kBandRows}
+                                                       : last_band_rows.divide(in_band);
+    return {batch, (band * kBandRows + row) * kTileRows, column * columns};
   }
 };
 
 inline Tiling tiling_with(const Extents& extents, int steps, int columns, int multiprocessors) {
-  Tiling tiling = {columns, 1, ceil_div(extents.m, kTileRows), ceil_div(extents.n, columns), 0, steps, 0};
-  // Sharing pays once the operands' traffic matters, unless an odd last tile would leave many blocks idle.
-  const bool pairs_up = tiling.down % 2 == 0 || tiling.down > Tiling::kBandRows;
-  if (pairs_up && steps >= 4 && multiprocessors >= 2) tiling.cluster = 2;
-  tiling.down = round_up(tiling.down, tiling.cluster);
+  Tiling tiling = {columns, ceil_div(extents.m, kTileRows), ceil_div(extents.n, columns)};
   tiling.count = extents.batch * tiling.down * tiling.across;
-  tiling.blocks = min(tiling.count, multiprocessors / tiling.cluster * tiling.cluster);
+  tiling.steps = steps;
+  // As few blocks as need no extra round: the others would only compete for memory and power.
+  tiling.blocks = ceil_div(tiling.count, ceil_div(tiling.count, multiprocessors));
+  tiling.left_rows = min(extents.m, kTileRows);
+  tiling.per_batch = Divisor(tiling.down * tiling.across);
+  tiling.per_band = Divisor(Tiling::kBandRows * tiling.across);
+  tiling.last_band_rows = Divisor(max(tiling.down % Tiling::kBandRows, 1));
   return tiling;
 }
 
 // Wide tiles move the fewest operand bytes for each product; narrow ones keep more multiprocessors busy.
 inline Tiling choose_tiling(const Extents& extents, int steps, int multiprocessors) {
+  // What a tile costs besides its width, in columns: the left operand, and an epilogue that few steps cannot hide.
+  const int overhead = 40 + 128 / steps;
   Tiling best = {};
   int64_t least_cost = INT64_MAX;
   for (int columns = 256; columns >= 64; columns /= 2) {
     const Tiling tiling = tiling_with(extents, steps, columns, multiprocessors);
-    const int64_t cost = int64_t(ceil_div(tiling.count, tiling.blocks)) * (columns + 48);
+    const int64_t cost = int64_t(ceil_div(tiling.count, tiling.blocks)) * (columns + overhead);
     if (cost < least_cost) least_cost = cost, best = tiling;
   }
   return best;

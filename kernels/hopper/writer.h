@@ -1,7 +1,7 @@
 // One warp's 16 rows of a tile on their way out: bias, ReLU and residual, then the stores.
 //
 // Finished sums are rounded into spare registers at once, which frees the tensor cores for the next tile. They leave
-// during that tile's first steps, eight rows at a time, through a strip of shared memory that turns wgmma's layout
+// while that tile is being multiplied, eight rows at a time, through a strip of shared memory that turns wgmma's layout
 // into whole rows. The same registers then fetch that tile's residual, which takes the opposite way.
 #pragma once
 
@@ -19,7 +19,8 @@ constexpr int kWarpRows = 16, kStripRows = 8;
 template <int kColumns, bool kFused>
 class Writer {
   static constexpr int kRowPackets = kColumns / kPacketSize<Half>;
-  static constexpr int kPitch = kRowPackets + 1;                 // odd, against bank conflicts
+  static constexpr int kPitch = kRowPackets + 1;  // odd, against bank conflicts
+  static constexpr int kRowsPerPass = 32 / kRowPackets;
   static constexpr int kPasses = kStripRows * kRowPackets / 32;  // packets of a strip in each lane
 
  public:
@@ -102,7 +103,7 @@ class Writer {
   __device__ static int lane() { return threadIdx.x % 32; }
   // A lane's place when the warp walks along the strip's rows.
   __device__ static int packet() { return lane() % kRowPackets; }
-  __device__ static int row_of(int pass) { return pass * (32 / kRowPackets) + lane() / kRowPackets; }
+  __device__ static int row_of(int pass) { return pass * kRowsPerPass + lane() / kRowPackets; }
   __device__ Packet* block_row(int pass) const { return strip_ + lane() % 8 * kPitch + 4 * pass + lane() / 8; }
 
   __device__ bool has_aligned_rows(const Half* array) const {
@@ -111,44 +112,41 @@ class Writer {
 
   __device__ void store_aligned(Half* corner, int rows) const {
     const int column = packet() * kPacketSize<Half>;
-    if (column >= columns_) return;
+    Half* target = corner + int64_t(row_of(0)) * extents_.n + column;
 #pragma unroll 4
-    for (int pass = 0; pass < kPasses; ++pass) {
+    for (int pass = 0; pass < kPasses; ++pass, target += int64_t(kRowsPerPass) * extents_.n) {
       const int row = row_of(pass);
-      const Packet values = strip_[row * kPitch + packet()];
-      if (row < rows) put(corner + int64_t(row) * extents_.n + column, values);
+      put(target, strip_[row * kPitch + packet()], row < rows && column < columns_);
     }
   }
 
   // Each row is a head of single elements up to a 16-byte boundary, whole packets, and a tail of single elements.
   __device__ void store_unaligned(Half* corner, int rows) const {
-#pragma unroll 2
-    for (int pass = 0; pass < kPasses; ++pass) {
+    Half* start = corner + int64_t(row_of(0)) * extents_.n;
+#pragma unroll 4
+    for (int pass = 0; pass < kPasses; ++pass, start += int64_t(kRowsPerPass) * extents_.n) {
       const int row = row_of(pass);
-      Half* target = corner + int64_t(row) * extents_.n;
-      const int head = -elements_past_boundary(target) & 7, column = head + packet() * kPacketSize<Half>;
+      const int head = elements_to_boundary(start), column = head + packet() * kPacketSize<Half>;
       const Packet* source = strip_ + row * kPitch + packet();
-      const Packet values = straddle(source[0], source[1], head);
-      if (row < rows && column + kPacketSize<Half> <= columns_) put(target + column, values);
+      put(start + column, straddle(source[0], source[1], head), row < rows && column + kPacketSize<Half> <= columns_);
     }
-#pragma unroll 2
-    for (int row = lane() / 16; row < rows; row += 2) {
-      Half* target = corner + int64_t(row) * extents_.n;
-      const int head = min(-elements_past_boundary(target) & 7, columns_), tail = (columns_ - head) % 8;
-      const bool in_head = lane() % 16 < 8;
-      const int slot = lane() % 8, column = in_head ? slot : columns_ - tail + slot;
-      if (slot < (in_head ? head : tail)) put(target + column, reinterpret_cast<Half*>(strip_ + row * kPitch)[column]);
+    // Four lanes to a row, each with two elements of its head and two of its tail.
+    const int row = lane() / 4;
+    start = corner + int64_t(row) * extents_.n;
+    const Half* source = reinterpret_cast<const Half*>(strip_ + row * kPitch);
+    const int head = min(elements_to_boundary(start), columns_), tail_start = head + ((columns_ - head) & ~7);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int column = (i < 2 ? 0 : tail_start) + i % 2 * 4 + lane() % 4;
+      put(start + column, source[column], row < rows && column < (i < 2 ? head : columns_));
     }
   }
 
-  __device__ void put(Half* target, const Packet& values) const {
-    if (kFused && epilogue_.atomic) return atomic_add_packet(target, values);
-    __stwb(reinterpret_cast<uint4*>(target), {values.words[0], values.words[1], values.words[2], values.words[3]});
-  }
-
-  __device__ void put(Half* target, Half value) const {
-    if (kFused && epilogue_.atomic) return atomic_add(target, value);
-    *target = value;
+  template <class Value>
+  __device__ void put(Half* target, const Value value, bool is_inside) const {
+    const bool atomic = kFused && epilogue_.atomic;
+    store_if(is_inside && !atomic, target, value);
+    if (is_inside && atomic) atomic_add(target, value);
   }
 
   // The residual's rows are aligned: see residual_obstacle().
@@ -158,11 +156,8 @@ class Writer {
 #pragma unroll
     for (int index = 0; index < 2 * kPasses; ++index) {
       const int row = row_of(index);
-      uint4 words = {};
-      if (row < rows)
-        words =
-            __ldcs(reinterpret_cast<const uint4*>(epilogue_.residual + offset_ + int64_t(row) * extents_.n + column));
-      held_[index / kPasses][index % kPasses] = {{words.x, words.y, words.z, words.w}};
+      const Half* source = epilogue_.residual + offset_ + int64_t(row) * extents_.n + column;
+      held_[index / kPasses][index % kPasses] = row < rows ? load_streaming(source) : Packet{};
     }
   }
 

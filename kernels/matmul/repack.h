@@ -11,7 +11,7 @@
 
 namespace kernels::hopper {
 
-constexpr int kRepackThreads = 128, kRepackPasses = 4;
+constexpr int kRepackThreads = 128, kRepackPasses = 2;
 constexpr int kRepackSpan = 32 * kRepackPasses * kPacketSize<Half>;  // the elements of a row that one warp copies
 
 struct Repacking {

@@ -6,6 +6,7 @@
 
 #include "platform/launch.h"
 #include "platform/warp.h"
+#include "product/divisor.h"
 #include "product/problem.h"
 
 namespace kernels {
@@ -13,19 +14,7 @@ namespace kernels {
 constexpr int kSmallBatchThreads = 128;
 constexpr int kSmallBatchColumns = 4;  // for each block: one for each warp of 32 lanes, two for each of 64
 // Resident on a multiprocessor. Left to aim at more, nvcc saves registers by keeping only two loads in flight.
-template <int kRows>
-constexpr int kSmallBatchBlocks = KERNELS_AMD ? 1 : (kRows == 1 ? 8 : 4);
-
-// For data that is read once, and should not push x out of the caches.
-template <class T>
-__device__ inline Packet load_streaming(const T* first) {
-#if KERNELS_PTX
-  const uint4 words = __ldcs(reinterpret_cast<const uint4*>(first));
-  return {{words.x, words.y, words.z, words.w}};
-#else
-  return load_aligned(first);
-#endif
-}
+constexpr int kSmallBatchBlocks = KERNELS_AMD ? 1 : 4;
 
 template <class T>
 __device__ inline float add_dot(float sum, const Packet& left, const Packet& right) {
@@ -35,16 +24,16 @@ __device__ inline float add_dot(float sum, const Packet& left, const Packet& rig
 }
 
 template <class T, int kRows>
-__global__ void __launch_bounds__(kSmallBatchThreads, kSmallBatchBlocks<kRows>)
-    small_batch_product(Extents extents, Matrix<T> x, Matrix<T> w, Epilogue<T> epilogue, bool aligned) {
+__global__ void __launch_bounds__(kSmallBatchThreads, kSmallBatchBlocks)
+    small_batch_product(Extents extents, Matrix<T> x, Matrix<T> w, Epilogue<T> epilogue, Divisor down, Divisor across,
+                        bool aligned) {
   constexpr int kLanes = kWarpWidth;
   constexpr int kStride = kLanes * kPacketSize<T>;
-  constexpr int kInFlight = 4;
+  constexpr int kInFlight = kRows == 1 ? 8 : 4;
 
-  const int down = ceil_div(extents.m, kRows), across = ceil_div(extents.n, kSmallBatchColumns);
-  const int first_row = blockIdx.x % down * kRows;
-  const int first_column = blockIdx.x / down % across * kSmallBatchColumns;
-  const int batch = blockIdx.x / down / across;
+  const auto [strip, row_group] = down.divide(blockIdx.x);
+  const auto [batch, column_group] = across.divide(strip);
+  const int first_row = row_group * kRows, first_column = column_group * kSmallBatchColumns;
   const int lane = threadIdx.x % kLanes;
 
   // Rows and columns beyond the edge repeat the last one, and the epilogue drops them.
@@ -52,6 +41,7 @@ __global__ void __launch_bounds__(kSmallBatchThreads, kSmallBatchBlocks<kRows>)
 #pragma unroll
   for (int i = 0; i < kRows; ++i) rows[i] = x.row(batch, min(first_row + i, extents.m - 1)).values;
 
+#pragma unroll 1
   for (int slot = threadIdx.x / kLanes; slot < kSmallBatchColumns; slot += kSmallBatchThreads / kLanes) {
     const T* weights = w.row(batch, min(first_column + slot, extents.n - 1)).values;
     float sums[kRows] = {};
@@ -86,11 +76,13 @@ template <class T>
 int start_small_batch(const Extents& extents, const Matrix<T>& x, const Matrix<T>& w, const Epilogue<T>& epilogue,
                       kernels_stream stream) {
   const int rows = extents.m == 1 ? 1 : 4;
-  const int64_t blocks = int64_t(extents.batch) * ceil_div(extents.m, rows) * ceil_div(extents.n, kSmallBatchColumns);
+  const int down = ceil_div(extents.m, rows), across = ceil_div(extents.n, kSmallBatchColumns);
+  const int64_t blocks = int64_t(extents.batch) * down * across;
   KERNELS_TRY(check_grid(blocks));
   const auto kernel = rows == 1 ? small_batch_product<T, 1> : small_batch_product<T, 4>;
   const bool aligned = x.has_aligned_rows() && w.has_aligned_rows();
-  return launch(kernel, {unsigned(blocks), kSmallBatchThreads}, stream, extents, x, w, epilogue, aligned);
+  return launch(kernel, {unsigned(blocks), kSmallBatchThreads}, stream, extents, x, w, epilogue, Divisor(down),
+                Divisor(across), aligned);
 }
 
 }  // namespace kernels

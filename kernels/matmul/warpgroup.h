@@ -68,8 +68,8 @@ inline int start_warpgroup(const Extents& extents, const Matrix<Half>& given_x, 
   const hopper::Tiling tiling =
       hopper::choose_tiling(extents, ceil_div(extents.k, hopper::kStepDepth), device.multiprocessors);
   MatrixOperands operands;
-  KERNELS_TRY(map_matrix(&operands.left, x, extents.batch, hopper::kTileRows));
-  KERNELS_TRY(map_matrix(&operands.right, w, extents.batch, tiling.columns / tiling.cluster));
+  KERNELS_TRY(map_matrix(&operands.left, x, extents.batch, tiling.left_rows));
+  KERNELS_TRY(map_matrix(&operands.right, w, extents.batch, tiling.columns));
   if (repacks) {
     const int64_t batch = extents.batch;
     KERNELS_TRY(hopper::repack({given_x.values, workspace.at(plan.x), batch * extents.m},

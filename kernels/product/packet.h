@@ -43,6 +43,20 @@ __device__ inline Packet load_aligned(const T* first) {
 #endif
 }
 
+// For data that is read once, and should not push anything out of L1.
+template <class T>
+__device__ inline Packet load_streaming(const T* first) {
+#if KERNELS_PTX
+  Packet packet;
+  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(packet.words[0]), "=r"(packet.words[1]), "=r"(packet.words[2]), "=r"(packet.words[3])
+               : "l"(first));
+  return packet;
+#else
+  return load_aligned(first);
+#endif
+}
+
 // The elements from `start` on of a row of any alignment, with zeros beyond its `length`.
 template <class T>
 __device__ inline Packet load_packet(const T* row, int start, int length) {
