@@ -39,7 +39,9 @@ def main() -> None:
         )
         page.goto(report.as_uri())
         wanted = ", ".join(f"#{name}" for name in arguments.sections.split(","))
-        page.add_style_tag(content=f"section:not({wanted}), {SHORTENED} {{ display: none }}")
+        page.add_style_tag(
+            content=f"section:not({wanted}), {SHORTENED} {{ display: none }} body {{ display: flow-root }}"
+        )
         for graph in page.locator(".graph:visible").all():
             graph.locator(".main-svg").first.wait_for()
         page.locator("body").screenshot(path=arguments.png)

@@ -1,131 +1,24 @@
 """Nights on real git histories. The suite's values are read from the build, so each verdict has a right answer."""
 
 import json
-import re
 import shutil
 import threading
-from concurrent.futures import Future
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from xml.etree import ElementTree
 
 import pytest
 
-from support.projects import BUILD_KERNEL, Scratch
-from warpwatch.jobs import rows
-from warpwatch.jobs.lab import LocalLab
+from support.nights import CHECK, HOST, TIMED, WARP_SUM, CannedLab, Nights
+from support.projects import BUILD_KERNEL, FAKE_CUPY
+from warpwatch.cells.toolchain import Toolchain
+from warpwatch.gpus import Gpu
+from warpwatch.jobs import machine, rows
 from warpwatch.jobs.nightly import Plan, collect, nightly
 from warpwatch.jobs.regressions import accept
 from warpwatch.jobs.request import Request
 from warpwatch.project.config import load_project
-from warpwatch.records import Bisection, Comparison, Result
-from warpwatch.store.tables import Store
-
-# `machine` and `banned` lie beside the repository: they are the runner's speed, and a value that it cannot build.
-BUILD = ["sh -c '! grep -qxFf {banned} value.txt'", "cp value.txt {{build_cache_dir}}"]
-SUITE = """
-    import os
-    from pathlib import Path
-
-    def value(place):
-        values = Path(os.environ["WARPWATCH_BUILD"], "value.txt").read_text().split()
-        return float(values[place]) * float(Path({machine!r}).read_text())
-
-    def track_first():
-        return value(0)
-
-    def track_last():
-        return value(-1)
-"""
-HOST = '[toolchains.host]\nbackend = "host"\n'
-WARP_SUM = """
-    #include <cuda_runtime.h>
-    __global__ void sum(const float* x, float* y) {
-      float total = x[threadIdx.x];
-      for (int step = LANES / 2; step; step /= 2) total += __shfl_down_sync(~0ull, total, step);
-      if (threadIdx.x == 0) *y = total;
-    }
-    extern "C" int warp_sum(const float* x, float* y, int lanes) {
-      sum<<<1, lanes>>>(x, y);
-      return 0;
-    }
-"""
-CHECK = """
-    import warpwatch
-    from warpwatch import Case, Output, Reference
-
-    class WarpSum(warpwatch.Kernel):
-        library = "libk.so"
-        cases = [Case(n=1, timed=False)]
-
-        def arrays(self, case, rng):
-            lanes = 64 if "gfx90a" in os.environ["WARPWATCH_ARCH"] else 32
-            return {"x": rng.uniform(1, 2, lanes).astype("float32"), "y": Output((1,), "float32"), "lanes": lanes}
-
-        def launch(self, lib, case, x, y, lanes):
-            lib.warp_sum(x, y, lanes)
-
-        def reference(self, case, x):
-            return Reference(x.sum(keepdims=True), terms=64)
-"""
-
-
-class CannedLab(LocalLab):
-    """Real builds and measurements; but a pairing is read off the two builds, where a real one starts twelve processes.
-
-    The fortnight uses the real one.
-    """
-
-    def __init__(self):
-        super().__init__(load_project())
-        self.paired = []
-
-    def compare(self, base, head, request, emit):
-        self.paired.append(request.run.rpartition("-")[2])
-        old, new = base.result(), head.result()
-        for name, place in (("b.track_first", 0), ("b.track_front", 0), ("b.track_last", -1)):
-            if re.search(request.bench, name):
-                before, after = (float((b.products / "value.txt").read_text().split()[place]) for b in (old, new))
-                ratio, threshold = after / before, request.threshold or 0.01
-                verdict = "worse" if ratio > 1 + threshold else "better" if 1 / ratio > 1 + threshold else "same"
-                about = {"base": old.commit, "head": new.commit, "cell": "host", "mode": "host", "run": request.run}
-                sizes = {"ratio": ratio, "low": ratio, "high": ratio, "base_value": before, "head_value": after}
-                how = {"threshold": threshold, "pairs": 6, "pairing": "canned"}
-                emit(Comparison(**about, **sizes, **how, benchmark=name, metric="value", verdict=verdict))
-        done = Future()
-        done.set_result(None)
-        return done
-
-
-class Nights(Scratch):
-    def __init__(self, folder, monkeypatch, more_suite="", build=(), **options):
-        self.machine, self.banned = folder / "machine", folder / "banned"
-        self.machine.write_text("1")
-        self.banned.write_text("broken\n")
-        self.suite = SUITE.format(machine=str(self.machine)) + more_suite
-        commands = [*(command.format(banned=self.banned) for command in BUILD), *build]
-        super().__init__(folder, self.suite, build_command=commands, **options)
-        self.env.pop("WARPWATCH_WEBHOOK", None)
-        monkeypatch.setenv("WARPWATCH_CACHE", self.env["WARPWATCH_CACHE"])
-        monkeypatch.chdir(self.root)
-        self.store = Store(self.root / "results")
-
-    def set(self, value, message="change"):
-        return self.commit({"value.txt": str(value)}, message)
-
-    def night(self, *, real=False, lab=None, **plan):
-        self.lab = lab or (LocalLab(load_project()) if real else CannedLab())
-        with self.lab:
-            outcome = nightly(self.lab, self.store, Plan(**plan), Request())
-        self.alarms = {(alarm.cell, alarm.benchmark): alarm for alarm in outcome.summary.alarms}
-        self.notes = " ".join(text for _, text in outcome.summary.notes)
-        self.outcome = outcome
-        return outcome.exit_status, sorted(
-            f"{a.state} {a.benchmark.removeprefix('b.')}" for a in outcome.summary.alarms
-        )
-
-    def alarm(self, benchmark="b.track_first", cell="host"):
-        return self.alarms[cell, benchmark]
+from warpwatch.records import Bisection, Night, Result
 
 
 @pytest.fixture
@@ -183,6 +76,8 @@ def test_a_fortnight(tmp_path, monkeypatch):
     assert night() == (1, ["known WarpSum", "new build", "new build", "new build"])
     assert {alarm.culprit for alarm in project.alarms.values()} == {narrow, broken}
     assert len(project.store.rows(Bisection, metric="build")) == 1
+    *_, passed, failed, failed_again = {night.run: night.seed for night in project.store.rows(Night)}.values()
+    assert passed != failed == failed_again
 
     project.commit({"k.cu": right, "value.txt": "100"})
     assert night() == (0, ["fixed WarpSum", "fixed build", "fixed build", "fixed build"])
@@ -381,6 +276,32 @@ def test_with_only_a_compiler_new_scratch_memory_is_a_regression(tmp_path, monke
     assert project.night() == (1, ["known binary"])
     project.commit({"k.cu": kernel.replace("PLACE", "7")})
     assert project.night() == (0, ["fixed binary"])
+
+
+def test_on_a_stand_in_gpu_a_new_driver_is_told_apart_from_a_slow_commit(tmp_path, monkeypatch):
+    matrix = '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\nrequire = "device"\n'
+    project = Nights(tmp_path, monkeypatch, build=["cc -shared -fPIC k.c -o {build_cache_dir}/libk.so"], matrix=matrix)
+    gpus = [Gpu(vendor="amd", arch="gfx90a", model="Stand-in", uuid="GPU-stand-in", driver="6.8")]
+    monkeypatch.setenv("PYTHONPATH", str(FAKE_CUPY))
+    monkeypatch.setenv("WARPWATCH_LOCKS", str(tmp_path))
+    monkeypatch.setattr(machine, "find_gpus", lambda: gpus)
+    monkeypatch.setattr(machine, "probe_toolchain", lambda *_: Toolchain("no compiler is needed", "", {}))
+    source = "int length(int* microseconds) { *microseconds = %d; return 0; }"
+    project.commit({"k.c": source % 100, "benchmarks/b.py": TIMED.format(machine=str(project.machine))})
+    assert project.night(real=True) == (0, [])
+
+    gpus[0] = replace(gpus[0], driver="7.0")
+    project.machine.write_text("1.5")
+    slow = project.commit({"k.c": source % 104})
+    assert project.night(real=True) == (1, ["new Fill"])
+    alarm = project.alarm("b.Fill", "rocm/gfx90a")
+    assert (alarm.mode, alarm.culprit, alarm.ratio) == ("device", slow, pytest.approx(1.04, abs=0.002))
+    assert "driver 6.8 → 7.0" in project.notes and "now measures +49." in project.notes
+
+    gpus.clear()
+    project.commit({"k.c": source % 100})
+    assert project.night(real=True) == (1, ["known Fill"])
+    assert "requires a device" in project.outcome.summary.unmeasured["rocm/gfx90a"]
 
 
 def test_an_interrupted_night_resumes(nights):

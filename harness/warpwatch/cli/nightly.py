@@ -47,7 +47,7 @@ def nightly(
 
     Example: warpwatch nightly --budget 30m -o report
     """
-    from warpwatch.cli.session import open_lab, open_store, seeded
+    from warpwatch.cli.session import open_lab, open_store
     from warpwatch.jobs import nightly as job
     from warpwatch.jobs.nightly import webhook
     from warpwatch.jobs.report import Format, write_reports
@@ -58,8 +58,8 @@ def nightly(
 
     address = webhook.take_address()
     seconds = budget_seconds(budget or "1h") or 0.0
-    plan = job.Plan(globs=cell or (), branch=branch, name=name, budget=seconds)
-    request = seeded(Request(bench=bench or "", warm=warm, timer=timer), seed)
+    plan = job.Plan(globs=cell or (), branch=branch, name=name, seed=seed, budget=seconds)
+    request = Request(bench=bench or "", warm=warm, timer=timer)
     project = load_project(matrix=matrix)
     target = open_store(project, store)
     if collect:

@@ -5,10 +5,13 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warpwatch.records import BINARY, BUILD, Alarm, Comparison, Result
 from warpwatch.reports.text import counted, percent_change, quantity
+
+if TYPE_CHECKING:
+    from warpwatch.analysis.history import Change
 
 SeriesName = tuple[str, str, str, str]  # cell, benchmark, case, metric
 
@@ -66,7 +69,7 @@ def gravity(alarm: Alarm) -> tuple[bool, bool, float]:
     return alarm.status == "ok", alarm.benchmark == BINARY, -loss(alarm)
 
 
-def subject(row: Alarm | Comparison | Result) -> str:
+def subject(row: "Alarm | Change | Comparison | Result") -> str:
     if row.benchmark == BINARY:
         return row.case
     return f"{row.benchmark}({row.case})" if row.case else row.benchmark

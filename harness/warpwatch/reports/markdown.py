@@ -45,7 +45,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield _table(
             ("Cell", "Case", "Metric", "Change", "Commit"),
             [
-                (_code(c.cell), _code(f"{c.benchmark}({c.case})"), _code(c.metric), size_text(c), _code(c.commit[:10]))
+                (_code(c.cell), _code(words.subject(c)), _code(c.metric), size_text(c), _code(c.commit[:10]))
                 for c in summary.suspects
             ],
         )

@@ -81,12 +81,15 @@ def write_site(
 
 
 def _fill_holes(site: Path) -> None:
-    """The site asks for every benchmark's graph in every cell, and an emulated cell has no times."""
+    """The site asks for every benchmark's graph in every cell, though an emulated cell has no times.
+
+    It passes over an empty file in silence, where a missing one is an error and an empty list gets a legend.
+    """
     index = json.loads((site / "index.json").read_text(encoding="utf-8"))
     for axes in index["graph_param_list"]:
         for name in index["benchmarks"]:
             if not (graph := site / f"{Graph.get_file_path(axes, name)}.json").exists():
-                graph.write_text("[]")
+                graph.touch()
 
 
 def _as_text(row: Result) -> Result:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
 
 Tone = Literal["failed", "unsure", "ok"]
+_LONG_GRID = 20  # operations, beyond which those with a failure come first
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,9 @@ class Summary:
             place = alarm.cell, BUILD if alarm.benchmark == BINARY else alarm.benchmark
             if alarm.status == "ok" and place in squares and squares[place].state != "failed":
                 squares[place] = Square("failed", words.what_happened(alarm))
+        if len(operations) > _LONG_GRID:
+            failed = {name for (_, name), square in squares.items() if square.state == "failed"}
+            operations.sort(key=lambda name: name != BUILD and name not in failed)
         return Grid(self.claims, operations, squares)
 
     @cached_property

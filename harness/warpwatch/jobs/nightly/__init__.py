@@ -38,6 +38,7 @@ class Plan:
     globs: Sequence[str] = ()  # by default every cell, those with an image too
     branch: str = ""
     name: str = ""
+    seed: int | None = None  # by default a fresh one, or last night's while a failure is open
     budget: float = 3600.0  # seconds, for all the bisections together
 
 
@@ -102,11 +103,15 @@ def _outcome(store: Store, nights: Sequence[Night]) -> NightOutcome:
 
 class _Tonight:
     def __init__(self, project: Project, store: Store, plan: Plan, request: Request) -> None:
-        self._project, self._store, self._plan, self.request = project, store, plan, request
+        self._project, self._store, self._plan = project, store, plan
         self.accepted = read_accepted(accepted_path(project.root))
         self.branch = Branch(project, open_repository(project), store, plan.branch)
         cells = select_cells(project.cells, plan.globs) if plan.globs else project.cells
         self.watches = [Watch.inherit(store, cell, self.branch.head) for cell in cells]
+        # Other inputs might miss a failure, which would then pass for fixed.
+        failed = (w.nights[-1].seed for w in self.watches if any(alarm.status != "ok" for alarm in w.open_alarms))
+        seed = next(seed for seed in (plan.seed, *failed, request.seed) if seed is not None)
+        self.request = replace(request, seed=seed)
 
     def resume(self) -> set[str]:
         """Takes up the run and the seed of an interrupted night at this head. Returns the cells that it measured."""

@@ -78,7 +78,8 @@ def _failure_tonight(watch: Watch, alarm: Alarm, bench: str) -> Alarm:
     if own and own[-1].status != "ok":
         return replace(alarm, state="retired", note=f"Now {own[-1].status}: {own[-1].waiver or own[-1].reason}")
     if own:
-        return replace(alarm, state="fixed")
+        is_flaky = watch.nights[-1].head == watch.head
+        return replace(alarm, state="fixed", note="It passes with no new commit, so it may come and go." * is_flaky)
     is_hidden = any(alarm.benchmark.startswith(f"{row.benchmark}.") for row in watch.results if row.status in FAILURES)
     if not watch.has_run or is_hidden or not bench_matches(alarm.benchmark, alarm.case, bench):
         return replace(alarm, note=_UNCHECKED)

@@ -5,7 +5,18 @@ from dataclasses import dataclass, field, replace
 
 from warpwatch.jobs.measuring import SUITE
 from warpwatch.project.cell import Cell
-from warpwatch.records import BINARY, BUILD, DEVICE, FAILURES, Alarm, Baseline, Comparison, Night, Result
+from warpwatch.records import (
+    BINARY,
+    BUILD,
+    DEVICE,
+    FAILURES,
+    SPEEDUP_PREFIX,
+    Alarm,
+    Baseline,
+    Comparison,
+    Night,
+    Result,
+)
 from warpwatch.reports.alarms import SeriesName, is_open, series_name
 from warpwatch.reports.grid import is_case
 from warpwatch.store.tables import Store
@@ -69,7 +80,7 @@ class Watch:
     def passing(self) -> set[CaseName]:
         """The cases and the binary's kernels that can be paired."""
         rows = [row for row in self.results if is_case(row) or row.benchmark == BINARY]
-        failing = {case_name(row) for row in rows if row.status in FAILURES}
+        failing = {case_name(row) for row in rows if row.status in FAILURES and SPEEDUP_PREFIX not in row.metric}
         return {case_name(row) for row in rows if row.status == "ok"} - failing
 
     @property
