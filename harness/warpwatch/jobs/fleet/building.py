@@ -70,7 +70,7 @@ class Building:
                 async with self._placement.host_for(need) as host:
                     if host in refusals:
                         continue
-                    compiler = self._compilers.get(cell.toolchain)
+                    compiler = self._compilers.get(_compiler_key(cell))
                     made = await self._courier.build_on(host, claim, cell, order.source, compiler)
             except NoHostError:
                 return Made(unbuilt(cell, order.source, "skipped", self.no_host("build it", refusals)))
@@ -85,7 +85,7 @@ class Building:
             if made.build.status == "skipped":
                 refusals[host] = made.build.reason
             # If no host could be asked beforehand, the first build settles it.
-            elif (wanted := self._compilers.setdefault(cell.toolchain, made.build.compiler)) != made.build.compiler:
+            elif (wanted := self._compilers.setdefault(_compiler_key(cell), made.build.compiler)) != made.build.compiler:
                 refusals[host] = other_compiler(made.build.compiler, wanted)
             else:
                 self._placement.found(subject)
@@ -96,7 +96,7 @@ class Building:
         """Two builds differ by their source alone only if one compiler makes both: the first host's, by name."""
         if cell.image:
             return  # the image decides
-        name = cell.toolchain
+        name = _compiler_key(cell)
         async with self._locks[name]:
             for host in self._roster.hosts:
                 if name not in self._compilers and host.offer.slots and host not in self._asked[name]:
@@ -105,6 +105,11 @@ class Building:
                         there = await self._courier.cell_on(host, cell)
                         if isinstance(compiler := await self._roster.call(host, "compiler", there), str):
                             self._compilers[name] = compiler
+
+
+def _compiler_key(cell: Cell) -> str:
+    """Equal for cells that find the same compiler on a host."""
+    return repr((cell.backend, cell.compiler, cell.image, cell.env))
 
 
 def _builders(cell: Cell, hosts: list[Host], refusals: Mapping[Host, str]) -> list[Host]:

@@ -135,18 +135,17 @@ class Courier:
     async def _open(self, host: Host) -> None:
         project = self._project
         await self._call(host, "open", int(project.settings.cache_size))
-        root, suite = await self._folder_on(host, self._settings), await self._folder_on(host, self._suite)
-        file = project.file.model_copy(update={"benchmark_dir": str(suite / project.suite.name)})
-        await self._call(host, "start", replace(project, path=root / project.path.name, file=file, cells=()))
+        await self._send(host, self._settings, self._suite)
+        await self._call(host, "start", replace(project, cells=()), self._settings, self._suite, project.suite.name)
 
     async def _folder_on(self, host: Host, listing: Source) -> Path:
         await self._send(host, listing)
         folder: Path = await self._call(host, "folder_of", listing)
         return folder
 
-    async def _send(self, host: Host, listing: Source) -> None:
+    async def _send(self, host: Host, *listings: Source) -> None:
         async with self._locks["send", host]:
-            missing = {file.blob for file in listing.files} - self._sent[host]
+            missing = {file.blob for listing in listings for file in listing.files} - self._sent[host]
             for batch in self._blobs.batches(missing):
                 await self._call(host, "receive", batch)
             self._sent[host] |= missing

@@ -54,8 +54,11 @@ class Placement:
         finally:
             granted = waiter.granted
             if granted.done() and not granted.cancelled() and not granted.exception():
-                granted.result().load.release()
-                self._dispatch_in(_SETTLE_SECONDS)
+                asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._release, granted.result())
+
+    def _release(self, host: Host) -> None:
+        host.load.release()
+        self._dispatch_in(_SETTLE_SECONDS)
 
     def _fleet_changed(self) -> None:
         for waiter in self._waiters:

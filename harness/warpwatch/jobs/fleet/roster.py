@@ -20,7 +20,7 @@ from warpwatch.jobs.fleet.offer import Load, Offer
 from warpwatch.jobs.progress import Progress
 from warpwatch.project.cell import Cell
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1.0
 # A host's last events come by another connection than the news that it has gone.
 _LAST_WORDS_SECONDS = 0.3
 

@@ -132,7 +132,10 @@ class Workbench:
             staged.replace(target)
             staged.unlink(missing_ok=True)  # a rename onto the same file leaves both names
 
-    def start(self, project: Project) -> None:
+    def start(self, project: Project, settings: Source, suite: Source, suite_name: str) -> None:
+        """`project` comes with the client's paths."""
+        file = project.file.model_copy(update={"benchmark_dir": str(self.folder_of(suite) / suite_name)})
+        project = replace(project, path=self.folder_of(settings) / project.path.name, file=file)
         machine = self.machine_type(project, lambda message: self._tell({"progress": message}))
         self._started = self._exit.enter_context(machine)
 
