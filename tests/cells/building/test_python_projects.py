@@ -26,6 +26,8 @@ def test_the_default_wheel_is_installed_with_its_requirements_and_identifies_the
     other = built(scratch, monkeypatch, scratch.commit(sorter("py/", 150)))
     assert [python_says(made, ASK) for made in (first, other)] == ["100", "150"]
     assert python_says(first, "import pivot, sorter.built, numpy, warpwatch.worker; print(pivot.VERSION)") == "1"
+    where_cupy_looks = "import numpy, os, site; print(os.path.dirname(numpy.__path__[0]) in site.getsitepackages())"
+    assert python_says(first, where_cupy_looks) == "True"
     assert first.is_identical_to(same) and not first.is_identical_to(other)
     assert built(scratch, monkeypatch, first.commit).cached
 
@@ -48,6 +50,7 @@ def test_pure_python_imports_its_own_commit_and_never_the_working_tree(tmp_path,
     before, after = built(scratch, monkeypatch, old), built(scratch, monkeypatch, new)
     assert (python_says(before, ASK), python_says(after, ASK)) == ("100", "150")
     assert "No module named 'later'" in python_says(before, "import later")
+    assert python_says(before, f"import sys; sys.path.insert(0, '{scratch.root / layout}'); {ASK}") == "100"
     assert not before.is_identical_to(after)
 
 

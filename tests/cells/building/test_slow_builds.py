@@ -92,3 +92,15 @@ def test_ccache_is_shared_by_commits(tmp_path, monkeypatch):
     built(scratch, monkeypatch, scratch.commit(FILES))
     assert answer(built(scratch, monkeypatch, scratch.commit({"dep.cpp": "int dep() { return 2; }"}))) == "2"
     assert "direct_cache_hit\t1\n" in subprocess.check_output(["ccache", "--print-stats"], text=True)
+
+
+@pytest.mark.skipif(not (shutil.which("ccache") and shutil.which("nvcc")), reason="needs ccache and nvcc")
+def test_ccache_sees_an_edit_to_the_hosts_side_of_cuda(tmp_path, monkeypatch):
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
+    command = "sh -c '$GPUCXX $GPUFLAGS -c k.cu -o k.o && cp k.o $WARPWATCH_BUILD'"
+    matrix = '[toolchains.cuda]\nbackend = "cuda"\narchs = ["sm_80"]\n'
+    scratch = Scratch(tmp_path, matrix=matrix, settings={"ccache": True}, build_command=[command])
+    changes = [{"k.cu": f"#ifndef __CUDA_ARCH__\nint value = {value};\n#endif\n"} for value in (1, 2)]
+    one, two, again = (built(scratch, monkeypatch, scratch.commit(change)) for change in [*changes, {"notes": ""}])
+    assert not one.is_identical_to(two) and again.is_identical_to(two)
+    assert "direct_cache_hit\t1\n" in subprocess.check_output(["ccache", "--print-stats"], text=True)

@@ -9,6 +9,15 @@ from warpwatch.cells.toolchain import write_script
 from warpwatch.errors import CellUnavailableError
 
 _PROBE_SECONDS = 120
+# nvcc preprocesses only the device's side, so ccache would miss an edit to the host's. Given a list of dependencies,
+# it hashes the files themselves.
+_WITH_DEPENDENCIES = """
+case " $* " in
+  *" -MD "* | *" -MMD "* | *" --generate-"*"dependencies-with-compile "*) ;;
+  *" -c "* | *" -dc "* | *" --compile "* | *" --device-c "*) set -- -MD "$@" ;;
+esac
+exec ccache "$0" "$@"
+"""
 
 
 def use_ccache(steps: Steps, root: Path, cache: Path) -> None:
@@ -21,10 +30,15 @@ def use_ccache(steps: Steps, root: Path, cache: Path) -> None:
     steps.writable.append(store)
     steps.variables |= {"CCACHE_DIR": str(store), "CCACHE_BASEDIR": str(root), "CCACHE_NOHASHDIR": "1"}
     steps.variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA", "HIP")}
-    compiler = steps.variables.get("GPUCXX")
-    if compiler and steps.cell.backend != "emulator":
-        kind = ["CCACHE_COMPILERTYPE=clang"] if steps.cell.backend == "rocm" else []
-        script = write_script(Path(compiler).name, ["env", *kind, "ccache", compiler], cache)
-        # A shell would split an unquoted $GPUCXX at a space in the cache's path.
-        steps.variables["GPUCXX"] = str(script) if " " not in str(script) else f"ccache {compiler}"
-        steps.readable.append(script.parent)
+    compiler, backend = steps.variables.get("GPUCXX"), steps.cell.backend
+    if backend == "cuda":
+        steps.variables["CCACHE_DEPEND"] = "1"
+    if not compiler or backend == "emulator":
+        return
+    if " " in str(cache):
+        steps.log += "$GPUCXX runs without ccache: a shell would split it at the space in WARPWATCH_CACHE.\n"
+        return
+    launcher = {"cuda": ["sh", "-c", _WITH_DEPENDENCIES], "rocm": ["env", "CCACHE_COMPILERTYPE=clang", "ccache"]}
+    script = write_script(Path(compiler).name, [*launcher.get(backend, ["ccache"]), compiler], cache)
+    steps.variables["GPUCXX"] = str(script)
+    steps.readable.append(script.parent)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from warpwatch.cells.building import interpreter
+from warpwatch.cells.building import interpreter, own_first
 from warpwatch.cells.building.steps import BuildError, Steps
 from warpwatch.cells.cache import MARKER, mark_finished, remove_folder
 from warpwatch.cells.logs import first_error
@@ -87,6 +87,10 @@ class Environments:
             lines += map(_path_line, [str(harness), *self.python.paths])
             hooks = map(os.path.split, self.python.hooks)
             lines += (f"import site; site.addpackage({parent!a}, {name!a}, None)" for parent, name in hooks)
+        if sources:
+            own = [str(place) for place in (site_of(folder), *sources)]
+            beneath = [*([str(site_of(shared))] if shared else []), *self.python.paths]
+            lines.append(f"import {own_first.__name__} as first; first.install({own!a}, {beneath!a})")
         draft = folder / f"links.{uuid.uuid4().hex}"
         draft.write_text("\n".join(lines) + "\n")
         draft.replace(site_of(folder) / LINKS)
