@@ -1,5 +1,6 @@
 """The three things that one machine does for a job: build, measure and compare. Any thread may ask."""
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -14,7 +15,7 @@ from warpwatch.cells.local import LocalRuntime
 from warpwatch.cells.runtime import Runtime
 from warpwatch.cells.supervisor import Supervisor
 from warpwatch.cells.toolchain import Toolchain, probe_toolchain
-from warpwatch.errors import CellUnavailableError
+from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.gpus import Gpu, find_gpus
 from warpwatch.gpus.locks import hold_gpu, other_users
 from warpwatch.jobs.comparing import compare_cases
@@ -32,6 +33,8 @@ from warpwatch.worker.protocol import Settings
 
 Row = Result | BuildLog | Comparison
 _Value = TypeVar("_Value")
+# No fault of the commit's, so no alarm.
+_FULL_DISK = re.compile("No space left on device|Disk quota exceeded")
 
 
 class Machine:
@@ -87,6 +90,10 @@ class Machine:
             parts = (self._project, cell, self.runtime(cell), lambda: self.toolchain(cell), self._cache)
             builder = self._once(("builder", repr(cell)), lambda: Builder(*parts))
             build = builder.build(source, lambda: self._progress(f"{cell.name}: building {source.label}"))
+            if build.status == "build-failed" and (full := _FULL_DISK.search(build.log)):
+                raise UsageError(
+                    f"Cannot build {cell.name}: {full[0]}. Make room, or set WARPWATCH_CACHE or TMPDIR to another disk."
+                ) from OSError(full[0])
             for note in build.binaries.notes if build.binaries else ():
                 self._progress(f"{cell.name}: {note}")
             return build

@@ -97,7 +97,7 @@ class Agent:
             outcome = None, HostLeftError(redact(str(error)))
         except UsageError as error:
             # A full disk here is no reason to end the whole job.
-            kind = HostLeftError if isinstance(error.__context__, OSError) else UsageError
+            kind = HostLeftError if isinstance(error.__cause__ or error.__context__, OSError) else UsageError
             outcome = None, kind(redact(str(error)))
         finally:
             with self._lock:
