@@ -37,6 +37,17 @@ __device__ inline T shuffle_xor(T value, int lane_mask) {
 #endif
 }
 
+// Orders the shared-memory accesses of a warp's lanes.
+__device__ inline void warp_barrier() {
+#if KERNELS_AMD
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#else
+  __syncwarp();
+#endif
+}
+
 // Bit i is lane i's vote.
 __device__ inline uint64_t warp_ballot(bool vote) {
 #if KERNELS_AMD

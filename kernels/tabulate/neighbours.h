@@ -45,17 +45,6 @@ struct Board {
   char padding[16];
 };
 
-// Orders the shared-memory accesses of a warp's lanes.
-__device__ inline void warp_barrier() {
-#if KERNELS_AMD
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
-  __builtin_amdgcn_wave_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
-#else
-  __syncwarp();
-#endif
-}
-
 template <class T>
 __device__ inline Components<T> load_components(const T* array, int64_t pair) {
   if (is_aligned(array, 16)) return reinterpret_cast<const Components<T>*>(array)[pair];

@@ -130,6 +130,8 @@ def test_each_environments_old_results_go_to_its_cell(tmp_path):
     project = load_project(scratch.root)
     assert import_own_results(project, Store(project.store)) == 12
     assert import_own_results(project, Store(project.store)) == 0
+    scratch.json("import", "results", "--store", "imported")
+    assert set(warpwatch.load(scratch.root / "imported").results["cell"]) == {cell.name for cell in project.cells}
     cells = warpwatch.load(project.store).results.groupby("cell")["run"].first()
     assert cells.to_dict() == {f"host/numpy{v}": f"box/virtualenv-py3.9-numpy{v}-six" for v in ("1.26", "2.2")}
     assert [cell.name for cell in project.cells] == list(cells.index)

@@ -1,38 +1,24 @@
 """Dense, batch matmul, padding and convolution through their C interface, in the emulator."""
 
 import ctypes
-import importlib
 import itertools
 import json
 import math
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.emulated_kernels import ROOT, benchmark_module, build_libraries
 from warpwatch import Case, Library, Skip
 from warpwatch.suite.library import LaunchError
 from warpwatch.worker.device import HostDevice
 from warpwatch.worker.kernel_case import KernelCase
 from warpwatch.worker.protocol import Settings
 
-KERNELS = Path(__file__).parents[2] / "kernels"
 SETTINGS = Settings(cell="emu/gfx90a", backend="emulator", arch="gfx90a", mode="emulated")
-
-
-def benchmark_module(name):
-    """Under the name kernels.benchmarks, which no other test's suite has."""
-    sys.path.insert(0, str(KERNELS.parent))
-    try:
-        return importlib.import_module(f"kernels.benchmarks.{name}")
-    finally:
-        sys.path.pop(0)
-
 
 batch_matmul, conv, conv_math, interface, padding = map(
     benchmark_module, ["batch_matmul", "conv", "conv_math", "matrix_interface", "padding"]
@@ -43,13 +29,7 @@ SCHEDULES, TYPES = interface.SCHEDULES, interface.TYPES
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     folder = tmp_path_factory.mktemp("matrix")
-    toolchain = {
-        "GPUCXX": f"{sys.executable} -m warpwatch.emulator",
-        "GPUFLAGS": f"--arch={SETTINGS.arch} -O2 -fPIC",
-        "WARPWATCH_BACKEND": SETTINGS.backend,
-    }
-    command = ["make", "-C", KERNELS, f"OUT={folder}", "libmatmul.so", "libconv.so"]
-    subprocess.run(command, env=os.environ | toolchain, check=True)
+    build_libraries(folder, SETTINGS.arch, "libmatmul.so", "libconv.so")
     return folder
 
 
@@ -267,5 +247,5 @@ def test_the_libraries_export_only_their_c_interface(build):
 
 def test_the_interface_is_c():
     subprocess.run(
-        ["cc", "-std=c99", "-fsyntax-only", "-xc", "-Iinclude", "include/kernels.h"], cwd=KERNELS, check=True
+        ["cc", "-std=c99", "-fsyntax-only", "-xc", "-Iinclude", "include/kernels.h"], cwd=ROOT / "kernels", check=True
     )

@@ -24,15 +24,20 @@ def benchmark_module(name):
         sys.path.pop(0)
 
 
+def build_libraries(folder, arch, *libraries):
+    toolchain = {
+        "GPUCXX": f"{sys.executable} -m warpwatch.emulator",
+        "GPUFLAGS": f"--arch={arch} -O2 -fPIC",
+        "WARPWATCH_BACKEND": "emulator",
+    }
+    subprocess.run(
+        ["make", "-C", ROOT / "kernels", f"OUT={folder}", *libraries], env=os.environ | toolchain, check=True
+    )
+
+
 class EmulatedBuild:
     def __init__(self, folder, library, arch):
-        toolchain = {
-            "GPUCXX": f"{sys.executable} -m warpwatch.emulator",
-            "GPUFLAGS": f"--arch={arch} -O2 -fPIC",
-            "WARPWATCH_BACKEND": "emulator",
-        }
-        command = ["make", "-C", ROOT / "kernels", f"OUT={folder}", library]
-        subprocess.run(command, env=os.environ | toolchain, check=True)
+        build_libraries(folder, arch, library)
         self._folder = folder
         self._settings = Settings(cell=f"emu/{arch}", backend="emulator", arch=arch, mode="emulated")
         handle = ctypes.CDLL(str(folder / library))

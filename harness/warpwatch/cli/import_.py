@@ -13,7 +13,6 @@ from warpwatch.errors import UsageError
 if TYPE_CHECKING:
     from warpwatch.records import Commit
 
-_HISTORY_DEPTH = 20_000
 _NOTES_SHOWN = 20
 
 
@@ -42,7 +41,10 @@ def import_results(
 
     target = store_at(store)
     commit, history = _from_repository(commit)
-    summary = import_paths(target, paths, ImportOptions(commit=commit, unit=unit, cell=cell), history)
+    options = ImportOptions(
+        commit=commit, unit=unit, cell=cell, cell_of_environment=lambda name: "" if cell else _cell_of(name)
+    )
+    summary = import_paths(target, paths, options, history)
     for text in summary.notes[:_NOTES_SHOWN]:
         note(text)
     if len(summary.notes) > _NOTES_SHOWN:
@@ -57,8 +59,20 @@ def import_results(
     )
 
 
+def _cell_of(environment: str) -> str:
+    """Importing needs only a store, so a project that is missing or unfinished has no say."""
+    from warpwatch.jobs.asv_results import cell_of
+    from warpwatch.project.config import load_project
+
+    try:
+        return cell_of(load_project(), environment)
+    except UsageError:
+        return ""
+
+
 def _from_repository(revision: str) -> "tuple[str, list[Commit]]":
     """The revision's full hash, and the commits that put the results in order. Outside a repository, neither."""
+    from warpwatch.jobs.asv_results import HISTORY_DEPTH
     from warpwatch.project.git import Repository
 
     try:
@@ -71,4 +85,4 @@ def _from_repository(revision: str) -> "tuple[str, list[Commit]]":
     tip = repository.resolve(revision) if revision else repository.find("HEAD")
     if tip is None:
         return "", []
-    return revision and tip, repository.history([tip], _HISTORY_DEPTH)
+    return revision and tip, repository.history([tip], HISTORY_DEPTH)

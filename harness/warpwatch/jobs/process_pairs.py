@@ -16,7 +16,8 @@ from warpwatch.worker.protocol import CaseError, CaseInfo, Samples
 PROCESS_PAIRS = "process pairs"
 _LOOKS = (3, FEWEST_FOR_ALARM, 9, 13, 20, 30, 45)
 _SECONDS_A_CASE = 30.0
-_TURNS = 6  # that each side takes within one pair, unless they are slow
+# The turns that each side takes within one pair, unless they are slow. A Kernel's turn is several launches.
+_TURNS = {"plain": 6, "kernel": 2}
 _SECONDS_A_PAIR = 0.5
 _BASE, _HEAD = 0, 1
 
@@ -83,7 +84,7 @@ class ProcessPairs:
             if tally.failures or not self._is_timed(info):
                 return
         deadline = time.monotonic() + _SECONDS_A_PAIR
-        for turn in range(_TURNS if info.metric == "time" else 1):
+        for turn in range(_TURNS.get(info.kind, 1) if info.metric == "time" else 1):
             if turn < 2 or time.monotonic() < deadline:
                 on_each(lambda side, worker: taken[side].append(worker.sample(1)))
         if info.kind == "kernel" and first:

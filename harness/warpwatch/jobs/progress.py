@@ -16,10 +16,12 @@ class Estimator:
 
     def __init__(self, progress: Progress, subject: str, steps: str) -> None:
         self._progress, self._subject, self._steps = progress, subject, steps
+        self._done = 0.0
         self._started = self._spoke = time.monotonic()
 
     def __call__(self, done: float, total: int) -> None:
         now = time.monotonic()
+        done = self._done = max(done, self._done)  # a comparison can find that it needs more than it expected
         if 0 < done < total and now - self._spoke >= _QUIET_SECONDS:
             self._spoke = now
             left = (now - self._started) * (total - done) / done

@@ -137,6 +137,6 @@ class CellEnvironment(environment.Environment):  # type: ignore[misc]
 
 def _paths_among(args: list[str]) -> tuple[list[Path], list[Path]]:
     """asv passes its script, then the suite, and last the place for the result."""
-    script, *rest = [Path(arg) for arg in args if arg.startswith(os.sep)] or [None]
-    results = [path if path.exists() else path.parent for path in rest if path and not path.is_dir()]
-    return [script] if script else [], results
+    paths = [Path(arg) for arg in args if arg.startswith(os.sep)]
+    results = [path if path.exists() else path.parent for path in paths[1:] if not path.is_dir()]
+    return paths[:1], results

@@ -61,7 +61,8 @@ def _environments_apart(files: list[Imported], options: ImportOptions, store: St
     rows = [row for file in files if file.format == asv.FORMAT for row in file.rows if row.source == asv.FORMAT]
     if not rows:
         return files
-    cells = asv_history.assign_cells(rows, base, asv_history.stored_cells(store, base) if store else {})
+    stored = asv_history.stored_cells(store, base) if store else {}
+    cells = asv_history.assign_cells(rows, base, stored, options.cell_of_environment)
     notes = tuple(f"asv's {run} is kept apart in the cell {cell}." for (_, run), cell in cells.items() if cell != base)
     placed = [
         replace(file, rows=asv_history.in_cells(file.rows, cells)) if file.format == asv.FORMAT else file

@@ -1,7 +1,7 @@
 """Fit asv's results into a store: environments stay apart, and keep their cell as the folder grows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -19,15 +19,16 @@ def stored_cells(store: Store, base: str) -> Cells:
     return {(device, run): cell for device, run, cell in rows if cell == base or cell.startswith(f"{base}/")}
 
 
-def assign_cells(rows: Sequence[Result], base: str, stored: Cells) -> Cells:
-    """On each CPU model the environment that ran last gets `base`, so that new runs continue its series."""
+def assign_cells(rows: Sequence[Result], base: str, stored: Cells, own_cell: Callable[[str], str]) -> Cells:
+    """On each CPU model the environment that ran last gets its own cell or `base`, so that new runs continue it."""
     latest: dict[tuple[str, str], datetime] = {}
     for row in rows:
         latest[row.device, row.run] = max(row.recorded, latest.get((row.device, row.run), row.recorded))
     cells = dict(stored)
     for device, run in sorted(latest.keys() - cells.keys(), key=lambda key: (latest[key], key), reverse=True):
-        taken = any(key[0] == device and cell == base for key, cell in cells.items())
-        cells[device, run] = f"{base}/{run.replace('/', '-')}" if taken else base
+        wanted = own_cell(run.rpartition("/")[2]) or base
+        taken = any(key[0] == device and cell == wanted for key, cell in cells.items())
+        cells[device, run] = f"{base}/{run.replace('/', '-')}" if taken else wanted
     return {key: cells[key] for key in latest}
 
 
