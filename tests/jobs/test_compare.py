@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from support.projects import BUILD_KERNEL, EMULATED, TRACK_VALUE, Scratch, only, where
@@ -141,3 +143,16 @@ def test_emulated_time_never_gates(tmp_path):
     project.write({"value.txt": "200"})
     (verdict,) = where(project.json("compare", "HEAD", "--cell", "*/sm_80")["verdicts"], metric="value")
     assert (verdict["verdict"], verdict["gates"], verdict["mode"]) == ("worse", False, "emulated")
+
+
+def test_a_timing_says_whether_its_own_library_s_machine_code_changed(tmp_path):
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not installed")
+    compile_ = "nvcc -shared -Xcompiler=-fPIC {0}.cu -o {{build_cache_dir}}/lib{0}.so"
+    project = Scratch(tmp_path, KERNEL_SUITE, build_command=[compile_.format(name) for name in ("k", "other")])
+    kernel = "\n__global__ void k(int* p) {{ *p = {}; }}"
+    base = project.commit({"k.cu": SLEEPS.format(0, 42) + kernel.format(1), "other.cu": kernel.format(1)})
+    for edited, changed in (("other.cu", False), ("k.cu", True)):
+        project.commit({"k.cu": SLEEPS.format(0, 42) + kernel.format(1 + changed), "other.cu": kernel.format(2)})
+        verdicts = project.json("compare", base, "--threshold", "1000")["verdicts"]
+        assert only(verdicts, metric="time")["code_changed"] is changed, edited

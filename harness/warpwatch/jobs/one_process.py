@@ -68,7 +68,7 @@ def _time(worker: Supervisor, verdicts: Verdicts, info: CaseInfo, cases: int) ->
         samples = samples.extended(worker.sample(len(base) // 2))
     rows = timed_row(verdicts.base, info, samples, _BASE), timed_row(verdicts.head, info, samples, _HEAD)
     how = {"pairing": ONE_PROCESS, "pairs": len(base), "seconds": time.monotonic() - started}
-    return verdicts.of_pairs(rows[0], rows[1], estimate, **how, threshold=threshold, reason=rows[1].reason)
+    return verdicts.of_pairs(info, rows[0], rows[1], estimate, **how, threshold=threshold, reason=rows[1].reason)
 
 
 def _check_timed(worker: Supervisor, rows: Rows, info: CaseInfo, side: int) -> Result | None:

@@ -120,7 +120,7 @@ class ProcessPairs:
         reason = "; ".join(filter(None, (tally.why, head.reason)))
         checks = [tally.checks[_BASE], tally.checks[_HEAD]] if tally.checks else []
         check_verdicts = verdicts.of_outcomes(*checks) if checks else ()
-        return [*checks, *check_verdicts, *verdicts.of_pairs(base, head, estimate, **how, reason=reason)]
+        return [*checks, *check_verdicts, *verdicts.of_pairs(info, base, head, estimate, **how, reason=reason)]
 
     def _outcome(self, tally: _Tally, side: int) -> Result:
         known = tally.failures.get(side) or tally.checks.get(side)

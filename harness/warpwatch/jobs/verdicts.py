@@ -59,12 +59,15 @@ class Verdicts:
             side, culprit = ("head", head) if head.status != "ok" else ("base", base)
             yield self._row(**about, verdict=verdict, reason=f"{side} {culprit.status}: {culprit.reason}")
 
-    def of_pairs(self, base: Result, head: Result, estimate: Estimate, **how: Any) -> list[Result | Comparison]:
+    def of_pairs(
+        self, info: CaseInfo, base: Result, head: Result, estimate: Estimate, **how: Any
+    ) -> list[Result | Comparison]:
         """Both sides' rows, and the verdict."""
         gates = not (self.head.mode == "emulated" and head.unit == "s")
         sides = (
             replace(row, source=PAIRED) if (row.mode, row.metric) == ("device", "time") else row for row in (base, head)
         )
+        how["code_changed"] = self._code_changed(info.library)
         return [*sides, self._row(**self._about(base, head), **asdict(estimate), gates=gates, **how)]
 
     def unmeasured(self, info: CaseInfo, verdict: Verdict, reason: str) -> Comparison:
@@ -101,15 +104,21 @@ class Verdicts:
                     code_changed=name not in base or base[name].code_hash != kernel.code_hash,
                 )
 
+    def _code_changed(self, library: str = "") -> bool | None:
+        """The machine code of that library if it has some, else of the whole build; None where there is none."""
+        base, head = self.base.build.binaries, self.head.build.binaries
+        if base is None or head is None or not head.device_hash:
+            return None
+        if (path := f"out/{library}") in head.device_hashes:
+            return base.device_hashes.get(path) != head.device_hashes[path]
+        return base.device_hash != head.device_hash
+
     def _about(self, base: Result, head: Result) -> dict[str, Any]:
         names = ("benchmark", "case", "metric", "unit", "timer", "higher_is_better")
         return {name: getattr(head, name) for name in names} | {"base_value": base.value, "head_value": head.value}
 
     def _row(self, **fields: Any) -> Comparison:
         base, head = self.base.build, self.head.build
-        code_changed = None
-        if base.binaries and head.binaries and head.binaries.device_hash:
-            code_changed = base.binaries.device_hash != head.binaries.device_hash
         context = {
             "base": base.commit,
             "head": head.commit,
@@ -118,7 +127,7 @@ class Verdicts:
             "base_cell": base.cell.name if base.cell != head.cell else "",
             "mode": self.head.mode,
             "device": self.head.device,
-            "code_changed": code_changed,
+            "code_changed": self._code_changed(),
             "run": self._request.run,
         }
         return Comparison(**{**context, **fields})

@@ -63,7 +63,7 @@ def _columns(row: Comparison) -> list[str]:
 def _notes(row: Comparison) -> list[str]:
     notes = [row.reason] if row.reason and not row.reason.startswith("head") else []
     if row.pairs and row.verdict in ("worse", "better") and row.code_changed is not None:
-        notes.append(f"the build's machine code {'changed' if row.code_changed else 'did not change'}")
+        notes.append(f"its machine code {'changed' if row.code_changed else 'did not change'}")
     if row.pairs and row.verdict == "unsure":
         notes.append(f"too noisy, or too near the threshold of {row.threshold:.1%}, to tell")
     return notes

@@ -42,6 +42,9 @@ def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
     return Binaries(
         kernels=_named([kernel for code in device_code for kernel in code.kernels]),
         device_hash=digest(sorted({code.fingerprint for code in device_code})) if device_code else "",
+        device_hashes={
+            name.decode(errors="replace"): digest(sorted(set(codes))) for name, _, codes in contents if codes
+        },
         content_hash=digest(contents),
         notes=tuple(notes),
     )

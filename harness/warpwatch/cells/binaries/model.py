@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 UNITS = {
     "registers": "registers",
@@ -30,6 +30,7 @@ class KernelCode:
 class Binaries:
     kernels: tuple[KernelCode, ...] = ()
     device_hash: str = ""  # empty for a build with no device code
+    device_hashes: Mapping[str, str] = field(default_factory=dict)  # of each file that has some, by its path
     content_hash: str = ""  # equal for two builds with the same device and host code and data
     notes: tuple[str, ...] = ()  # what could not be read
 
