@@ -58,6 +58,7 @@ def measure(store: Path, page: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_page(offline=True)
+        tab.wait_for_timeout(3000)  # the browser's own start is no part of opening a page
         session = tab.context.new_cdp_session(tab)
         session.send("Performance.enable")
         tab.goto(page.as_uri())

@@ -13,7 +13,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 # Of the lists that would make the picture too long, what it leaves out.
-SHORTENED = ".incident ~ .incident, .alarm ~ .alarm ~ .alarm ~ .alarm, #rivals tbody tr:nth-child(n + 9), footer"
+SHORTENED = ".incident ~ .incident, .alarm ~ .alarm ~ .alarm ~ .alarm, footer"
 
 
 def main() -> None:

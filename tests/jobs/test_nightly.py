@@ -44,7 +44,7 @@ def test_a_fortnight(tmp_path, monkeypatch):
     right, wrong = WARP_SUM.replace("LANES", "warpSize"), WARP_SUM.replace("LANES", "32")
 
     def night(*cells, **plan):
-        return project.night(real=True, globs=cells, **plan)
+        return project.night(lab=CannedLab(real_verdicts=True), globs=cells, **plan)
 
     project.commit({"k.cu": right})
     assert night() == (0, [])

@@ -115,6 +115,12 @@ def test_uncommitted_work_alone_gives_a_report_of_its_last_run():
     assert json.dumps("2 µs") in html
 
 
+@pytest.mark.parametrize(("run", "dirty"), [("comparison", True), ("later", False)])
+def test_uncommitted_work_is_reported_until_a_later_run_measures_the_commit(run, dirty):
+    work = Result(**TIME, commit=HEAD, dirty=True, value=1, run="comparison")
+    assert report(stored(work, replace(work, dirty=False, run=run)), "junit")[0].head == (HEAD, dirty)
+
+
 def test_the_newest_commit_is_the_branchs_and_not_the_last_measured():
     line = [Commit(commit=COMMITS[1], parent=COMMITS[0], date=START), Commit(commit=COMMITS[0], date=START)]
     summary, _ = report(stored(*line, *(Result(**TIME, commit=c.commit, value=1) for c in line)), "junit")

@@ -88,14 +88,16 @@ TIMED = """
 class CannedLab(LocalLab):
     """Real builds and measurements; but a pairing is read off the two builds, where a real one starts twelve processes.
 
-    The fortnight uses the real one.
+    With `real_verdicts`, only a bisection's pairs are read off.
     """
 
-    def __init__(self):
+    def __init__(self, *, real_verdicts=False):
         super().__init__(load_project())
-        self.paired = []
+        self.paired, self._real_verdicts = [], real_verdicts
 
     def compare(self, base, head, request, emit):
+        if self._real_verdicts and not request.run.endswith("-bisect"):
+            return super().compare(base, head, request, emit)
         self.paired.append(request.run.rpartition("-")[2])
         old, new = base.result(), head.result()
         for name, place in (("b.track_first", 0), ("b.track_front", 0), ("b.track_last", -1)):

@@ -164,13 +164,19 @@ class StoredReport:
         clean, uncommitted = defaultdict(list), defaultdict(list)
         for (cell, commit, dirty), recorded in times.items():
             if dirty:
-                uncommitted[cell].append((recorded, commit, True))
+                uncommitted[cell].append((recorded, commit))
             else:
-                clean[cell].append((places.get(commit, -1), (recorded, commit, False)))
-        return {
-            cell: max([*uncommitted[cell], *([max(clean[cell])[1]] if clean[cell] else [])])[1:]
-            for cell in sorted({*clean, *uncommitted})
-        }
+                clean[cell].append((places.get(commit, -1), recorded, commit))
+        heads = {cell: (max(clean[cell])[2], False) for cell in clean}
+        for cell, work in uncommitted.items():
+            if cell not in heads or self._is_work_later(cell, max(work)[1], heads[cell][0]):
+                heads[cell] = max(work)[1], True
+        return dict(sorted(heads.items()))
+
+    def _is_work_later(self, cell: str, under_work: str, commit: str) -> bool:
+        """By run, since a comparison measures the work and its base in turn."""
+        runs = self._store.read("results", columns=["run", "dirty", "recorded"], cell=cell, commit=[under_work, commit])
+        return bool(runs.loc[runs["run"] == runs["run"][runs["recorded"].idxmax()], "dirty"].any())
 
     @staticmethod
     def _of_last_base(verdicts: Sequence[Comparison], results: Sequence[Result]) -> list[Comparison]:
