@@ -109,8 +109,8 @@ class Verdicts:
         base, head = self.base.build.binaries, self.head.build.binaries
         if base is None or head is None or not head.device_hash:
             return None
-        if (path := f"out/{library}") in head.device_hashes:
-            return base.device_hashes.get(path) != head.device_hashes[path]
+        if library in head.device_hashes:
+            return base.device_hashes.get(library) != head.device_hashes[library]
         return base.device_hash != head.device_hash
 
     def _about(self, base: Result, head: Result) -> dict[str, Any]:
