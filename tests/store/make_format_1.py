@@ -3,7 +3,7 @@
 import sys
 from datetime import UTC, datetime
 
-from warpwatch.records import Bisection, BuildLog, Commit, Comparison, Result
+from warpwatch.records import Alarm, Baseline, Bisection, BuildLog, Commit, Comparison, Night, Result
 from warpwatch.store.tables import Store
 
 WHEN = datetime(2026, 12, 25, 8, 0, 0, 123456, tzinfo=UTC)
@@ -16,6 +16,9 @@ ROWS = [
     Commit(commit=NEW, parent=OLD, date=WHEN, author="author", subject="Tile the kernel"),
     Comparison(base=OLD, head=NEW, mode="device", verdict="worse", ratio=1.1, code_changed=True, **SERIES),
     Bisection(good=OLD, bad=NEW, outcome="found", commit=NEW, probability=0.99, candidates=(NEW,), **SERIES),
+    Night(cell="cuda/sm_90", head=NEW, stage="finished", notes=("The first night.",), recorded=WHEN),
+    Baseline(cell="cuda/sm_90", benchmark="dense.Dense", commit=OLD, value=2e-5),
+    Alarm(cell="cuda/sm_90", mode="device", benchmark="dense.Dense", metric="time", state="new", bad=NEW, since=WHEN),
 ]
 
 if __name__ == "__main__":

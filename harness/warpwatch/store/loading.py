@@ -25,7 +25,7 @@ class Tables:
         self._columns = columns
 
     def __repr__(self) -> str:
-        return f"<Tables of {self._store.path}: results, builds, commits, verdicts, bisections>"
+        return f"<Tables of {self._store.path}: {', '.join(TABLES)}>"
 
     @cached_property
     def results(self) -> "pd.DataFrame":
@@ -51,6 +51,21 @@ class Tables:
     def bisections(self) -> "pd.DataFrame":
         """One row for each search for the commit behind a change."""
         return self._read("bisections")
+
+    @cached_property
+    def nights(self) -> "pd.DataFrame":
+        """One row for each stage of each cell's nightly job."""
+        return self._read("nights")
+
+    @cached_property
+    def baselines(self) -> "pd.DataFrame":
+        """One row for each case after each night: the commit that it is paired with next."""
+        return self._read("baselines")
+
+    @cached_property
+    def alarms(self) -> "pd.DataFrame":
+        """One row for each regression or failure after each night."""
+        return self._read("alarms")
 
     def _read(self, table: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
         known = columns_of(TABLES[table])
