@@ -82,7 +82,7 @@ class Agent:
                 await self._end(list(self._benches))
                 await asyncio.sleep(_POLL_SECONDS)
             await worker.close()
-        progress(f"{self.offer.name} has left" + ("" if stop.is_set() else ", since the scheduler has gone"))
+        progress(f"{self.offer.name} has left" + ("" if stop.is_set() else ", having lost the scheduler"))
 
     def perform(self, identity: str, job: str, payload: bytes) -> bytes:
         """Runs in one of Dask's threads. An error is returned, for the client to raise."""
@@ -174,9 +174,10 @@ def run_agent(connection: Connection, offer: Offer, progress: Progress, *, serve
 def configure_dask() -> None:
     """Dask's log is silenced, because it tells of each lost host in tracebacks, and we do in words."""
     dask.config.set(_SETTINGS)
-    for name in ("distributed", "tornado"):
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [logging.NullHandler()], False
+    for name in list(logging.root.manager.loggerDict):
+        if name.partition(".")[0] in ("distributed", "tornado"):
+            logger = logging.getLogger(name)
+            logger.handlers, logger.propagate = [logging.NullHandler()], False
 
 
 async def _start_scheduler(connection: Connection) -> Scheduler:

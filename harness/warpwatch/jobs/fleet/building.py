@@ -85,7 +85,9 @@ class Building:
             if made.build.status == "skipped":
                 refusals[host] = made.build.reason
             # If no host could be asked beforehand, the first build settles it.
-            elif (wanted := self._compilers.setdefault(_compiler_key(cell), made.build.compiler)) != made.build.compiler:
+            elif (
+                wanted := self._compilers.setdefault(_compiler_key(cell), made.build.compiler)
+            ) != made.build.compiler:
                 refusals[host] = other_compiler(made.build.compiler, wanted)
             else:
                 self._placement.found(subject)

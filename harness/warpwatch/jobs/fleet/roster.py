@@ -21,6 +21,7 @@ from warpwatch.jobs.progress import Progress
 from warpwatch.project.cell import Cell
 
 _POLL_SECONDS = 1.0
+_SCHEDULER_SECONDS = 60.0
 # A host's last events come by another connection than the news that it has gone.
 _LAST_WORDS_SECONDS = 0.3
 
@@ -139,7 +140,7 @@ class Roster:
             try:
                 if self._client.status != "running":
                     break
-                await asyncio.wait_for(self._look(), max(60.0, self._connection.timeout))
+                await asyncio.wait_for(self._look(), _SCHEDULER_SECONDS)
             except OSError:
                 break
         self._scheduler_lost = True
