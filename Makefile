@@ -13,7 +13,9 @@ GPU_EXTRA := $(if $(CUDA_MAJOR),$(if $(filter 12,$(CUDA_MAJOR)),cuda12,cuda13),$
 run: $(VENV)/has-base $(GPU_EXTRA:%=$(VENV)/has-%)
 	$(BIN)/warpwatch run $(ARGS)
 
+# The tests start Python thousands of times, so the bytecode is made first, even under PYTHONDONTWRITEBYTECODE.
 test: $(VENV)/has-test
+	$(BIN)/python -m compileall -q harness/warpwatch
 	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
 
 lint: $(VENV)/has-lint $(VENV)/has-test

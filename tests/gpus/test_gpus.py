@@ -172,9 +172,7 @@ def test_holders_take_the_first_free_gpu_and_then_wait():
 
 
 def test_a_lock_dies_with_its_holder_and_is_open_to_all_users(tmp_path):
-    script = (
-        f"from warpwatch.gpus.locks import Gpu, hold_gpu\nwith hold_gpu([{ONE!r}]): print(flush=True); input()"
-    )
+    script = f"from warpwatch.gpus.locks import Gpu, hold_gpu\nwith hold_gpu([{ONE!r}]): print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], umask=0o077, **pipes) as holder:
         holder.stdout.readline()

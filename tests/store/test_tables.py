@@ -16,8 +16,6 @@ from warpwatch.errors import UsageError
 from warpwatch.records import TABLES, BuildLog, Commit, Result
 from warpwatch.store import compaction, files, upkeep
 from warpwatch.store.loading import load
-from warpwatch.records import TABLES
-from warpwatch.store.loading import load
 from warpwatch.store.tables import Store
 
 HERE = Path(__file__).parent
@@ -142,9 +140,7 @@ def test_the_kept_store_of_format_1_opens_and_knows_its_rows(tmp_path):
 
 def test_appending_needs_no_pandas_and_keeps_the_files_few(store):
     script = (
-        "import sys; from warpwatch.records import Result; from warpwatch.records import TABLES
-from warpwatch.store.loading import load
-from warpwatch.store.tables import Store\n"
+        "import sys; from warpwatch.records import Result; from warpwatch.store.tables import Store\n"
         "for n in range(70): Store(sys.argv[1]).append("
         "[Result(commit=str(n), cell='host', mode='host', benchmark='b', metric='time', samples=(1.0,))])\n"
         "sys.exit('pandas' in sys.modules)"
