@@ -25,5 +25,7 @@ def print_selftests(console: Console, tests: Sequence["Selftest"]) -> None:
             )
         elif test.smallest_change is not None:
             console.print(
-                plain(f"\nThe smallest change that it can see in a 20 µs kernel is {test.smallest_change:.2%}.")
+                plain(
+                    f"\nThe smallest change that it can see in a 20 µs kernel is {max(test.smallest_change, 1e-4):.2%}."
+                )
             )

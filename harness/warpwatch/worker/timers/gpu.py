@@ -5,18 +5,16 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 
 import cupy
-import numpy as np
 
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError
+from warpwatch.worker.timers.clock import ClockMeter
 from warpwatch.worker.timers.gate import Gate
-from warpwatch.worker.timers.kernels import launch_single
 from warpwatch.worker.timers.recorder import Recorder
 from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
 from warpwatch.worker.timers.streams import leaves_stream, synchronises
 
 _LARGEST_BATCH = 32
 _MOST_MISSES = 8
-_CLOCK_CYCLES = 1_000_000
 
 
 class GpuStopwatch(Stopwatch):
@@ -30,6 +28,7 @@ class GpuStopwatch(Stopwatch):
     ) -> None:
         super().__init__(sides, operands)
         self._recorder, self._gate, self._flush = recorder, gate, flush
+        self._clock = ClockMeter()
         self._batch = _LARGEST_BATCH
         self._gated = True
         self._by_host_clock = False
@@ -54,7 +53,8 @@ class GpuStopwatch(Stopwatch):
             if self._gated:
                 valid, host_times = self._launch_gated(order), []
             else:
-                valid, host_times = [True] * len(order), [self._launch_alone(side) for side in order]
+                with self._clock.counting():
+                    valid, host_times = [True] * len(order), [self._launch_alone(side) for side in order]
         finally:
             cupy.cuda.runtime.deviceSynchronize()
             recorded = self._recorder.collect(busy_only=self.forgive_host_delays and not self._gated)
@@ -68,7 +68,7 @@ class GpuStopwatch(Stopwatch):
         done = misses = 0
         while done < len(order):
             batch = order[done : done + self._batch]
-            with self._gate.closed():
+            with self._gate.closed(), self._clock.counting():
                 for side in batch:
                     self._prepare()
                     self._recorder.start()
@@ -103,12 +103,4 @@ class GpuStopwatch(Stopwatch):
             self._flush()
 
     def _clock_mhz(self) -> float | None:
-        """Straight after the samples, while a power limit still holds it down."""
-        if cupy.cuda.runtime.is_hip:
-            return None  # on some AMD GPUs clock64 ticks at a fixed rate
-        with self._gate.closed():
-            self._recorder.start()
-            launch_single("spin", np.int64(_CLOCK_CYCLES))
-            self._recorder.stop()
-        cupy.cuda.runtime.deviceSynchronize()
-        return float(round(_CLOCK_CYCLES / self._recorder.collect()[0] / 1e6))
+        return self._clock.take_mhz()

@@ -35,11 +35,6 @@ extern "C" __global__ void warpwatch_copy(uint4* target, const uint4* source) {
     target[i] = source[i];
 }
 
-extern "C" __global__ void warpwatch_spin(long long cycles) {
-    long long start = clock64();
-    while (clock64() - start < cycles) {}
-}
-
 // Each step needs the last, so the time is proportional to `steps` on any GPU.
 extern "C" __global__ void warpwatch_chain(float* value, long long steps) {
     float x = *value;
