@@ -6,6 +6,7 @@ import pytest
 
 import warpwatch
 from support.projects import TRACK_VALUE, Scratch, only
+from support.run_crashes import forked_command
 from warpwatch.cells.logs import BoundedLog
 from warpwatch.cells.secrets import redact
 
@@ -59,20 +60,23 @@ def said(project):
     }
     printed = {}
     for name, (status, arguments) in commands.items():
-        done = project.cli(*arguments)
-        assert done.returncode == status and "Traceback" not in done.stderr, (name, done.stdout, done.stderr)
-        printed[name] = done
+        exit_status, printed[name] = forked_command(project, arguments)
+        assert exit_status == status and "Traceback" not in printed[name], (name, printed[name])
     return printed
+
+
+def answer(output):
+    return json.loads(output.splitlines()[-1])
 
 
 def test_names_stay_data(project, said):
     head = project.git("rev-parse", "HEAD")
-    row = only(json.loads(said["run"].stdout)["results"], benchmark="b.track_named")
+    row = only(answer(said["run"])["results"], benchmark="b.track_named")
     assert (row["commit"], row["value"]) == (head, 200) and '"c"/../d' in row["case"]
-    assert only(json.loads(said["compare"].stdout)["verdicts"], case=row["case"])["verdict"] == "worse"
-    assert json.loads(said["bisect"].stdout)["commit"] == head
+    assert only(answer(said["compare"])["verdicts"], case=row["case"])["verdict"] == "worse"
+    assert answer(said["bisect"])["commit"] == head
     assert row["case"] in set(warpwatch.load(project.root / f"{STORE} 2").results["case"])
-    assert "names no commit" in said["unknown"].stderr
+    assert "names no commit" in said["unknown"]
     assert not list(project.root.parent.rglob("pwned*"))
 
 
@@ -81,7 +85,7 @@ def test_secrets_reach_neither_the_store_nor_a_report(project, said):
     outputs = [path for top in project.root.glob("-o*") for path in (top, *top.rglob("*")) if path.is_file()]
     texts = [table.to_csv() for table in (tables.results, tables.builds, tables.verdicts)]
     texts += [path.read_text(errors="replace") for path in outputs]
-    kept = "".join([*texts, *(done.stdout + done.stderr for done in said.values())])
+    kept = "".join([*texts, *said.values()])
     assert "API_TOKEN=<API_TOKEN>" in kept and "xxx<API_TOKEN>" in kept
     assert not [part for part in (TOKEN[:12], TOKEN[-12:], "letmein99", *KEY.splitlines()[1:3]) if part in kept]
 

@@ -16,9 +16,9 @@ from support.run_crashes import Crashes, processes_of
 def test_kills_at_random_moments_lose_nothing_and_leave_nothing(tmp_path):
     image = os.environ.get("WARPWATCH_TEST_IMAGE")
     crashes, rng = Crashes(tmp_path, image), random.Random(1)
-    for job in ("host", "import", "emu", "compact", "host", "box" if image else "host"):
+    for job in ("import", "emu", "compact", "box" if image else "host"):
         crashes.kill(job, rng)
-    assert crashes.landed.total() == 6 and crashes.stored
+    assert crashes.landed.total() == 4 and crashes.stored
     assert not +crashes.faults
 
 

@@ -69,9 +69,25 @@ def _command(root, env, arguments, log, ready):
     main()
 
 
+def _start(project, arguments, log):
+    processes.set_forkserver_preload([*_PRELOADED, "pandas", "scipy.stats", "warpwatch.store.upkeep"])
+    ours, theirs = processes.Pipe(duplex=False)
+    process = processes.Process(target=_command, args=(project.root, project.env, arguments, log, theirs))
+    process.start()
+    theirs.close()
+    ours.recv()
+    return process
+
+
+def forked_command(project, arguments):
+    """The exit status, and both streams. Quicker than a fresh Python, for tests of many commands."""
+    process = _start(project, arguments, log := project.root.with_name("log"))
+    process.join()
+    return process.exitcode, log.read_text()
+
+
 class Crashes:
     def __init__(self, folder, image=None):
-        processes.set_forkserver_preload([*_PRELOADED, "pandas", "warpwatch.store.upkeep"])
         box = f'[toolchains.box]\nbackend = "host"\nimage = "{image}"\n' if image else ""
         self.project = Scratch(folder, SUITE, MATRIX + box, build_command=["sh build.sh"])
         self.project.write({"build.sh": BUILD, "k.cu": KERNEL})
@@ -87,7 +103,7 @@ class Crashes:
             if job not in self._seconds:
                 self._seconds[job] = self._finish(job, arguments)
                 continue
-            victim = self._start(arguments)
+            victim = _start(self.project, arguments, self._log)
             time.sleep(delay := rng.uniform(0, self._seconds[job]))
             victim.kill()
             victim.join()
@@ -117,19 +133,9 @@ class Crashes:
         self._imported = f"imported-{name}"
         return ["import", str(self._log.with_name("table.csv"))]
 
-    def _start(self, arguments):
-        ours, theirs = processes.Pipe(duplex=False)
-        process = processes.Process(
-            target=_command, args=(self.project.root, self.project.env, arguments, self._log, theirs)
-        )
-        process.start()
-        theirs.close()
-        ours.recv()
-        return process
-
     def _finish(self, job, arguments):
         """Its seconds. What it reports as stored has to stay so."""
-        process, started = self._start(arguments), time.monotonic()
+        process, started = _start(self.project, arguments, self._log), time.monotonic()
         process.join()
         seconds = time.monotonic() - started
         assert process.exitcode == 0, self._log.read_text()

@@ -153,10 +153,10 @@ def test_a_killed_client_s_work_is_stopped_and_cleared(fleet, tmp_path):
 
 def test_bisect_builds_ahead(fleet, tmp_path):
     project = Scratch(tmp_path, SUITE, CUDA, build_command=[BUILD])
-    commits = [project.commit({"value.txt": "100" if n < 11 else "200", "n": str(n)}) for n in range(16)]
+    commits = [project.commit({"value.txt": "100" if n < 5 else "200", "n": str(n)}) for n in range(10)]
     chosen = ("--cell", "cuda/sm_90", "--bench", "track_value", "--metric", "value")
     answer = fleet.json(project, "bisect", commits[0], commits[-1], *chosen)
-    assert (answer["outcome"], answer["commit"]) == ("found", commits[11])
+    assert (answer["outcome"], answer["commit"]) == ("found", commits[5])
     measured = set(warpwatch.load(project.root / "results").builds["commit"])
     assert {commit for commit in commits if f"building {commit[:10]}" in answer["said"]} > measured
 

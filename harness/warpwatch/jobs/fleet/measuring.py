@@ -121,6 +121,7 @@ class Measuring:
             return [await self._courier.bring(side, host, claim) for side in sides]
         # Every side is built again, so that they still share a compiler.
         builds = []
+        claim = "whole" if claim == "gpu" else claim  # its other GPUs may be timing
         for order in orders:
             made = await self._courier.build_on(host, claim, order.cell, order.source, None)
             if made.build.status == "skipped" and order.made and order.made.build.status != "skipped":
