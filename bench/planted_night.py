@@ -1,7 +1,7 @@
 """Two nights of our kernels on an NVIDIA GPU, with a slow-down planted between them. The README's picture shows it.
 
 python bench/planted_night.py STORE
-python bench/report_screenshot.py STORE docs/report.png --sections verdict,alarms,grid
+python bench/report_screenshot.py STORE docs/report.png --sections verdict,alarms,grid --open float16
 """
 
 import subprocess

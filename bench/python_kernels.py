@@ -1,6 +1,6 @@
 """Follows the guides that need a GPU, and counts false alarms between two revisions of a Python package.
 
-    python bench/python_kernels.py [--seconds 95] [STEP...]
+    python bench/python_kernels.py [--seconds 600] [STEP...]
 
 Needs an NVIDIA GPU, CuPy, PyTorch, Triton, pytest-benchmark, nvcc and CMake. Goes on past a failure, and exits with 1.
 """
@@ -180,7 +180,7 @@ def passes(name, folder, **env):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("steps", nargs="*", metavar="STEP", help=", ".join(STEPS))
-    parser.add_argument("--seconds", type=float, default=95)
+    parser.add_argument("--seconds", type=float, default=600)
     arguments = parser.parse_args()
     if unknown := set(arguments.steps) - STEPS.keys():
         parser.error(f"no step {unknown.pop()}")

@@ -24,6 +24,7 @@ def main() -> None:
         "--sections", default="verdict,grid,alarms,roofline", help="those to show, if the page has them"
     )
     parser.add_argument("--cell", action="append", default=[], help="as for `warpwatch report`")
+    parser.add_argument("--open", default="", metavar="TEXT", help="unfold the alarm whose name has this text")
     parser.add_argument("--dark", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
@@ -42,6 +43,9 @@ def main() -> None:
         page.add_style_tag(
             content=f"section:not({wanted}), {SHORTENED} {{ display: none }} body {{ display: flow-root }}"
         )
+        for alarm in page.locator("details.alarm:visible").all() if arguments.open else ():
+            if (alarm.get_attribute("open") is not None) != (arguments.open in alarm.get_attribute("data-name")):
+                alarm.locator("summary").first.click()
         for graph in page.locator(".graph:visible").all():
             graph.locator(".main-svg").first.wait_for()
         page.locator("body").screenshot(path=arguments.png)

@@ -12,7 +12,6 @@ from warpwatch.errors import UsageError
 from warpwatch.jobs.fleet.connection import Connection
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
-_AHEAD_ON_A_FLEET = 7  # the candidates of the next three halvings
 
 
 @with_fleet
@@ -63,8 +62,7 @@ def bisect(
     seconds = budget_seconds(budget)
     with open_lab(matrix, fleet) as lab:
         target = open_store(lab.project, store)
-        ahead = _AHEAD_ON_A_FLEET if fleet else None
-        found = job.bisect(lab, target, good, bad, cell, request, metric=metric, budget=seconds, seed=seed, ahead=ahead)
+        found = job.bisect(lab, target, good, bad, cell, request, metric=metric, budget=seconds, seed=seed)
     if as_json:
         print_json({**json_ready(found), "commit": found.commit or None})
     else:

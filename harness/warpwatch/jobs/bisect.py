@@ -1,6 +1,5 @@
 """`warpwatch bisect`: the commit behind a change. Commits are built from copies, so no checkout ever moves."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
@@ -35,7 +34,6 @@ def bisect(
     metric: str = "",
     budget: float | None = None,
     seed: int | None = None,
-    ahead: int | None = None,
 ) -> Bisection:
     """Compares the ends in the chosen cells, and bisects the series that differs most. `budget` is in seconds."""
     metric, cells = known_metric(metric), choose_cells(lab.project, globs)
@@ -46,7 +44,7 @@ def bisect(
 
     question = (metric, request.bench, request.threshold, seed)
     request = request if seed is None else replace(request, seed=seed)
-    return _bisect(lab, store, good, bad, asked, choose, question, request, budget, ahead)
+    return _bisect(lab, store, good, bad, asked, choose, question, request, budget)
 
 
 def bisect_series(
@@ -58,13 +56,9 @@ def bisect_series(
     request: Request,
     *,
     budget: float | None = None,
-    ahead: int | None = None,
 ) -> Bisection:
-    """As `bisect`, for a series that is known to have changed; see `target_of`. Pass the seed that showed a failure.
-
-    `ahead` is how many likely commits are built beside the needed ones: by default one for each spare core.
-    """
-    return _bisect(lab, store, good, bad, target, lambda *_: target, (), request, budget, ahead)
+    """As `bisect`, for a series that is known to have changed; see `target_of`. Pass the seed that showed a failure."""
+    return _bisect(lab, store, good, bad, target, lambda *_: target, (), request, budget)
 
 
 def _bisect(
@@ -77,7 +71,6 @@ def _bisect(
     question: tuple[object, ...],
     request: Request,
     budget: float | None,
-    ahead: int | None,
 ) -> Bisection:
     repository = open_repository(lab.project)
     good, bad = repository.resolve(good), repository.resolve(bad)
@@ -102,7 +95,7 @@ def _bisect(
                 if not chosen:
                     notebook.add(Seed(seed))
                     notebook.add(target)
-                finding = _Search(work, target, probing, notebook, ahead).run(line)
+                finding = _Search(work, target, probing, notebook).run(line)
             resumable = work.out_of_time()
         except BudgetEndedError:
             finding = Finding("ambiguous", "the budget ended before the ends were compared", candidates=tuple(line[1:]))
@@ -119,13 +112,12 @@ def _bisect(
 
 
 class _Search:
-    def __init__(self, work: Work, target: Target, request: Request, notebook: Notebook, ahead: int | None) -> None:
+    def __init__(self, work: Work, target: Target, request: Request, notebook: Notebook) -> None:
         self._work, self._target, self._notebook = work, target, notebook
         cell = next((cell for cell in work.lab.project.cells if cell.name == target.cell), None)
         if cell is None:
             raise CellUnavailableError(f"{target.cell} is no longer in the matrix")
-        spare_cores = len(os.sched_getaffinity(0)) - 1
-        self._probe = Probe(work, cell, target, request, notebook.observations, spare_cores if ahead is None else ahead)
+        self._probe = Probe(work, cell, target, request, notebook.observations)
         failure = "build-failed" if target.metric == BUILD else target.failure
         self._words = {0.0: "ok", 1.0: failure} if failure else {}
 

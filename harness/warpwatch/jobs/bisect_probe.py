@@ -15,12 +15,10 @@ from warpwatch.records import BINARY_METRICS, BUILD, DEVICE, FAILURES, Compariso
 
 
 class Probe:
-    """A failure reads 1, and its absence 0. `ahead` is how many likely commits are built beside the needed ones."""
+    """A failure reads 1, and its absence 0."""
 
-    def __init__(
-        self, work: Work, cell: Cell, target: Target, request: Request, known: Iterable[Observation], ahead: int
-    ) -> None:
-        self._work, self._cell, self._target, self._ahead = work, cell, target, ahead
+    def __init__(self, work: Work, cell: Cell, target: Target, request: Request, known: Iterable[Observation]) -> None:
+        self._work, self._cell, self._target = work, cell, target
         pattern = exact_pattern(target.benchmark, target.case)
         self._request = replace(request, bench=pattern, threshold=ANY_CHANGE, skip_identical=False, cells=1)
         self._likely: Sequence[str] = ()
@@ -37,9 +35,10 @@ class Probe:
 
     def measure(self, base: str, head: str) -> Observation:
         tasks = [self._work.build(self._cell, commit) for commit in (base, head)]
-        # Timing waits for a quiet machine, so building ahead is free only while a build is awaited anyway.
-        if not all(task.done() for task in tasks):
-            for commit in [commit for commit in self._likely if commit not in (base, head)][: self._ahead]:
+        lab = self._work.lab
+        # Where timing waits for a quiet machine, building ahead is free only while a build is awaited anyway.
+        if not lab.builds_delay_timing or not all(task.done() for task in tasks):
+            for commit in [commit for commit in self._likely if commit not in (base, head)][: lab.builds_ahead]:
                 self._work.build(self._cell, commit)
         old, new = builds = [self._work.finished(task) for task in tasks]
         for build in builds:

@@ -22,6 +22,8 @@ class Lab(Protocol):
 
     project: Project
     progress: Progress
+    builds_ahead: int  # how many likely commits a bisection may have built beside those that it needs
+    builds_delay_timing: bool
 
     def __enter__(self) -> Self: ...
 
@@ -37,10 +39,13 @@ class Lab(Protocol):
 class LocalLab:
     """Builds and emulated checks share the cores. What is timed waits until they are done."""
 
+    builds_delay_timing = True
+
     def __init__(self, project: Project, progress: Progress = silent) -> None:
         self.project, self.progress = project, progress
         self._machine = Machine(project, progress)
-        self._cores = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        self.builds_ahead = len(os.sched_getaffinity(0)) - 1
+        self._cores = ThreadPoolExecutor(self.builds_ahead + 1)
         self._gpus = ThreadPoolExecutor(max(1, len(self._machine.gpus)))
         self._host = ThreadPoolExecutor(1)
         self._builds: dict[tuple[str, str, bool, str], Future[Build]] = {}

@@ -24,7 +24,7 @@ class Rows:
 
     def __init__(self, build: Build, mode: Mode, request: Request, gpu: Gpu | None = None, caveat: str = "") -> None:
         self.build, self.mode, self._request, self._caveat = build, mode, request, caveat
-        self.device = gpu.model if gpu else _cpu_model() if mode == "host" else ""
+        self.device = gpu.model if gpu else cpu_model() if mode == "host" else ""
         binaries = build.binaries
         self._context: dict[str, Any] = {
             "commit": build.commit,
@@ -102,7 +102,7 @@ class Rows:
 
 
 @cache
-def _cpu_model() -> str:
+def cpu_model() -> str:
     """As asv names it, so that imported results start the same series."""
     for line in Path("/proc/cpuinfo").read_text().splitlines():
         key, _, value = line.partition(":")

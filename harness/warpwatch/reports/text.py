@@ -27,5 +27,10 @@ def percent_change(ratio: float | None) -> str:
     return "-" if ratio is None or not math.isfinite(ratio) else f"{(ratio - 1) * 100:+,.1f}%"
 
 
+def without_parameters(text: str) -> str:
+    """Kernels' names without their long lists of C++ parameters."""
+    return re.sub(r"(?<=[\w>])\([^()]{12,}\)", "", text)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

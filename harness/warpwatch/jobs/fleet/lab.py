@@ -33,6 +33,9 @@ _Value = TypeVar("_Value")
 class FleetLab:
     """A build starts when it is asked for, so asking early builds ahead. Those that a measurement awaits go first."""
 
+    builds_ahead = 7  # the candidates of the next three halvings
+    builds_delay_timing = False
+
     def __init__(self, project: Project, connection: Connection, progress: Progress = silent) -> None:
         self.project, self.progress = project, progress
         self._connection = connection

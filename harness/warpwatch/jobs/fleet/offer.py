@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 import warpwatch
 from warpwatch.gpus import Gpu, find_gpus
-from warpwatch.jobs.rows import _cpu_model as cpu_model
+from warpwatch.jobs.rows import cpu_model
 from warpwatch.project.cell import Cell
 
 # slot: a build or an emulated check. gpu: a timing on a device. whole: the host to itself.

@@ -18,7 +18,7 @@ from warpwatch.reports import alarms as words
 from warpwatch.reports.html.graphs import Graphs, rooflines
 from warpwatch.reports.summary import Summary
 from warpwatch.reports.terminal_changes import size_text
-from warpwatch.reports.text import counted, percent_change, printable, quantity
+from warpwatch.reports.text import counted, percent_change, printable, quantity, without_parameters
 
 _LOG_CHARACTERS = 12_000
 _LONGEST_TEXT = 2_000
@@ -52,6 +52,7 @@ def render_html(summary: Summary, history: History) -> str:
         finalize=_as_text,
     )
     environment.filters |= {"quantity": quantity, "percent": percent_change, "log": _log, "anchor": _anchor}
+    environment.filters["without_parameters"] = without_parameters
     environment.globals |= {"words": words, "counted": counted, "size_text": size_text, "gauge": _gauge, "BUILD": BUILD}
     return environment.get_template("page.html").render(
         summary=summary,
