@@ -44,6 +44,14 @@ def test_a_build_is_cached_by_its_source_and_command(tmp_path):
     assert not project.json("run")["results"][0]["dirty"], "the untracked store is no edit"
 
 
+def test_editing_a_build_script_in_the_checkout_rebuilds_old_commits(tmp_path):
+    project = Scratch(tmp_path, build_command=["sh {conf_dir}/build.sh"])
+    project.commit()
+    for value in (1, 2):
+        project.write({"build.sh": f'echo {value} > "$WARPWATCH_BUILD/value.txt"'})
+        assert values(project, "HEAD") == [value]
+
+
 def test_untracked_files_are_built_and_deleted_or_ignored_ones_are_not(tmp_path):
     project = Scratch(tmp_path, build_command=["sh -c 'ls *.in | wc -l > {build_cache_dir}/value.txt'"])
     project.commit({"a.in": "", "b.in": "", ".gitignore": "ignored.in"})

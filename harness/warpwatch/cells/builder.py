@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shlex
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,6 +34,7 @@ from warpwatch.project.source import Source
 
 _LFS_POINTER = b"version https://git-lfs."
 _LARGEST_POINTER = 1024
+_UNDER_CONF_DIR = re.compile(r"""\{conf_dir\}/([^\s"';|&]+)""")  # inside a script for sh -c
 
 
 class Builder:
@@ -103,6 +105,7 @@ class Builder:
 
     def _key(self, source: Source, needs: Needs, environments: Environments | None, prebuilt: Path | None) -> str:
         parts = [*self._recipe, source.digest, needs.git and source.commit, prebuilt and listing(prebuilt)]
+        parts += _scripts_in_checkout(self._project)
         if self._project.settings.incremental:
             parts += [needs.source, needs.import_roots]  # they decide what is copied out of the tree
         if environments:
@@ -167,6 +170,15 @@ class Builder:
             variables={**variables, **self._asv.run_env},
             surroundings=_digest([reads_source and folder.name, needs.commit and build.commit, build.uses]),
         )
+
+
+def _scripts_in_checkout(project: Project) -> list[object]:
+    """The content of each file that a command names under {conf_dir}. One script there can build every commit."""
+    commands = [*(project.file.build_command or ()), *(project.file.install_command or ())]
+    words = (word for command in commands for word in shlex.split(command))
+    names = (name for word in words for name in (word.partition("{conf_dir}/")[2], *_UNDER_CONF_DIR.findall(word)))
+    paths = sorted({project.root / name for name in names if name})
+    return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if len(path.name) < 256 and path.is_file()]
 
 
 def _kept(folder: Path) -> dict[str, Any] | None:
