@@ -14,3 +14,12 @@ def test_data():
     if not folder:
         pytest.skip("set WARPWATCH_TEST_DATA to the folder of public result files and known answers")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _inner_pytest_runs_stand_alone():
+    """Tests start pytest themselves, and pytest-benchmark turns itself off where it sees xdist's variables."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("PYTEST_XDIST", "PYTEST_ADDOPTS"))]:
+            patch.delenv(name)
+        yield

@@ -22,6 +22,7 @@ def test_the_first_kernel(tmp_path):
 
 def test_every_link_leads_somewhere():
     pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())]
+    prose = {page: re.sub(r"(?s)```.*?```", "", page.read_text()) for page in pages}
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", prose[page])]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
