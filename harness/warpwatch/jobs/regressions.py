@@ -16,12 +16,12 @@ from warpwatch.project.accepted import (
     Acceptance,
     accepted_path,
     add_acceptance,
-    bench_matches,
     cell_matches,
     read_accepted,
 )
 from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
 from warpwatch.project.git import Repository, git
+from warpwatch.project.thresholds import bench_matches
 from warpwatch.records import Commit
 from warpwatch.store.loading import existing_store
 from warpwatch.store.tables import Store

@@ -1,18 +1,18 @@
 """warpwatch-accepted.toml: the regressions that the team has decided to live with, and why."""
 
 import json
-import re
 import tomllib
 from collections.abc import Iterable
 from datetime import date as Date
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field
 
 from warpwatch.errors import UsageError
 from warpwatch.project.config import find_project_file
-from warpwatch.project.validation import Strict, read_settings_text, validated
+from warpwatch.project.thresholds import bench_matches
+from warpwatch.project.validation import Regex, Strict, read_settings_text, validated
 
 FILE_NAME = "warpwatch-accepted.toml"
 SHORTEST_HASH = 7
@@ -23,10 +23,6 @@ def cell_matches(cell: str, glob: str) -> bool:
     return fnmatchcase(cell, glob) or cell.partition("/")[0] == glob
 
 
-def bench_matches(benchmark: str, case: str, pattern: str) -> bool:
-    return any(re.search(pattern, name) for name in (benchmark, f"{benchmark}({case})" if case else benchmark))
-
-
 class Acceptance(Strict):
     """Accepts what `commit` made worse, in the series that `cells`, `bench` and `metric` choose; by default in all."""
 
@@ -35,18 +31,9 @@ class Acceptance(Strict):
     commit: str = Field(min_length=1)
     reason: str = Field(min_length=1)
     cells: tuple[str, ...] = ()
-    bench: str = ""
+    bench: Regex = ""
     metric: str = ""
     date: Date | None = None
-
-    @field_validator("bench")
-    @classmethod
-    def _is_regex(cls, pattern: str) -> str:
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise ValueError(f"this is not a regular expression ({error}). Escape its brackets.") from None
-        return pattern
 
     def covers(self, cell: str, benchmark: str, case: str, metric: str) -> bool:
         return (

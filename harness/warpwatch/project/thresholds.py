@@ -4,30 +4,24 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from warpwatch.project.validation import Strict
+from warpwatch.project.validation import Regex, Strict
 
 
 class Threshold(Strict):
     percent: float = Field(gt=0, allow_inf_nan=False)
-    bench: str = ""
+    bench: Regex = ""
     cell: str = "*"
 
-    @field_validator("bench")
-    @classmethod
-    def _is_regex(cls, pattern: str) -> str:
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise ValueError(f"this is not a regular expression ({error}). Escape brackets with \\\\.") from None
-        return pattern
+
+def bench_matches(benchmark: str, case: str, pattern: str) -> bool:
+    return any(re.search(pattern, name) for name in (benchmark, f"{benchmark}({case})" if case else benchmark))
 
 
 def threshold_for(rules: Sequence[Threshold], cell: str, benchmark: str, case: str) -> float | None:
     """The last matching rule's threshold, as a fraction."""
     for rule in reversed(rules):
-        names = (benchmark, f"{benchmark}({case})")
-        if fnmatchcase(cell, rule.cell) and any(re.search(rule.bench, name) for name in names):
+        if fnmatchcase(cell, rule.cell) and bench_matches(benchmark, case, rule.bench):
             return rule.percent / 100
     return None

@@ -1,10 +1,11 @@
 """Reads a settings file into a model, with errors that name the file, the key and the fix."""
 
 import json
+import re
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from warpwatch.errors import UsageError, suggestion
 
@@ -14,6 +15,17 @@ _LARGEST_FILE = 1 << 20
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def _is_regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression ({error}). Escape brackets with a backslash.") from None
+    return pattern
+
+
+Regex = Annotated[str, AfterValidator(_is_regex)]
 
 
 def read_settings_text(path: Path) -> str:
