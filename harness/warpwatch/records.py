@@ -1,5 +1,6 @@
 """The rows of the store's tables, as every layer passes them. A field here is a column there."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -28,6 +29,15 @@ SPEEDUP_PREFIX = "speedup:"
 # The source of a device time that was interleaved with another build's. The two shared the GPU's clock, which hides
 # a change in the power drawn, so such times are no part of a history.
 PAIRED = "paired"
+
+
+def full_name(benchmark: str, case: str) -> str:
+    """A case as every message and report names it."""
+    return f"{benchmark}({case})" if case else benchmark
+
+
+def bench_matches(benchmark: str, case: str, pattern: str) -> bool:
+    return any(re.search(pattern, name) for name in (benchmark, full_name(benchmark, case)))
 
 
 def _now() -> datetime:

@@ -100,6 +100,6 @@ def test_a_secret_that_a_log_cuts_in_two_is_hidden(monkeypatch, cut):
 
 def test_innocent_text_that_starts_like_a_secret_is_kept(monkeypatch):
     monkeypatch.setenv("CHAT_WEBHOOK", "https://chat.example.invalid/hooks/T0123456789abcdef")
-    monkeypatch.setenv("SSH_KEY", "/home/runner/work/keys/deploy")
-    text = "see https://chat.example.invalid/help and /home/runner/work/k.cu"
+    monkeypatch.setenv("SSH_KEY", "/home/runner/jobs/keys/deploy")
+    text = "see https://chat.example.invalid/help and /home/runner/jobs/k.cu"
     assert redact(text) == text

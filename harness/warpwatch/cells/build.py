@@ -8,6 +8,7 @@ from typing import Literal
 from warpwatch.cells.binaries import Binaries
 from warpwatch.cells.building.identity import library_hash
 from warpwatch.project.cell import Cell
+from warpwatch.project.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,3 +51,7 @@ class Build:
         if not all((build.products / library).is_file() for build in (self, other)):
             return False
         return len({library_hash(build.products.parent, library, frozenset(libraries)) for build in (self, other)}) == 1
+
+
+def unbuilt(cell: Cell, source: Source, status: Literal["build-failed", "skipped"], reason: str) -> Build:
+    return Build(cell=cell, commit=source.commit, dirty=source.dirty, status=status, reason=reason)

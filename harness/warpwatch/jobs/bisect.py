@@ -16,7 +16,7 @@ from warpwatch.jobs.lab import Lab
 from warpwatch.jobs.request import Request
 from warpwatch.jobs.selection import choose_cells
 from warpwatch.project.checkout import open_repository
-from warpwatch.records import BUILD, Bisection
+from warpwatch.records import BUILD, Bisection, full_name
 from warpwatch.reports.text import counted
 from warpwatch.store.tables import Store
 
@@ -123,7 +123,7 @@ class _Search:
 
     def run(self, line: Sequence[str]) -> Finding:
         target = self._target
-        name = f"{target.benchmark}({target.case})" if target.case else target.benchmark
+        name = full_name(target.benchmark, target.case)
         self._work.lab.progress(
             f"{target.cell}: bisecting {target.metric} of {name} over {counted(len(line) - 1, 'commit')}"
         )

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-from warpwatch.cells.build import Build
+from warpwatch.cells.build import Build, unbuilt
 from warpwatch.cells.builder import Builder
 from warpwatch.cells.cache import using_cache
 from warpwatch.cells.local import LocalRuntime
@@ -98,7 +98,7 @@ class Machine:
                 self._progress(f"{cell.name}: {note}")
             return build
         except CellUnavailableError as error:
-            return Build(cell=cell, commit=source.commit, dirty=source.dirty, status="skipped", reason=str(error))
+            return unbuilt(cell, source, "skipped", str(error))
 
     def measure(self, build: Build, request: Request) -> Iterator[Row]:
         """The build's own rows, then each case's as it comes."""

@@ -21,8 +21,7 @@ from warpwatch.project.accepted import (
 )
 from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
 from warpwatch.project.git import Repository, git
-from warpwatch.project.thresholds import bench_matches
-from warpwatch.records import Commit
+from warpwatch.records import Commit, bench_matches
 from warpwatch.store.loading import existing_store
 from warpwatch.store.tables import Store
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from warpwatch.errors import UsageError
+from warpwatch.records import full_name
 
 _TIMERS = ("auto", "cupti", "events")
 
@@ -42,5 +43,5 @@ class Request:
 
 def exact_pattern(benchmark: str, case: str) -> str:
     """The --bench pattern for one case."""
-    name = f"{benchmark}({case})" if case else benchmark
+    name = full_name(benchmark, case)
     return "^" + re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", name) + "$"

@@ -11,8 +11,8 @@ from pydantic import ConfigDict, Field
 
 from warpwatch.errors import UsageError
 from warpwatch.project.config import find_project_file
-from warpwatch.project.thresholds import bench_matches
 from warpwatch.project.validation import Regex, Strict, read_settings_text, validated
+from warpwatch.records import bench_matches
 
 FILE_NAME = "warpwatch-accepted.toml"
 SHORTEST_HASH = 7

@@ -1,22 +1,18 @@
 """The smallest change that counts, by benchmark and by cell."""
 
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from pydantic import Field
 
 from warpwatch.project.validation import Regex, Strict
+from warpwatch.records import bench_matches
 
 
 class Threshold(Strict):
     percent: float = Field(gt=0, allow_inf_nan=False)
     bench: Regex = ""
     cell: str = "*"
-
-
-def bench_matches(benchmark: str, case: str, pattern: str) -> bool:
-    return any(re.search(pattern, name) for name in (benchmark, f"{benchmark}({case})" if case else benchmark))
 
 
 def threshold_for(rules: Sequence[Threshold], cell: str, benchmark: str, case: str) -> float | None:

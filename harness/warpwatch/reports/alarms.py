@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from warpwatch.records import BINARY, BUILD, Alarm, Comparison, Result
+from warpwatch.records import BINARY, BUILD, Alarm, Comparison, Result, full_name
 from warpwatch.reports.text import counted, percent_change, quantity
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def gravity(alarm: Alarm) -> tuple[bool, bool, float]:
 def subject(row: "Alarm | Change | Comparison | Result") -> str:
     if row.benchmark == BINARY:
         return row.case
-    return f"{row.benchmark}({row.case})" if row.case else row.benchmark
+    return full_name(row.benchmark, row.case)
 
 
 def what_happened(alarm: Alarm) -> str:

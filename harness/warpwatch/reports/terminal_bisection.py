@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from warpwatch.records import BUILD, Bisection, Commit
+from warpwatch.records import BUILD, Bisection, Commit, full_name
 from warpwatch.reports.text import counted, percent_change
 
 SHOWN_CANDIDATES = 10
@@ -19,7 +19,7 @@ def bisection_lines(bisection: Bisection, commits: Mapping[str, Commit]) -> Iter
         "ambiguous": "No single culprit.",
     }
     yield headlines[bisection.outcome]
-    name = f"{bisection.benchmark}({bisection.case})" if bisection.case else bisection.benchmark
+    name = full_name(bisection.benchmark, bisection.case)
     subject = bisection.metric if name in ("", BUILD) else f"{bisection.metric} of {name}"
     facts = {
         "series": f"{subject} in {bisection.cell}",

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from warpwatch.records import full_name
 from warpwatch.reports.text import counted, percent_change, quantity
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def _summary(changes: Sequence["Change"]) -> str:
 
 
 def _name(change: "Change") -> str:
-    return f"{change.benchmark}({change.case})" if change.case else change.benchmark
+    return full_name(change.benchmark, change.case)
 
 
 def _place(change: "Change") -> str:

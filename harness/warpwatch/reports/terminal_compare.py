@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
-from warpwatch.records import BINARY, FAILURES, Comparison, Result
+from warpwatch.records import BINARY, FAILURES, Comparison, Result, full_name
 from warpwatch.reports.terminal_run import print_attention
-from warpwatch.reports.terminal_style import case_name, new_table, plain
+from warpwatch.reports.terminal_style import new_table, plain
 from warpwatch.reports.text import counted, percent_change, quantity, without_parameters
 
 _ORDER = ("worse", "unsure", "better", "same")
@@ -51,7 +51,7 @@ def _columns(row: Comparison) -> list[str]:
     unit = row.unit if row.benchmark != BINARY and row.metric != "error" else ""
     return [
         cell,
-        without_parameters(row.case) if row.benchmark == BINARY else case_name(row.benchmark, row.case),
+        without_parameters(row.case) if row.benchmark == BINARY else full_name(row.benchmark, row.case),
         f"{row.metric} (emulated)" if row.mode == "emulated" and row.unit == "s" else row.metric,
         quantity(row.base_value, unit),
         quantity(row.head_value, unit),

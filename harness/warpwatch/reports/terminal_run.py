@@ -7,9 +7,9 @@ from itertools import groupby
 
 from rich.console import Console
 
-from warpwatch.records import BUILD, DERIVED_METRICS, DEVICE, FAILURES, SPEEDUP_PREFIX, Result
+from warpwatch.records import BUILD, DERIVED_METRICS, DEVICE, FAILURES, SPEEDUP_PREFIX, Result, full_name
 from warpwatch.reports.grid import grid_of, is_case
-from warpwatch.reports.terminal_style import case_name, new_table, plain
+from warpwatch.reports.terminal_style import new_table, plain
 from warpwatch.reports.text import counted, quantity
 
 _FAILURES_IN_FULL = 5
@@ -73,7 +73,7 @@ def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
     cases: defaultdict[str, defaultdict[str, dict[str, Result]]] = defaultdict(lambda: defaultdict(dict))
     for row in rows:
         if is_case(row) and row.status == "ok" and row.metric != "error":
-            cases[row.cell][case_name(row.benchmark, row.case)][row.metric] = row
+            cases[row.cell][full_name(row.benchmark, row.case)][row.metric] = row
     for cell, by_case in cases.items():
         lines = [(name, _figures(metrics)) for name, metrics in by_case.items()]
         headers = [header for header in lines[0][1] if any(figures[header] for _, figures in lines)]
@@ -108,7 +108,7 @@ def _figures(metrics: Mapping[str, Result]) -> dict[str, str]:
 
 def _print_failures(console: Console, failures: Sequence[Result]) -> None:
     for index, row in enumerate(failures[:_FAILURES_LISTED]):
-        subject = "" if row.metric == BUILD else f" {case_name(row.benchmark, row.case)}"
+        subject = "" if row.metric == BUILD else f" {full_name(row.benchmark, row.case)}"
         console.print(plain(f"\n{row.status.upper()} {row.cell}{subject}", "failed"), soft_wrap=True)
         lines = row.detail.splitlines() if index < _FAILURES_IN_FULL and row.metric != BUILD else []
         console.print(plain(textwrap.indent("\n".join([row.reason, *lines[-_DETAIL_LINES:]]), "  ")), soft_wrap=True)

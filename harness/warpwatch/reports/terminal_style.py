@@ -27,7 +27,3 @@ def new_table(*headers: str, numbers: tuple[str, ...] = ()) -> Table:
         is_number = header in numbers
         table.add_column(plain(header), overflow="fold", justify="right" if is_number else "left", no_wrap=is_number)
     return table
-
-
-def case_name(benchmark: str, case: str) -> str:
-    return f"{benchmark}({case})" if case else benchmark

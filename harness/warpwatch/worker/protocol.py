@@ -2,12 +2,11 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
-from warpwatch.records import Mode, Status
+from warpwatch.records import Mode, Status, bench_matches, full_name
 
 # Starts each reply, so that stray output on the channel cannot be taken for one.
 REPLY_MARK = b"\x1ewarpwatch "
@@ -51,10 +50,10 @@ class CaseInfo:
 
     @property
     def name(self) -> str:
-        return f"{self.benchmark}({self.case})" if self.case else self.benchmark
+        return full_name(self.benchmark, self.case)
 
     def matches(self, pattern: str) -> bool:
-        return any(re.search(pattern, name) for name in (self.benchmark, self.name))
+        return bench_matches(self.benchmark, self.case, pattern)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from warpwatch.cells.build import unbuilt
 from warpwatch.errors import CellUnavailableError
 from warpwatch.jobs.fleet.calls import HostLeftError
 from warpwatch.jobs.fleet.courier import Courier, Made
 from warpwatch.jobs.fleet.offer import Claim
 from warpwatch.jobs.fleet.placement import Need, NoHostError, Placement
 from warpwatch.jobs.fleet.roster import Host, HostDiedError, Roster
-from warpwatch.jobs.fleet.workbench import other_compiler, unbuilt
+from warpwatch.jobs.fleet.workbench import other_compiler
 from warpwatch.project.cell import Cell
 from warpwatch.project.source import Source
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from warpwatch.cells.build import Build
+from warpwatch.cells.build import Build, unbuilt
 from warpwatch.cells.building.needs import needs_of
 from warpwatch.jobs.fleet.calls import HostLeftError
 from warpwatch.jobs.fleet.moving import relocated
 from warpwatch.jobs.fleet.offer import Claim
 from warpwatch.jobs.fleet.parcels import PIECE_BYTES, Blobs, history_files, image_files, settings_files, suite_files
 from warpwatch.jobs.fleet.roster import Host, HostDiedError, Roster
-from warpwatch.jobs.fleet.workbench import unbuilt
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
 from warpwatch.project.git import GitError

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from filelock import FileLock
 
-from warpwatch.cells.build import Build
+from warpwatch.cells.build import Build, unbuilt
 from warpwatch.cells.cache import MARKER, mark_finished, remove_folder, using_cache
 from warpwatch.cells.supervisor import Supervisor
 from warpwatch.errors import CellUnavailableError
@@ -215,10 +214,6 @@ def rows_of(machine: Machine, builds: Sequence[Build], request: Request) -> list
     if len(builds) == 1:
         return list(machine.measure(builds[0], request))
     return list(machine.compare(builds[0], builds[1], request))
-
-
-def unbuilt(cell: Cell, source: Source, status: Literal["build-failed", "skipped"], reason: str) -> Build:
-    return Build(cell=cell, commit=source.commit, dirty=source.dirty, status=status, reason=reason)
 
 
 def other_compiler(found: str, wanted: str) -> str:

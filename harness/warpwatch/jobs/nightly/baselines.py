@@ -7,8 +7,7 @@ from dataclasses import replace
 from warpwatch.analysis.history import Change
 from warpwatch.jobs.nightly.branch import Branch
 from warpwatch.jobs.nightly.watch import WHOLE_BUILD, CaseName, Watch, case_name, listed
-from warpwatch.project.thresholds import bench_matches
-from warpwatch.records import BINARY, DERIVED_METRICS, FAILURES, SPEEDUP_PREFIX
+from warpwatch.records import BINARY, DERIVED_METRICS, FAILURES, SPEEDUP_PREFIX, bench_matches
 from warpwatch.reports.alarms import loss
 from warpwatch.reports.grid import is_case
 

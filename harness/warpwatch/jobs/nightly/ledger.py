@@ -5,8 +5,7 @@ from dataclasses import replace
 from warpwatch.analysis.history import RECOVERED_SHARE
 from warpwatch.jobs.nightly.branch import Branch
 from warpwatch.jobs.nightly.watch import Watch, case_name
-from warpwatch.project.thresholds import bench_matches
-from warpwatch.records import BUILD, FAILURES, Alarm, Comparison
+from warpwatch.records import BUILD, FAILURES, Alarm, Comparison, bench_matches
 from warpwatch.reports.alarms import (
     alarm_of_result,
     alarm_of_verdict,

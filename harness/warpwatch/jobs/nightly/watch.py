@@ -16,6 +16,7 @@ from warpwatch.records import (
     Comparison,
     Night,
     Result,
+    full_name,
 )
 from warpwatch.reports.alarms import SeriesName, is_open, series_name
 from warpwatch.reports.grid import is_case
@@ -31,7 +32,7 @@ def case_name(row: Alarm | Baseline | Comparison | Result) -> CaseName:
 
 
 def listed(cases: Iterable[CaseName]) -> str:
-    names = [f"{benchmark}({case})" if case else benchmark for benchmark, case in sorted(cases)]
+    names = [full_name(benchmark, case) for benchmark, case in sorted(cases)]
     rest = len(names) - _NAMES_LISTED
     return ", ".join(names[:_NAMES_LISTED]) + f" and {rest} more" * (rest > 0)
 

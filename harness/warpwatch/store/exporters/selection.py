@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from warpwatch.errors import UsageError, suggestion
-from warpwatch.records import Result
+from warpwatch.records import Result, full_name
 from warpwatch.store.tables import Store
 
 
@@ -38,7 +38,7 @@ def _cases(store: Store, cells: set[str] | None, bench: str) -> set[tuple[str, s
         raise UsageError(f"--bench {bench!r} is not a regular expression: {error}.") from error
     frame = store.read("results", columns=["benchmark", "case"], cell=cells).drop_duplicates()
     known = list(frame.itertuples(index=False, name=None))
-    cases = {(name, case) for name, case in known if pattern.search(f"{name}({case})" if case else name)}
+    cases = {(name, case) for name, case in known if pattern.search(full_name(name, case))}
     if not cases:
         raise UsageError(f"No stored benchmark matches {bench!r}.{suggestion(bench, {name for name, _ in known})}")
     return cases
