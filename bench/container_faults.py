@@ -14,7 +14,7 @@ from pathlib import Path
 
 import docker
 
-from warpwatch.cells.containers.ownership import LABEL
+from warpwatch.runtime.containers.ownership import LABEL
 
 RUN = [str(Path(sys.executable).with_name("warpwatch")), "run", "--cell"]
 BUILD = """case $WARPWATCH_CELL in

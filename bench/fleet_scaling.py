@@ -17,18 +17,18 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.fleets import ADDRESS, Fleet, wait_for
 from support.projects import Scratch
-from warpwatch.cells.build import Build
-from warpwatch.cells.toolchain import Toolchain
-from warpwatch.gpus import Gpu
-from warpwatch.jobs.fleet.agent import Agent, configure_dask
-from warpwatch.jobs.fleet.connection import LOOPBACK, Connection
-from warpwatch.jobs.fleet.lab import FleetLab
-from warpwatch.jobs.fleet.offer import Offer
-from warpwatch.jobs.fleet.workbench import WatchedMachine, Workbench
-from warpwatch.jobs.request import Request
+from warpwatch.builds.build import Build
+from warpwatch.builds.toolchain import Toolchain
+from warpwatch.fleet.agent import Agent, configure_dask
+from warpwatch.fleet.connection import LOOPBACK, Connection
+from warpwatch.fleet.executor import FleetExecutor
+from warpwatch.fleet.host_job import HostJob, ReportingMachine
+from warpwatch.fleet.offer import Offer
 from warpwatch.jobs.run import run
+from warpwatch.measure.request import Request
 from warpwatch.project.config import cache_folder, load_project
 from warpwatch.records import Result
+from warpwatch.runtime.gpus import Gpu
 from warpwatch.store.tables import Store
 
 PROCESSES = 4  # among which the agents are shared
@@ -37,7 +37,7 @@ TARGET = 0.9
 
 
 def be_hosts(options: argparse.Namespace) -> None:
-    class SleepingMachine(WatchedMachine):
+    class SleepingMachine(ReportingMachine):
         def toolchain(self, cell):
             return Toolchain("simulated", "", {})
 
@@ -54,13 +54,13 @@ def be_hosts(options: argparse.Namespace) -> None:
             about = {"commit": build.commit, "cell": build.cell.name, "mode": "device", "metric": "time", "value": 1.0}
             return (Result(**about, benchmark=f"b{number}", samples=(1.0,) * 10) for number in range(ROWS_A_CELL))
 
-    class SleepingWorkbench(Workbench):
+    class SleepingHostJob(HostJob):
         machine_type = SleepingMachine
 
     async def work() -> None:
         gpu = Gpu(vendor="nvidia", arch="sm_90", model="simulated", uuid="")
         names = [f"host-{number:03}" for number in range(options.share, options.hosts, PROCESSES)]
-        agents = [Agent(Offer(name=name, slots=1, gpus=(gpu,)), SleepingWorkbench) for name in names]
+        agents = [Agent(Offer(name=name, slots=1, gpus=(gpu,)), SleepingHostJob) for name in names]
         connection, stop = Connection(scheduler=ADDRESS, wait=300), asyncio.Event()
         await asyncio.gather(*(agent.work(connection, LOOPBACK, stop, print) for agent in agents))
 
@@ -71,8 +71,8 @@ def be_hosts(options: argparse.Namespace) -> None:
 def be_client(options: argparse.Namespace) -> None:
     project, loads = load_project(), [os.getloadavg()[0]]
     started, cpu = time.monotonic(), time.process_time()
-    with FleetLab(project, Connection(scheduler=ADDRESS), print) as lab:
-        outcome = run(lab, Store(project.store), "HEAD", None, Request())
+    with FleetExecutor(project, Connection(scheduler=ADDRESS), print) as executor:
+        outcome = run(executor, Store(project.store), "HEAD", None, Request())
     seconds = time.monotonic() - started
     assert len(outcome.results) == len(Store(project.store).read("results")) == options.cells * ROWS_A_CELL
     speedup = 2 * options.cells * options.seconds / seconds

@@ -24,9 +24,9 @@ import numpy as np
 from fault import Fault
 
 from warpwatch import Skip
+from warpwatch.worker.cases.kernel import KernelCase
 from warpwatch.worker.device import open_device
 from warpwatch.worker.discovery import discover
-from warpwatch.worker.kernel_case import KernelCase
 from warpwatch.worker.protocol import Settings
 
 ROOT = Path(__file__).resolve().parents[1]

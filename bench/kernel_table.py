@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from warpwatch.jobs.request import exact_pattern
+from warpwatch.measure.request import exact_pattern
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 CELL = "cuda/sm_90"

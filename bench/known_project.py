@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from warpwatch.gpus import find_gpus
+from warpwatch.runtime.gpus import find_gpus
 
 BUILD = """sh -c '$GPUCXX $GPUFLAGS -shared work.cu -o "$WARPWATCH_BUILD/libwork.so"'"""
 

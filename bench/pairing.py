@@ -12,8 +12,8 @@ from pathlib import Path
 from known_project import make_project
 
 from warpwatch.jobs.compare import compare
-from warpwatch.jobs.lab import LocalLab
-from warpwatch.jobs.request import Request
+from warpwatch.measure.executor import LocalExecutor
+from warpwatch.measure.request import Request
 from warpwatch.project.config import load_project
 from warpwatch.records import Comparison
 from warpwatch.store.tables import Store
@@ -24,9 +24,9 @@ LONG_ENOUGH = 20e-6
 def comparisons(folder: Path, head: str, timer: str, wanted: int, shortest: float) -> list[Comparison]:
     found: list[Comparison] = []
     while len(found) < wanted:
-        with LocalLab(load_project(folder)) as lab:
+        with LocalExecutor(load_project(folder)) as executor:
             request = Request(bench="^(Spin|Copy)", timer=timer)
-            outcome = compare(lab, Store(folder / "results"), "base", head, None, request)
+            outcome = compare(executor, Store(folder / "results"), "base", head, None, request)
         timed = [row for row in outcome.verdicts if row.metric == "time" and row.base_value >= shortest]
         if not timed:
             raise SystemExit(f"Nothing was timed: {outcome.head_results}")

@@ -23,7 +23,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import warpwatch
 from support.guides import Reader
-from warpwatch.gpus import find_gpus
+from warpwatch.runtime.gpus import find_gpus
 
 STARTED = time.monotonic()
 PACKAGE = '''

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from support.simulated_machine import SimulatedMachine, stepped
+from warpwatch.analysis.bisection.observations import Reading
 from warpwatch.analysis.bisection.search import find_culprit
-from warpwatch.analysis.bisection.trail import Reading
 
 both_searches = pytest.mark.parametrize("exact", [False, True], ids=["noisy", "exact"])
 

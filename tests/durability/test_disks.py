@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support.projects import Scratch, only
-from warpwatch.cells.cache import folder_size, mark_finished, using_cache
+from warpwatch.builds.cache import folder_size, mark_finished, using_cache
 
 UNSHARE = ["unshare", "--mount", *([] if os.getuid() == 0 else ["--map-root-user"])]
 

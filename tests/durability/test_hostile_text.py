@@ -7,8 +7,8 @@ import pytest
 import warpwatch
 from support.projects import TRACK_VALUE, Scratch, only
 from support.run_crashes import forked_command
-from warpwatch.cells.logs import BoundedLog
-from warpwatch.cells.secrets import redact
+from warpwatch.runtime.logs import BoundedLog
+from warpwatch.runtime.secrets import redact
 
 OLD, NEW = "--output=pwned", 'it\'s/"a";$(touch${IFS}pwned)'
 CASE = "-a 'b' \"c\"/../d"

@@ -119,7 +119,7 @@ def test_asv_projects(tmp_path):
 
 def test_each_environments_old_results_go_to_its_cell(tmp_path):
     from support.tool_outputs import asv_result
-    from warpwatch.jobs.asv_results import import_own_results
+    from warpwatch.jobs.import_ import import_own_results
     from warpwatch.project.config import load_project
 
     scratch = Scratch(tmp_path)

@@ -4,8 +4,8 @@ import pytest
 
 from support.projects import Scratch, only
 from support.tool_outputs import FILES
-from warpwatch.jobs.machine import Machine
-from warpwatch.jobs.request import Request
+from warpwatch.measure.machine import Machine
+from warpwatch.measure.request import Request
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import load_project
 from warpwatch.records import Result

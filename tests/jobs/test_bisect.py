@@ -7,10 +7,10 @@ from support.projects import BUILD_KERNEL, EMULATED, Scratch
 from warpwatch.cli.bisect import budget_seconds
 from warpwatch.errors import UsageError
 from warpwatch.jobs.bisect import bisect, bisect_series
-from warpwatch.jobs.bisect_ancestry import line_between
-from warpwatch.jobs.bisect_target import Target
-from warpwatch.jobs.lab import LocalLab
-from warpwatch.jobs.request import Request
+from warpwatch.measure.bisection.ancestry import line_between
+from warpwatch.measure.bisection.target import Target
+from warpwatch.measure.executor import LocalExecutor
+from warpwatch.measure.request import Request
 from warpwatch.project.config import load_project
 from warpwatch.project.git import Repository
 from warpwatch.records import Bisection, BuildLog
@@ -53,12 +53,12 @@ class History(Scratch):
             commits.append(self.commit({"value.txt": str(value), "salt.txt": str(self._salt)}, f"Set {value}"))
         return commits
 
-    def lab(self, progress=None):
-        return LocalLab(load_project(self.root), progress or self.said.append)
+    def executor(self, progress=None):
+        return LocalExecutor(load_project(self.root), progress or self.said.append)
 
     def bisect(self, good, bad, progress=None, **options):
-        with self.lab(progress) as lab:
-            return bisect(lab, self.store, good, bad, None, Request(), **options)
+        with self.executor(progress) as executor:
+            return bisect(executor, self.store, good, bad, None, Request(), **options)
 
 
 @pytest.fixture
@@ -171,21 +171,21 @@ def test_it_resumes_after_an_interruption(checked):
 
     with pytest.raises(KeyboardInterrupt):
         checked.bisect(commits[0], commits[-1], interrupt_at_the_third_pair)
-    (notebook,) = Path(checked.env["WARPWATCH_CACHE"], "bisections").iterdir()
-    notebook.write_text(notebook.read_text() + '\n["Reading", {"ba')
+    (checkpoint,) = Path(checked.env["WARPWATCH_CACHE"], "bisections").iterdir()
+    checkpoint.write_text(checkpoint.read_text() + '\n["Reading", {"ba')
     assert checked.bisect(commits[0], commits[-1]).commit == commits[5]
     assert "Resuming after 3 pairs" in checked.said
     assert not set(before) & set(checked.said)
-    assert not notebook.exists()
+    assert not checkpoint.exists()
 
 
 def test_the_budget_cuts_a_slow_build_short(tmp_path, monkeypatch):
     slow = ["sh -c '! grep -q slow value.txt || sleep 300'", *BUILD]
     history = History(tmp_path, monkeypatch, build_command=slow)
     commits = history.values(1, "slow", "broken")
-    with history.lab() as lab:
+    with history.executor() as executor:
         found = bisect_series(
-            lab, history.store, commits[0], "HEAD", Target("host", metric="build"), Request(), budget=3
+            executor, history.store, commits[0], "HEAD", Target("host", metric="build"), Request(), budget=3
         )
     assert (found.outcome, found.candidates) == ("ambiguous", tuple(commits[1:]))
     assert "budget ended" in found.reason

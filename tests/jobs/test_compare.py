@@ -121,7 +121,7 @@ def test_a_kernel_s_builds_share_one_process_and_a_wrong_one_has_no_time(tmp_pat
 def test_two_builds_that_the_loader_would_merge_get_their_own_processes(tmp_path, commands, files, why):
     import ctypes
 
-    from warpwatch.cells.sharing import sharing_hazard
+    from warpwatch.binaries.sharing import sharing_hazard
 
     project = Scratch(tmp_path, KERNEL_SUITE, build_command=commands)
     wrong, right = (

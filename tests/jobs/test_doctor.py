@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from support.engines import image_for_tests
-from warpwatch.gpus import Gpu
 from warpwatch.jobs import doctor
-from warpwatch.project.cell import HOST, Cell, Image
+from warpwatch.project.cell import HOST, Cell
+from warpwatch.runtime.gpus import Gpu
+from warpwatch.runtime.image import Image
 
 A100 = Gpu(vendor="nvidia", arch="sm_80", model="A100", uuid="GPU-0", driver="580")
 needs_compilers = pytest.mark.skipif(

@@ -9,16 +9,16 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.nights import CHECK, HOST, TIMED, WARP_SUM, CannedLab, Nights
+from support.nights import CHECK, HOST, TIMED, WARP_SUM, CannedExecutor, Nights
 from support.projects import BUILD_KERNEL, FAKE_CUPY
-from warpwatch.cells.toolchain import Toolchain
-from warpwatch.gpus import Gpu
-from warpwatch.jobs import machine, rows
+from warpwatch.builds.toolchain import Toolchain
 from warpwatch.jobs.nightly import Plan, collect, nightly
 from warpwatch.jobs.regressions import accept
-from warpwatch.jobs.request import Request
+from warpwatch.measure import machine, rows
+from warpwatch.measure.request import Request
 from warpwatch.project.config import load_project
 from warpwatch.records import Bisection, Night, Result
+from warpwatch.runtime.gpus import Gpu
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_a_fortnight(tmp_path, monkeypatch):
     right, wrong = WARP_SUM.replace("LANES", "warpSize"), WARP_SUM.replace("LANES", "32")
 
     def night(*cells, **plan):
-        return project.night(lab=CannedLab(real_verdicts=True), globs=cells, **plan)
+        return project.night(executor=CannedExecutor(real_verdicts=True), globs=cells, **plan)
 
     project.commit({"k.cu": right})
     assert night() == (0, [])
@@ -109,8 +109,8 @@ def test_ten_small_steps_raise_an_alarm_that_blames_no_one_commit(tmp_path, monk
     for number in range(1, 11):
         # The other case improves every night, and its baseline must not take this one's along.
         project.set(f"{100 * 1.004**number} {100 * 0.9**number}")
-        with CannedLab() as lab:
-            outcome = nightly(lab, project.store, Plan(), Request(threshold=0.038))
+        with CannedExecutor() as executor:
+            outcome = nightly(executor, project.store, Plan(), Request(threshold=0.038))
         statuses.append(outcome.exit_status)
     assert statuses == [0] * 10 + [1]
     (alarm,) = outcome.summary.alarms
@@ -179,7 +179,7 @@ def test_what_the_budget_left_is_bisected_the_next_night(nights):
 
 
 def test_what_a_second_pairing_does_not_confirm_is_no_alarm(nights):
-    class Flickering(CannedLab):
+    class Flickering(CannedExecutor):
         def compare(self, base, head, request, emit):
             first = request.run.endswith("paired")
             return super().compare(
@@ -187,7 +187,7 @@ def test_what_a_second_pairing_does_not_confirm_is_no_alarm(nights):
             )
 
     nights.set("100.1 100")
-    assert nights.night(lab=Flickering()) == (0, [])
+    assert nights.night(executor=Flickering()) == (0, [])
     assert "did not confirm" in nights.notes
 
 
@@ -305,7 +305,7 @@ def test_on_a_stand_in_gpu_a_new_driver_is_told_apart_from_a_slow_commit(tmp_pat
 
 
 def test_an_interrupted_night_resumes(nights):
-    class Interrupted(CannedLab):
+    class Interrupted(CannedExecutor):
         def compare(self, base, head, request, emit):
             if request.run.endswith("confirmed"):
                 raise KeyboardInterrupt
@@ -313,10 +313,10 @@ def test_an_interrupted_night_resumes(nights):
 
     head = nights.set("110 100")
     with pytest.raises(KeyboardInterrupt):
-        nights.night(lab=Interrupted())
+        nights.night(executor=Interrupted())
     measured = nights.store.rows(Result, commit=head)
     assert nights.night(budget=0) == (1, ["new track_first"])
-    assert (nights.lab.paired, nights.store.rows(Result, commit=head)) == (["confirmed"], measured)
+    assert (nights.executor.paired, nights.store.rows(Result, commit=head)) == (["confirmed"], measured)
     assert "interrupted" in nights.notes
 
 

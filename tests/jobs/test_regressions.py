@@ -11,7 +11,7 @@ from support.simulated_machine import stepped
 from warpwatch.cli.accept import accept
 from warpwatch.cli.regressions import regressions
 from warpwatch.errors import UsageError
-from warpwatch.store.importers import import_paths
+from warpwatch.formats.importing import import_paths
 from warpwatch.store.tables import Store
 
 SLOWER = noisy(stepped(24, (12, 1.1)))

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from support.emulated_kernels import ROOT, benchmark_module, build_libraries
 from warpwatch import Case, Library, Skip
 from warpwatch.suite.library import LaunchError
+from warpwatch.worker.cases.kernel import KernelCase
 from warpwatch.worker.device import HostDevice
-from warpwatch.worker.kernel_case import KernelCase
 from warpwatch.worker.protocol import Settings
 
 SETTINGS = Settings(cell="emu/gfx90a", backend="emulator", arch="gfx90a", mode="emulated")

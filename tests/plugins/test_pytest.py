@@ -29,7 +29,7 @@ SUITE = """
             return np.ones(4)
 """
 STAND_IN_GPU = """
-    from warpwatch import gpus
+    from warpwatch.runtime import gpus
 
     gpus.find_gpus = lambda: [gpus.Gpu(vendor="amd", arch="gfx90a", model="Stand-in", uuid="stand-in")]
 """

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from warpwatch.errors import UsageError
-from warpwatch.gpus import Gpu
 from warpwatch.project.commands import parse_command
 from warpwatch.project.config import load_project
 from warpwatch.project.matrix import read_matrix, select_cells
 from warpwatch.project.thresholds import Threshold, threshold_for
+from warpwatch.runtime.gpus import Gpu
 
 MATRIX = """
 exclude = ["rocm-7.0/gfx908"]

@@ -17,7 +17,7 @@ from warpwatch.jobs.report import report
 from warpwatch.records import Bisection, Commit, Comparison, Night, Result
 from warpwatch.reports.junit import render_junit
 from warpwatch.reports.markdown import render_markdown
-from warpwatch.reports.terminal_summary import summary_lines
+from warpwatch.reports.terminal.summary import summary_lines
 from warpwatch.store.tables import Store
 
 TIME = {**GPU, "benchmark": "Dense", "metric": "time", "unit": "s"}

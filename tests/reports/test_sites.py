@@ -14,10 +14,10 @@ import pytest
 from support.browser import chromium, visit
 from support.example_store import COMMIT_URL, COMMITS, HEAD, HOSTILE, SLOW, example_store
 from warpwatch.errors import UsageError
+from warpwatch.formats.writers.asv import write_asv
 from warpwatch.jobs.publish import publish
 from warpwatch.jobs.report import report
 from warpwatch.records import Result
-from warpwatch.store.exporters.asv import write_asv
 
 SITE = "http://site.invalid/"
 # What the site asks of each CDN, in npm's packages.

@@ -3,11 +3,11 @@
 import subprocess
 import sys
 
-from warpwatch.cells.local import local_environment
-from warpwatch.cells.runtime import Command
-from warpwatch.jobs.machine import Machine
+from warpwatch.measure.machine import Machine
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import load_project
+from warpwatch.runtime.commands import Command
+from warpwatch.runtime.local import local_environment
 
 
 def build(scratch, monkeypatch, commit=None, cell=0):

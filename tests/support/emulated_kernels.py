@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from warpwatch import Library, Skip
+from warpwatch.worker.cases.kernel import KernelCase
 from warpwatch.worker.device import HostDevice
-from warpwatch.worker.kernel_case import KernelCase
 from warpwatch.worker.protocol import Settings
 
 ROOT = Path(__file__).parents[2]

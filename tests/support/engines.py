@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import docker
 import pytest
 
-from warpwatch.cells.containers.ownership import LABEL
+from warpwatch.runtime.containers.ownership import LABEL
 
 on_both_engines = pytest.mark.parametrize("api", ["docker", "podman"], indirect=True)
 

@@ -4,9 +4,9 @@ import re
 from concurrent.futures import Future
 
 from support.projects import Scratch
-from warpwatch.jobs.lab import LocalLab
 from warpwatch.jobs.nightly import Plan, nightly
-from warpwatch.jobs.request import Request
+from warpwatch.measure.executor import LocalExecutor
+from warpwatch.measure.request import Request
 from warpwatch.project.config import load_project
 from warpwatch.records import Comparison
 from warpwatch.store.tables import Store
@@ -85,7 +85,7 @@ TIMED = """
 """
 
 
-class CannedLab(LocalLab):
+class CannedExecutor(LocalExecutor):
     """Real builds and measurements; but a pairing is read off the two builds, where a real one starts twelve processes.
 
     With `real_verdicts`, only a bisection's pairs are read off.
@@ -130,10 +130,10 @@ class Nights(Scratch):
     def set(self, value, message="change"):
         return self.commit({"value.txt": str(value)}, message)
 
-    def night(self, *, real=False, lab=None, **plan):
-        self.lab = lab or (LocalLab(load_project()) if real else CannedLab())
-        with self.lab:
-            outcome = nightly(self.lab, self.store, Plan(**plan), Request())
+    def night(self, *, real=False, executor=None, **plan):
+        self.executor = executor or (LocalExecutor(load_project()) if real else CannedExecutor())
+        with self.executor:
+            outcome = nightly(self.executor, self.store, Plan(**plan), Request())
         self.alarms = {(alarm.cell, alarm.benchmark): alarm for alarm in outcome.summary.alarms}
         self.notes = " ".join(text for _, text in outcome.summary.notes)
         self.outcome = outcome

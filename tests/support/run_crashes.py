@@ -51,15 +51,15 @@ SUITE = """
 """
 MATRIX = '[toolchains.host]\nbackend = "host"\n[toolchains.emu]\nbackend = "emulator"\narchs = ["gfx90a"]\n'
 CASES, IMPORTED_ROWS = 3, 200
-_PRELOADED = ["warpwatch.cli.main", "warpwatch.cli.session", "warpwatch.jobs.run", "warpwatch.store.importers"]
+_PRELOADED = ["warpwatch.cli.main", "warpwatch.cli.session", "warpwatch.jobs.run", "warpwatch.formats.importing"]
 
 
 def _command(root, env, arguments, log, ready):
     """The real command line, in a fork that has its imports behind it, so that kills land on work."""
     from warpwatch.cli.main import main
-    from warpwatch.jobs import journal
+    from warpwatch.store import writer as writer
 
-    journal._FLUSH_SECONDS = 0.1  # or so short a run would store only at its end
+    writer._FLUSH_SECONDS = 0.1  # or so short a run would store only at its end
     os.chdir(root)
     os.environ.update(env)
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)

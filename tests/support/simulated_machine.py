@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpwatch.analysis.bisection.trail import Identical, Reading, Unusable
+from warpwatch.analysis.bisection.observations import Identical, Reading, Unusable
 
 
 def stepped(count, *steps):

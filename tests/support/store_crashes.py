@@ -6,8 +6,8 @@ import time
 from collections import Counter
 
 from support.store_rows import result
+from warpwatch.formats.importing import import_paths
 from warpwatch.store import upkeep
-from warpwatch.store.importers import import_paths
 from warpwatch.store.tables import Store
 
 JOBS = ("append", "import", "compact")
@@ -15,7 +15,7 @@ BATCH = 5
 
 # The server imports once, so that each victim starts in milliseconds and dies at work, not while importing.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["pandas", "warpwatch.store.importers", "warpwatch.store.upkeep"])
+processes.set_forkserver_preload(["pandas", "warpwatch.formats.importing", "warpwatch.store.upkeep"])
 
 
 def append_batches(path, name, count):

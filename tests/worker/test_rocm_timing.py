@@ -7,15 +7,15 @@ import sys
 import pytest
 
 from support.projects import FAKE_CUPY, Scratch
-from warpwatch.cells.toolchain import Toolchain
-from warpwatch.gpus import Gpu
-from warpwatch.jobs import machine as machine_module
-from warpwatch.jobs.machine import Machine
-from warpwatch.jobs.request import Request
+from warpwatch.builds.toolchain import Toolchain
 from warpwatch.jobs.selftest import judge_readings
+from warpwatch.measure import machine as machine_module
+from warpwatch.measure.machine import Machine
+from warpwatch.measure.request import Request
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import load_project
 from warpwatch.records import Comparison, Result
+from warpwatch.runtime.gpus import Gpu
 from warpwatch.worker.protocol import Settings
 
 SUITE = """

@@ -22,8 +22,8 @@ def accept(
     Example: warpwatch accept 3f2a9c1 --bench Dense --reason "Accumulates in fp32 now"
     """
     from warpwatch.jobs import regressions as job
-    from warpwatch.reports.text import counted
     from warpwatch.store.loading import existing_store, store_at
+    from warpwatch.text import counted
 
     source = existing_store(store) if store else store_at(None)
     done = job.accept(source, commit, reason, cells=cell or (), bench=bench or "", metric=metric)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from warpwatch.errors import UsageError
-from warpwatch.jobs.fleet.connection import DEFAULT_PORT, DEFAULT_WAIT, LOOPBACK, Connection
+from warpwatch.fleet.connection import DEFAULT_PORT, DEFAULT_WAIT, LOOPBACK, Connection
 
 _Authority = Annotated[
     Path | None, typer.Option("--tls-ca-file", metavar="FILE", help="The certificate of the fleet's authority.")
@@ -53,8 +53,8 @@ def agent(
         scheduler=scheduler, ca_file=tls_ca_file, cert=tls_cert, key=tls_key, no_tls=no_tls, wait=wait
     )
     from warpwatch.cli.output import note
-    from warpwatch.jobs.fleet.agent import run_agent
-    from warpwatch.jobs.fleet.offer import Offer
+    from warpwatch.fleet.agent import run_agent
+    from warpwatch.fleet.offer import Offer
 
     run_agent(connection, Offer.of_this_host(name or socket.gethostname(), slots), note, serve=serve, host=host)
 

@@ -9,7 +9,7 @@ from warpwatch.cli import options
 from warpwatch.cli.agent import with_fleet
 from warpwatch.cli.output import print_json, say
 from warpwatch.errors import UsageError
-from warpwatch.jobs.fleet.connection import Connection
+from warpwatch.fleet.connection import Connection
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
@@ -50,23 +50,23 @@ def bisect(
 
     Example: warpwatch bisect v1.2 main --bench Dense --budget 20m
     """
-    from warpwatch.cli.session import open_lab, open_store
+    from warpwatch.cli.session import open_executor, open_store
+    from warpwatch.formats.writers.json_ import json_ready
     from warpwatch.jobs import bisect as job
-    from warpwatch.jobs.request import Request
+    from warpwatch.measure.request import Request
     from warpwatch.project.checkout import open_repository
-    from warpwatch.reports.terminal_bisection import bisection_lines
-    from warpwatch.store.exporters.json_ import json_ready
+    from warpwatch.reports.terminal.bisection import bisection_lines
 
     fraction = None if threshold is None else threshold / 100
     request = Request(bench=bench or "", warm=warm, timer=timer, threshold=fraction)
     seconds = budget_seconds(budget)
-    with open_lab(matrix, fleet) as lab:
-        target = open_store(lab.project, store)
-        found = job.bisect(lab, target, good, bad, cell, request, metric=metric, budget=seconds, seed=seed)
+    with open_executor(matrix, fleet) as executor:
+        target = open_store(executor.project, store)
+        found = job.bisect(executor, target, good, bad, cell, request, metric=metric, budget=seconds, seed=seed)
     if as_json:
         print_json({**json_ready(found), "commit": found.commit or None})
     else:
-        repository = open_repository(lab.project)
+        repository = open_repository(executor.project)
         named = {commit: repository.history([commit], 1)[0] for commit in found.candidates[:20]}
         say("\n".join(bisection_lines(found, named)))
     raise typer.Exit(3 if found.outcome == "ambiguous" else 0)

@@ -7,7 +7,7 @@ import typer
 
 from warpwatch.cli import options
 from warpwatch.cli.agent import with_fleet
-from warpwatch.jobs.fleet.connection import Connection
+from warpwatch.fleet.connection import Connection
 
 
 @with_fleet
@@ -44,17 +44,17 @@ def compare(
     Example: warpwatch compare main --threshold 2
     """
     from warpwatch.cli.output import console, print_json
-    from warpwatch.cli.session import open_lab, open_store, seeded
+    from warpwatch.cli.session import open_executor, open_store, seeded
+    from warpwatch.formats.writers.json_ import json_ready
     from warpwatch.jobs import compare as job
-    from warpwatch.jobs.request import Request
-    from warpwatch.reports.terminal_compare import print_comparison
-    from warpwatch.store.exporters.json_ import json_ready
+    from warpwatch.measure.request import Request
+    from warpwatch.reports.terminal.compare import print_comparison
 
     fraction = None if threshold is None else threshold / 100
     request = Request(bench=bench or "", warm=warm, timer=timer, threshold=fraction, skip_identical=skip_identical)
-    with open_lab(matrix, fleet) as lab:
-        target = open_store(lab.project, store)
-        outcome = job.compare(lab, target, base, head, cell, seeded(request, seed), base_cell)
+    with open_executor(matrix, fleet) as executor:
+        target = open_store(executor.project, store)
+        outcome = job.compare(executor, target, base, head, cell, seeded(request, seed), base_cell)
     if json:
         print_json(
             {
@@ -71,5 +71,5 @@ def compare(
     if markdown or junit or html:
         from warpwatch.jobs.report import write_comparison
 
-        write_comparison(target, lab.project.file, outcome, {"markdown": markdown, "junit": junit, "html": html})
+        write_comparison(target, executor.project.file, outcome, {"markdown": markdown, "junit": junit, "html": html})
     raise typer.Exit(outcome.exit_status)

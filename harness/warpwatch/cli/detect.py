@@ -25,8 +25,8 @@ def detect(
     Example: warpwatch detect history.csv --json
     """
     from warpwatch.jobs.detect import detect_in_file
-    from warpwatch.reports.terminal_changes import aligned, size_text
-    from warpwatch.reports.text import counted, quantity
+    from warpwatch.reports.terminal.changes import aligned, size_text
+    from warpwatch.text import counted, quantity
 
     if not 0 <= threshold < float("inf"):
         raise UsageError(f"--threshold is a percentage, zero or more, not {threshold}.")

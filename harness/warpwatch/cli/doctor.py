@@ -50,9 +50,9 @@ def doctor(
 
 
 def _passes_selftest(timer: str, as_json: bool) -> bool:
-    from warpwatch.jobs.request import Request
     from warpwatch.jobs.selftest import selftest
-    from warpwatch.reports.terminal_selftest import print_selftests
+    from warpwatch.measure.request import Request
+    from warpwatch.reports.terminal.selftest import print_selftests
 
     tests = selftest(Request(timer=timer).timer, note)  # a Request refuses an unknown timer
     if as_json:
@@ -74,7 +74,7 @@ def _show(diagnosis: "Diagnosis") -> None:
 
 
 def _table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
-    from warpwatch.reports.terminal_style import new_table, plain
+    from warpwatch.reports.terminal.style import new_table, plain
 
     table = new_table(*headings)
     for row in rows:

@@ -28,7 +28,7 @@ def execute(
     from warpwatch.cli.output import note
     from warpwatch.cli.session import seeded
     from warpwatch.jobs import execute as job
-    from warpwatch.jobs.request import Request
+    from warpwatch.measure.request import Request
     from warpwatch.project.config import load_project
 
     how = job.Execution(wrapper or [], revision, check=not no_check, untimed_only=untimed)

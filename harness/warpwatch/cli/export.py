@@ -37,12 +37,12 @@ def export(
 
     Example: warpwatch export --format csv --cell 'cuda/*' -o results.csv
     """
+    from warpwatch.formats.destination import replacing_file
+    from warpwatch.formats.writers.csv_ import write_csv
+    from warpwatch.formats.writers.json_ import write_json
     from warpwatch.records import Commit
-    from warpwatch.store.exporters.csv_ import write_csv
-    from warpwatch.store.exporters.destination import replacing_file
-    from warpwatch.store.exporters.json_ import write_json
-    from warpwatch.store.exporters.selection import select_results
     from warpwatch.store.loading import existing_store
+    from warpwatch.store.selecting import select_results
 
     source = existing_store(store)
     if format_ is None:
@@ -56,7 +56,7 @@ def export(
             write_csv(results, out)
 
     if format_ is Format.ASV:
-        from warpwatch.store.exporters.asv import write_asv
+        from warpwatch.formats.writers.asv import write_asv
 
         output = output or _ASV_FOLDER
         count = write_asv(select_results(source, cell or (), bench), source.rows(Commit), output)

@@ -35,8 +35,8 @@ def import_results(
 
     Example: warpwatch import build/gemm.json --commit HEAD
     """
-    from warpwatch.store.exporters.json_ import json_ready
-    from warpwatch.store.importers import ImportOptions, import_paths
+    from warpwatch.formats.importing import ImportOptions, import_paths
+    from warpwatch.formats.writers.json_ import json_ready
     from warpwatch.store.loading import store_at
 
     target = store_at(store)
@@ -61,7 +61,7 @@ def import_results(
 
 def _cell_of(environment: str) -> str:
     """Importing needs only a store, so a project that is missing or unfinished has no say."""
-    from warpwatch.jobs.asv_results import cell_of
+    from warpwatch.jobs.import_ import cell_of
     from warpwatch.project.config import load_project
 
     try:
@@ -72,7 +72,7 @@ def _cell_of(environment: str) -> str:
 
 def _from_repository(revision: str) -> "tuple[str, list[Commit]]":
     """The revision's full hash, and the commits that put the results in order. Outside a repository, neither."""
-    from warpwatch.jobs.asv_results import HISTORY_DEPTH
+    from warpwatch.jobs.import_ import HISTORY_DEPTH
     from warpwatch.project.git import Repository
 
     try:

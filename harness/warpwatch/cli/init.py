@@ -33,7 +33,7 @@ def init(
 
 
 def _take_over(folder: Path) -> None:
-    from warpwatch.jobs.asv_results import import_own_results
+    from warpwatch.jobs.import_ import import_own_results
     from warpwatch.project.config import load_project
     from warpwatch.project.unsupported import unsupported_settings
     from warpwatch.store.tables import Store

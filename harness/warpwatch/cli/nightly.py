@@ -9,7 +9,7 @@ from warpwatch.cli import options
 from warpwatch.cli.agent import with_fleet
 from warpwatch.cli.bisect import budget_seconds
 from warpwatch.cli.output import note, print_json, say
-from warpwatch.jobs.fleet.connection import Connection
+from warpwatch.fleet.connection import Connection
 
 
 @with_fleet
@@ -47,14 +47,14 @@ def nightly(
 
     Example: warpwatch nightly --budget 30m -o report
     """
-    from warpwatch.cli.session import open_lab, open_store
+    from warpwatch.cli.session import open_executor, open_store
+    from warpwatch.formats.writers.json_ import json_ready
     from warpwatch.jobs import nightly as job
-    from warpwatch.jobs.nightly import webhook
     from warpwatch.jobs.report import Format, write_reports
-    from warpwatch.jobs.request import Request
+    from warpwatch.measure.request import Request
     from warpwatch.project.config import load_project
-    from warpwatch.reports.terminal_summary import summary_lines
-    from warpwatch.store.exporters.json_ import json_ready
+    from warpwatch.reports import webhook
+    from warpwatch.reports.terminal.summary import summary_lines
 
     address = webhook.take_address()
     seconds = budget_seconds(budget or "1h") or 0.0
@@ -65,8 +65,8 @@ def nightly(
     if collect:
         outcome = job.collect(project, target, plan)
     else:
-        with open_lab(matrix, fleet) as lab:
-            outcome = job.nightly(lab, target, plan, request)
+        with open_executor(matrix, fleet) as executor:
+            outcome = job.nightly(executor, target, plan, request)
     summary, folder = outcome.summary, output or target.path / "report"
     if as_json:
         document = {

@@ -4,7 +4,7 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
-from warpwatch.reports.text import printable
+from warpwatch.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

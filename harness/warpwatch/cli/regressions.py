@@ -26,8 +26,8 @@ def regressions(
     """
     from warpwatch.analysis.history import by_commit
     from warpwatch.jobs import regressions as job
-    from warpwatch.reports.terminal_changes import history_lines
-    from warpwatch.reports.text import counted
+    from warpwatch.reports.terminal.changes import history_lines
+    from warpwatch.text import counted
 
     found = job.regressions(store, cells=cell or (), bench=bench or "", branch=branch)
     if found.left_out:

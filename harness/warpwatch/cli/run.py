@@ -6,7 +6,7 @@ import typer
 
 from warpwatch.cli import options
 from warpwatch.cli.agent import with_fleet
-from warpwatch.jobs.fleet.connection import Connection
+from warpwatch.fleet.connection import Connection
 
 
 @with_fleet
@@ -29,15 +29,15 @@ def run(
     Example: warpwatch run main~5..main --cell 'emu/*' --bench dense
     """
     from warpwatch.cli.output import console, print_json
-    from warpwatch.cli.session import open_lab, open_store, seeded
+    from warpwatch.cli.session import open_executor, open_store, seeded
+    from warpwatch.formats.writers.json_ import json_ready
     from warpwatch.jobs import run as job
-    from warpwatch.jobs.request import Request
-    from warpwatch.reports.terminal_run import print_run
-    from warpwatch.store.exporters.json_ import json_ready
+    from warpwatch.measure.request import Request
+    from warpwatch.reports.terminal.run import print_run
 
     request = seeded(Request(bench=bench or "", warm=warm, timer=timer), seed)
-    with open_lab(matrix, fleet) as lab:
-        outcome = job.run(lab, open_store(lab.project, store), revisions, cell, request)
+    with open_executor(matrix, fleet) as executor:
+        outcome = job.run(executor, open_store(executor.project, store), revisions, cell, request)
     if json:
         print_json({"results": [json_ready(row) for row in outcome.results], "unmeasured": outcome.unmeasured})
     else:

@@ -4,20 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from warpwatch.cli.output import note
-from warpwatch.jobs.fleet.connection import Connection
-from warpwatch.jobs.lab import Lab, LocalLab
-from warpwatch.jobs.request import Request
+from warpwatch.fleet.connection import Connection
+from warpwatch.measure.executor import Executor, LocalExecutor
+from warpwatch.measure.request import Request
 from warpwatch.project.config import Project, load_project
 from warpwatch.store.tables import Store
 
 
-def open_lab(matrix: Path | None = None, fleet: Connection | None = None) -> Lab:
+def open_executor(matrix: Path | None = None, fleet: Connection | None = None) -> Executor:
     project = load_project(matrix=matrix)
     if fleet is None:
-        return LocalLab(project, note)
-    from warpwatch.jobs.fleet.lab import FleetLab  # Dask is an extra
+        return LocalExecutor(project, note)
+    from warpwatch.fleet.executor import FleetExecutor  # Dask is an extra
 
-    return FleetLab(project, fleet, note)
+    return FleetExecutor(project, fleet, note)
 
 
 def open_store(project: Project, store: Path | None) -> Store:

@@ -69,7 +69,7 @@ def _counts(rows: dict[str, int]) -> str:
 
 
 def _finish(outcome: object, summary: str, damaged: "Sequence[Damage]", as_json: bool) -> None:
-    from warpwatch.store.exporters.json_ import json_ready
+    from warpwatch.formats.writers.json_ import json_ready
 
     for damage in damaged:
         fate = f"It is set aside as {damage.moved_to}" if damage.moved_to else "It is left where it is"

@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from warpwatch.emulator import missing_features
 from warpwatch.emulator.arguments import Command, Source, parse
 from warpwatch.emulator.host_compiler import INCLUDE_FOLDER, HostCompiler
-from warpwatch.emulator.rewriting import rewrite
-from warpwatch.emulator.rewriting.unit import SourceError
 from warpwatch.emulator.runtime_object import runtime_object
+from warpwatch.emulator.source import missing_features, rewrite
+from warpwatch.emulator.source.unit import SourceError
 from warpwatch.errors import UsageError
 
 _USAGE = "usage: python -m warpwatch.emulator --arch=ARCH [--host-compiler=c++] NVCC_OR_HIPCC_ARGUMENTS..."

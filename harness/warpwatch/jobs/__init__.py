@@ -1,1 +1,1 @@
-"""Run, compare, bisect and nightly, on this machine or on a fleet."""
+"""One module for each command. A job calls the other layers in turn, and has no rules of its own."""

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from warpwatch.analysis.status import exit_status, unmeasured_cells
 from warpwatch.errors import UsageError
-from warpwatch.jobs.journal import Journal
-from warpwatch.jobs.lab import Lab
-from warpwatch.jobs.request import Request
-from warpwatch.jobs.selection import choose_cells
-from warpwatch.jobs.status import exit_status, unmeasured_cells
+from warpwatch.measure.choices import choose_cells
+from warpwatch.measure.executor import Executor
+from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project
 from warpwatch.project.matrix import select_cells
 from warpwatch.records import FAILURES, Comparison, Result
 from warpwatch.store.tables import Store
+from warpwatch.store.writer import RowWriter
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class CompareOutcome:
 
 
 def compare(
-    lab: Lab,
+    executor: Executor,
     store: Store,
     base: str,
     head: str | None,
@@ -43,7 +43,7 @@ def compare(
     base_cell: str | None = None,
 ) -> CompareOutcome:
     """A `head` of None is the working tree. With `base_cell`, every chosen cell is held against that one."""
-    project = lab.project
+    project = executor.project
     cells = choose_cells(project, globs)
     against = _one_cell(project, base_cell) if base_cell else None
     if against and len(cells) > 1:
@@ -52,19 +52,19 @@ def compare(
     base_source = source_of(project, repository, repository.resolve(base))
     head_source = source_of(project, repository, None if head is None else repository.resolve(head), [store.path])
     request = replace(request, cells=len(cells))
-    with Journal(store) as journal:
-        journal.add_history(repository, [base_source.commit, head_source.commit])
-        builds = [(lab.build(against or cell, base_source), lab.build(cell, head_source)) for cell in cells]
-        journal.follow([lab.compare(*pair, request, journal.add) for pair in builds])
+    with RowWriter(store) as writer:
+        writer.add_history(repository, [base_source.commit, head_source.commit])
+        builds = [(executor.build(against or cell, base_source), executor.build(cell, head_source)) for cell in cells]
+        writer.follow([executor.compare(*pair, request, writer.add) for pair in builds])
     order = {cell.name: index for index, cell in enumerate(cells)}
-    results = journal.rows(Result)
+    results = writer.rows(Result)
     at_head = [row for row in results if (row.commit, row.dirty) == (head_source.commit, head_source.dirty)]
     unmeasured = unmeasured_cells(cells, results, named=bool(globs))
     return CompareOutcome(
         base_source.commit,
         head_source.commit,
         head_source.dirty,
-        sorted(journal.rows(Comparison), key=lambda row: order[row.cell]),
+        sorted(writer.rows(Comparison), key=lambda row: order[row.cell]),
         sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell]),
         unmeasured | (unmeasured_cells([against], results, named=True) if against else {}),
     )

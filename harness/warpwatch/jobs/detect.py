@@ -7,7 +7,7 @@ import numpy as np
 
 from warpwatch.analysis.changes import LEAST_STEP, ChangePoint, detect_changes
 from warpwatch.errors import UsageError
-from warpwatch.jobs.detect_table import Points, Position, read_points
+from warpwatch.formats.series_table import Points, Position, read_points
 
 
 @dataclass(frozen=True)

@@ -10,19 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from warpwatch.cells.containers import open_runtime
-from warpwatch.cells.containers.engine import connect
-from warpwatch.cells.containers.images import find_image
-from warpwatch.cells.local import LocalRuntime
-from warpwatch.cells.logs import first_error
-from warpwatch.cells.runtime import Command, Runtime
-from warpwatch.cells.toolchain import Toolchain, cannot_target, probe_toolchain
+from warpwatch.builds.toolchain import Toolchain, cannot_target, probe_toolchain
 from warpwatch.errors import CellUnavailableError
-from warpwatch.gpus import Gpu, find_gpus, gpu_faults
-from warpwatch.gpus.locks import other_users
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import cache_folder
 from warpwatch.records import Mode
+from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.containers import open_runtime
+from warpwatch.runtime.containers.engine import connect
+from warpwatch.runtime.containers.images import find_image
+from warpwatch.runtime.gpus import Gpu, find_gpus, gpu_faults
+from warpwatch.runtime.gpus.locks import other_users
+from warpwatch.runtime.local import LocalRuntime
+from warpwatch.runtime.logs import first_error
 
 _PROBE_SECONDS = 120
 _OWN_COMPILERS = {

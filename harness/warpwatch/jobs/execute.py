@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from warpwatch.cells.local import local_environment
+from warpwatch.analysis.status import FAILED, OK, UNMEASURED
 from warpwatch.errors import UsageError
-from warpwatch.jobs.machine import Machine
-from warpwatch.jobs.progress import Progress
-from warpwatch.jobs.request import Request
-from warpwatch.jobs.selection import choose_cases, choose_cells
-from warpwatch.jobs.status import FAILED, OK, UNMEASURED
+from warpwatch.measure.choices import choose_cases, choose_cells
+from warpwatch.measure.machine import Machine
+from warpwatch.measure.progress import Progress
+from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project
+from warpwatch.runtime.local import local_environment
 from warpwatch.worker.protocol import CaseError
 
 

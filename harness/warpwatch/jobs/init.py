@@ -7,9 +7,9 @@ from pathlib import Path
 
 import warpwatch
 from warpwatch.errors import UsageError
-from warpwatch.gpus import find_gpus
 from warpwatch.project.config import find_project_file, read_project_file
 from warpwatch.project.git import Repository
+from warpwatch.runtime.gpus import find_gpus
 
 _TEMPLATES = Path(warpwatch.__file__).with_name("starter")
 _EXAMPLE = {

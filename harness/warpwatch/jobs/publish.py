@@ -11,7 +11,7 @@ from warpwatch.project.config import find_project_file
 from warpwatch.records import Commit
 from warpwatch.reports.site import SiteSettings, write_site
 from warpwatch.reports.stored import last_nights
-from warpwatch.store.exporters.selection import select_results
+from warpwatch.store.selecting import select_results
 from warpwatch.store.tables import Store
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from warpwatch.errors import UsageError, suggestion
+from warpwatch.formats.destination import replacing_file
 from warpwatch.project.accepted import accepted_path, cell_matches, read_accepted
 from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
 from warpwatch.reports.html import render_html
@@ -13,7 +14,6 @@ from warpwatch.reports.junit import render_junit
 from warpwatch.reports.markdown import render_markdown
 from warpwatch.reports.stored import StoredReport, summary_of_comparison
 from warpwatch.reports.summary import Summary
-from warpwatch.store.exporters.destination import replacing_file
 from warpwatch.store.tables import Store
 
 if TYPE_CHECKING:

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from warpwatch.jobs.journal import Journal
-from warpwatch.jobs.lab import Lab
-from warpwatch.jobs.progress import Estimator
-from warpwatch.jobs.request import Request
-from warpwatch.jobs.selection import choose_cells
-from warpwatch.jobs.status import exit_status, unmeasured_cells
+from warpwatch.analysis.status import exit_status, unmeasured_cells
+from warpwatch.measure.choices import choose_cells
+from warpwatch.measure.executor import Executor
+from warpwatch.measure.progress import Estimator
+from warpwatch.measure.request import Request
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.records import FAILURES, Result
 from warpwatch.store.tables import Store
+from warpwatch.store.writer import RowWriter
 
 # Enough builds to keep the cores busy, and few enough that an interrupted range has stored its first commits.
 _COMMITS_AT_A_TIME = 8
@@ -27,20 +27,22 @@ class RunOutcome:
         return exit_status(failed=any(row.status in FAILURES for row in self.results), unmeasured=self.unmeasured)
 
 
-def run(lab: Lab, store: Store, revisions: str | None, globs: Sequence[str] | None, request: Request) -> RunOutcome:
+def run(
+    executor: Executor, store: Store, revisions: str | None, globs: Sequence[str] | None, request: Request
+) -> RunOutcome:
     """`revisions` is one revision or a range; None is the working tree."""
-    cells = choose_cells(lab.project, globs)
-    repository = open_repository(lab.project)
+    cells = choose_cells(executor.project, globs)
+    repository = open_repository(executor.project)
     commits = repository.commits_of("HEAD" if revisions is None else revisions)
-    advance = Estimator(lab.progress, "run", "commits")
-    with Journal(store) as journal:
-        journal.add_history(repository, commits)
+    advance = Estimator(executor.progress, "run", "commits")
+    with RowWriter(store) as writer:
+        writer.add_history(repository, commits)
         for start in range(0, len(commits), _COMMITS_AT_A_TIME):
             advance(start, len(commits))
             some = commits[start : start + _COMMITS_AT_A_TIME] if revisions is not None else [None]
-            sources = [source_of(lab.project, repository, commit, [store.path]) for commit in some]
-            builds = [lab.build(cell, source) for source in sources for cell in cells]
-            journal.follow([lab.measure(build, request, journal.add) for build in builds])
+            sources = [source_of(executor.project, repository, commit, [store.path]) for commit in some]
+            builds = [executor.build(cell, source) for source in sources for cell in cells]
+            writer.follow([executor.measure(build, request, writer.add) for build in builds])
     order = {name: index for index, name in enumerate([*commits, *(cell.name for cell in cells)])}
-    results = sorted(journal.rows(Result), key=lambda row: (order.get(row.commit, 0), order[row.cell]))
+    results = sorted(writer.rows(Result), key=lambda row: (order.get(row.commit, 0), order[row.cell]))
     return RunOutcome(results, unmeasured_cells(cells, results, named=bool(globs)))

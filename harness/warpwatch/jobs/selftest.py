@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from warpwatch.analysis.verdict import FALSE_ALARM, centre_and_margin, judge_pairs, typical
-from warpwatch.cells.local import LocalRuntime
-from warpwatch.cells.runtime import Command
 from warpwatch.errors import CellUnavailableError
-from warpwatch.gpus import Gpu, find_gpus
-from warpwatch.gpus.locks import hold_gpu, other_users
-from warpwatch.jobs.progress import Progress, silent
+from warpwatch.measure.progress import Progress, silent
+from warpwatch.runtime.commands import Command
+from warpwatch.runtime.gpus import Gpu, find_gpus
+from warpwatch.runtime.gpus.locks import hold_gpu, other_users
+from warpwatch.runtime.local import LocalRuntime
 from warpwatch.worker.protocol import Settings
 
 _TIMEOUT_SECONDS = 300

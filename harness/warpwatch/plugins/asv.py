@@ -17,11 +17,11 @@ from typing import Any
 from asv import environment, util
 from asv.console import log
 
-from warpwatch.cells.build import Build
+from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError, UsageError
-from warpwatch.jobs.machine import Machine
-from warpwatch.jobs.request import Request
-from warpwatch.jobs.selection import choose_cells
+from warpwatch.measure.choices import choose_cells
+from warpwatch.measure.machine import Machine
+from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project, load_project
@@ -34,7 +34,7 @@ _asv_iter_matrix = environment.iter_matrix
 
 
 @cache
-def _workplace() -> tuple[Project, Machine]:
+def _project_and_machine() -> tuple[Project, Machine]:
     """Not kept on the environment, which asv pickles. asv has already moved to the project's folder."""
     project, stack = load_project(), ExitStack()
     atexit.register(stack.close)
@@ -48,7 +48,7 @@ def _iter_matrix(
         yield from _asv_iter_matrix(environment_type, pythons, conf, explicit_selection)
         return
     try:
-        project, machine = _workplace()
+        project, machine = _project_and_machine()
         # asv lists the default environments even when -E is given, so the default must never be an error.
         default = ["*"] if all(cell.image for cell in project.cells) else None
         cells = choose_cells(project, pythons if explicit_selection else default)
@@ -80,7 +80,7 @@ class CellEnvironment(environment.Environment):  # type: ignore[misc]
 
     @property
     def _cell(self) -> Cell:
-        return next(cell for cell in _workplace()[0].cells if cell.name == self._requirements["cell"])
+        return next(cell for cell in _project_and_machine()[0].cells if cell.name == self._requirements["cell"])
 
     def check_presence(self) -> bool:
         return Path(self._path).is_dir()
@@ -100,7 +100,7 @@ class CellEnvironment(environment.Environment):  # type: ignore[misc]
         """Answers as asv.util.check_output does."""
         if options.get("return_popen"):
             raise util.UserError('A GPU context does not survive a fork: use "launch_method": "spawn".')
-        machine, build = _workplace()[1], self._built(self.installed_commit_hash)
+        machine, build = _project_and_machine()[1], self._built(self.installed_commit_hash)
         cwd = Path(options.get("cwd") or self._path)
         readable, writable = _paths_among(args)
         with machine.gpu_for(build.cell) as (gpu, _), machine.worker(build, Request(), gpu) as worker:
@@ -114,7 +114,7 @@ class CellEnvironment(environment.Environment):  # type: ignore[misc]
                 writable=list(dict.fromkeys([*command.writable, cwd, *writable])),
             )
             done = machine.runtime(build.cell).run(command, options.get("timeout") or self._install_timeout)
-        code = util.TIMEOUT_RETCODE if "build_timeout" in done.stopped_by else done.exit_code
+        code = util.TIMEOUT_RETCODE if done.timed_out else done.exit_code
         valid_codes = options.get("valid_return_codes", (0,))
         if valid_codes is not None and code not in valid_codes:
             log.error(done.output)
@@ -123,7 +123,7 @@ class CellEnvironment(environment.Environment):  # type: ignore[misc]
 
     def _built(self, commit: str) -> Build:
         if self._build is None or self._build.commit != commit:
-            project, machine = _workplace()
+            project, machine = _project_and_machine()
             try:
                 build = machine.build(self._cell, source_of(project, open_repository(project), commit))
             except (UsageError, CellUnavailableError) as error:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from warpwatch.gpus import Gpu
+    from warpwatch.runtime.gpus import Gpu
 
 _BACKENDS = {"cuda": "nvidia", "rocm": "amd"}
 _IMPORTS_US = re.compile(rb"(from|import) warpwatch")
@@ -112,6 +112,6 @@ def _gpus_for(item: pytest.Item) -> list["Gpu"]:
 
 @cache
 def _gpus() -> list["Gpu"]:
-    from warpwatch.gpus import find_gpus
+    from warpwatch.runtime.gpus import find_gpus
 
     return find_gpus()

@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from warpwatch.gpus import Gpu, find_gpus
-from warpwatch.gpus.locks import hold_gpu
+from warpwatch.runtime.gpus import Gpu, find_gpus
+from warpwatch.runtime.gpus.locks import hold_gpu
 
 _ROUNDS = 20
 

@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 
 import pytest
 
-from warpwatch.cells.build import Build
-from warpwatch.cells.supervisor import Supervisor
+from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError, UsageError
-from warpwatch.jobs.machine import Machine
-from warpwatch.jobs.one_process import check_build
-from warpwatch.jobs.request import Request
-from warpwatch.jobs.rows import Rows
-from warpwatch.jobs.selection import choose_cells
+from warpwatch.measure.choices import choose_cells
+from warpwatch.measure.machine import Machine
+from warpwatch.measure.pairing.one_process import check_build
+from warpwatch.measure.request import Request
+from warpwatch.measure.rows import Rows
+from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.cell import HOST, Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project, load_project

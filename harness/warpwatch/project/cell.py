@@ -2,24 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
+from warpwatch.runtime.image import Image
+
 Backend = Literal["cuda", "rocm", "emulator", "host"]
-
-
-@dataclass(frozen=True)
-class Image:
-    """Where a toolchain's containers come from, and what they may use."""
-
-    name: str = ""  # pulled when missing; empty when `dockerfile` is given
-    dockerfile: Path | None = None
-    context: Path | None = None  # default: the Dockerfile's folder
-    args: Mapping[str, str] = field(default_factory=dict)
-    build_network: str = "default"  # while the image is built
-    network: bool = False  # for builds and workers
-    memory: int = 8 << 30  # bytes
-    python: str = "python3"
 
 
 @dataclass(frozen=True)

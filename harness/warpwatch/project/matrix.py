@@ -12,9 +12,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ByteSize, Field
 
 from warpwatch.errors import UsageError, suggestion
-from warpwatch.gpus import find_gpus
-from warpwatch.project.cell import Backend, Cell, Image
+from warpwatch.project.cell import Backend, Cell
 from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
+from warpwatch.runtime.gpus import find_gpus
+from warpwatch.runtime.image import Image
 
 _NATIVE = "native"  # whichever of the vendor's GPUs this machine has
 _VENDORS = {"cuda": "nvidia", "rocm": "amd"}

@@ -8,7 +8,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from warpwatch.records import BINARY, BUILD, Alarm, Comparison, Result, full_name
-from warpwatch.reports.text import counted, percent_change, quantity
+from warpwatch.text import counted, percent_change, quantity
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change

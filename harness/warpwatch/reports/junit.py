@@ -8,7 +8,7 @@ from warpwatch.records import BINARY, BUILD, Alarm, Result
 from warpwatch.reports import alarms as words
 from warpwatch.reports.grid import is_case
 from warpwatch.reports.summary import Summary
-from warpwatch.reports.text import printable, quantity
+from warpwatch.text import printable, quantity
 
 _LOG_CHARACTERS = 20_000
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

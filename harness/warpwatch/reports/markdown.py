@@ -7,8 +7,8 @@ from urllib.parse import quote
 from warpwatch.records import BUILD, Alarm
 from warpwatch.reports import alarms as words
 from warpwatch.reports.summary import Incident, Summary
-from warpwatch.reports.terminal_changes import size_text
-from warpwatch.reports.text import counted, percent_change, printable
+from warpwatch.reports.terminal.changes import size_text
+from warpwatch.text import counted, percent_change, printable
 
 # GitHub takes 65,536 characters in a comment, and 1 MiB in a job's summary.
 MOST_BYTES = 65_000

@@ -13,9 +13,9 @@ from asv.config import Config
 from asv.graph import Graph
 from asv.repo import Repo
 
+from warpwatch.formats.destination import replacing_folder
+from warpwatch.formats.writers.asv import write_asv
 from warpwatch.records import BUILD, DEVICE, PEAK, Commit, Result
-from warpwatch.store.exporters.asv import write_asv
-from warpwatch.store.exporters.destination import replacing_folder
 
 # asv puts names into its pages as HTML, where a kernel's template arguments would vanish, or worse.
 _LOOKALIKES = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06", '"': "\u201d"})

@@ -11,7 +11,7 @@ from warpwatch.records import BINARY, BUILD, DEVICE, FAILURES, Alarm, Commit, Co
 from warpwatch.reports import alarms as words
 from warpwatch.reports.alarms import SeriesName, is_open, series_name
 from warpwatch.reports.grid import Grid, Square, grid_of, is_case
-from warpwatch.reports.text import counted
+from warpwatch.text import counted
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change

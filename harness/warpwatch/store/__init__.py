@@ -1,1 +1,1 @@
-"""Parquet tables, and the ways into and out of them."""
+"""The Parquet tables."""

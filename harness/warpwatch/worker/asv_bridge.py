@@ -21,7 +21,7 @@ class CheckedCase:
     """Made only for a right result, so a wrong one has no time."""
 
     def __init__(self, kernel: "Kernel", case: Case) -> None:
-        from warpwatch.worker.kernel_case import KernelCase
+        from warpwatch.worker.cases.kernel import KernelCase
 
         if SETTINGS_VARIABLE not in os.environ:
             raise RuntimeError(

@@ -5,10 +5,10 @@ import os
 import sys
 from pathlib import Path
 
+from warpwatch.worker.cases.kernel import KernelCase
 from warpwatch.worker.device import open_device
 from warpwatch.worker.discovery import discover
 from warpwatch.worker.failures import as_case_error
-from warpwatch.worker.kernel_case import KernelCase
 from warpwatch.worker.protocol import Settings
 
 

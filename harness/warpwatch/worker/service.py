@@ -4,13 +4,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from warpwatch.worker.cases.plain import PlainCase
 from warpwatch.worker.discovery import Entry, discover
-from warpwatch.worker.plain_case import PlainCase
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 
 if TYPE_CHECKING:
+    from warpwatch.worker.cases.kernel import KernelCase
     from warpwatch.worker.device import Device
-    from warpwatch.worker.kernel_case import KernelCase
 
 
 class Service:
@@ -53,7 +53,7 @@ class Service:
             self._plain = PlainCase(entry.benchmark, entry.case, self._scratch, self._settings)
             self._plain.setup()
         else:
-            from warpwatch.worker.kernel_case import KernelCase
+            from warpwatch.worker.cases.kernel import KernelCase
 
             self._loaded_kernel = KernelCase(entry.benchmark, entry.case, self._device, self._settings, seed)
 

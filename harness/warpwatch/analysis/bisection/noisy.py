@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from warpwatch.analysis.bisection.belief import Belief, Pairs, StepModel
-from warpwatch.analysis.bisection.trail import Jump, Survey, Trail, log_ratio
+from warpwatch.analysis.bisection.observations import Jump, Observations, Survey, log_ratio
 from warpwatch.analysis.noise import Floats, median
 
 CERTAINTY = 0.998  # to name a commit
@@ -30,52 +30,52 @@ class _Division:
     parts: tuple[tuple[float, int, int], ...] = ()
 
 
-def survey_noisy(trail: Trail, threshold: float) -> Survey:
+def survey_noisy(observed: Observations, threshold: float) -> Survey:
     """Follows the largest part of the change first. `threshold` is a log ratio."""
-    model, last = StepModel(threshold), len(trail.commits) - 1
+    model, last = StepModel(threshold), len(observed.commits) - 1
     pending, jumps, divisions = [(0.0, 0, last)], [], 0
     while pending:
         _, low, high = pending.pop()
-        found = _locate(trail, model, low, high)
+        found = _locate(observed, model, low, high)
         if isinstance(found, Jump):
             jumps.append(found)
             if not found.settled:
                 break
         elif found:
             divisions += 1
-            everything = _pairs(trail, 0, last)
+            everything = _pairs(observed, 0, last)
             if len(everything.sizes) >= CREEP_PAIRS and not jumps and model.doubts(everything, last + 1).creep >= CREEP:
                 break
             if divisions <= MOST_DIVISIONS:
                 pending = sorted([*pending, *found.parts])
-    ends = [log_ratio(old, new) for low, high, old, new in trail.readings if (low, high) == (0, last)]
+    ends = [log_ratio(old, new) for low, high, old, new in observed.readings if (low, high) == (0, last)]
     return Survey(tuple(jumps), median(np.array(ends or [0.0])), divisions > 0)
 
 
-def _locate(trail: Trail, model: StepModel, low: int, high: int) -> Jump | _Division | None:
+def _locate(observed: Observations, model: StepModel, low: int, high: int) -> Jump | _Division | None:
     count = high - low + 1
     while True:
-        possible = ~trail.cleared[low : high + 1]
+        possible = ~observed.cleared[low : high + 1]
         possible[0] = False
-        if not possible.any() or low in trail.unusable or high in trail.unusable:
+        if not possible.any() or low in observed.unusable or high in observed.unusable:
             return None
-        pairs = _pairs(trail, low, high)
+        pairs = _pairs(observed, low, high)
         if len(_between(pairs, 0, count - 1)) < LEAST_END_PAIRS:
-            trail.announce(low, possible.astype(np.float64))
-            if not trail.ask(low, high):
+            observed.announce(low, possible.astype(np.float64))
+            if not observed.ask(low, high):
                 return Jump(low, high, 0.0, 0.0, settled=False)
             continue
         belief = model.belief(pairs, possible)
         doubts = model.doubts(pairs, count)
         if doubts.creep >= CREEP and len(pairs.sizes) >= CREEP_PAIRS and belief.changed >= ENDS_DIFFER:
             return _Division()
-        if doubts.two_steps >= SECOND_STEP and (middle := low + doubts.between) not in trail.unusable:
+        if doubts.two_steps >= SECOND_STEP and (middle := low + doubts.between) not in observed.unusable:
             return _Division(((abs(doubts.early), low, middle), (abs(doubts.late), middle, high)))
         if belief.matters < NO_CHANGE:
             return None
 
         # Commits that cannot be measured are one suspect together with the next that can.
-        usable = trail.usable(low, high).nonzero()[0]
+        usable = observed.usable(low, high).nonzero()[0]
         shares = np.diff(belief.culprit.cumsum()[usable])
         best = int(shares.argmax())
         parent, suspect = int(usable[best]), int(usable[best + 1])
@@ -84,7 +84,7 @@ def _locate(trail: Trail, model: StepModel, low: int, high: int) -> Jump | _Divi
         if probability >= CERTAINTY and len(direct) >= LEAST_CONFIRMATIONS and median(direct) / belief.size > 0.5:
             if doubts.two_steps >= HINT_OF_SECOND_STEP and len(direct) < MOST_CONFIRMATIONS:
                 more_of_ends = len(_between(pairs, 0, count - 1)) < len(direct)
-                if trail.ask(*((low, high) if more_of_ends else (low + parent, low + suspect))):
+                if observed.ask(*((low, high) if more_of_ends else (low + parent, low + suspect))):
                     continue
             size = belief.size if abs(median(direct) / belief.size - 1) > 0.1 else median(direct)
             return Jump(low + parent, low + suspect, size, probability)
@@ -97,14 +97,14 @@ def _locate(trail: Trail, model: StepModel, low: int, high: int) -> Jump | _Divi
             turn = len(pairs.sizes) // 2 % (len(marks) - 1)
             question = (marks[turn], marks[turn + 1])
         else:
-            trail.announce(low, belief.culprit)
-            question = (parent, suspect) if shares[best] > 0.4 else _most_telling(trail, low, belief.culprit)
-        if not trail.ask(low + question[0], low + question[1]):
+            observed.announce(low, belief.culprit)
+            question = (parent, suspect) if shares[best] > 0.4 else _most_telling(observed, low, belief.culprit)
+        if not observed.ask(low + question[0], low + question[1]):
             return _best_guess(belief, low, high)
 
 
-def _pairs(trail: Trail, low: int, high: int) -> Pairs:
-    inside = [reading for reading in trail.readings if low <= reading[0] and reading[1] <= high]
+def _pairs(observed: Observations, low: int, high: int) -> Pairs:
+    inside = [reading for reading in observed.readings if low <= reading[0] and reading[1] <= high]
     return Pairs(
         np.array([reading[0] - low for reading in inside], dtype=np.intp),
         np.array([reading[1] - low for reading in inside], dtype=np.intp),
@@ -117,10 +117,10 @@ def _between(pairs: Pairs, low: int, high: int) -> Floats:
     return sizes
 
 
-def _most_telling(trail: Trail, low: int, culprit: Floats) -> tuple[int, int]:
+def _most_telling(observed: Observations, low: int, culprit: Floats) -> tuple[int, int]:
     """The pair, one of them built already, that is nearest to having half the belief between its commits."""
     high = low + len(culprit) - 1
-    built, chance = trail.built[low : high + 1], trail.chance_to_build(low, high)
+    built, chance = observed.built[low : high + 1], observed.chance_to_build(low, high)
     anchors = (built & (chance > 0)).nonzero()[0]
     total = culprit.cumsum()
     inside = np.abs(total - total[anchors, None])

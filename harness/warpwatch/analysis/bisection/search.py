@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from warpwatch.analysis.bisection.exact import known_values, survey_exact
 from warpwatch.analysis.bisection.noisy import survey_noisy
-from warpwatch.analysis.bisection.trail import Jump, Measure, Observation, Survey, Trail
+from warpwatch.analysis.bisection.observations import Jump, Measure, Observation, Observations, Survey
 from warpwatch.analysis.changes import ratio_of
 from warpwatch.records import Outcome
 
@@ -52,19 +52,21 @@ def find_culprit(
     if threshold < 0 or not (exact or threshold):
         raise ValueError("a noisy search needs a threshold above zero")
 
-    def count(trail: Trail) -> int:
+    def count(observed: Observations) -> int:
         if exact:
-            return len({number for reading in trail.readings for number in reading[:2]})
-        return 2 * len(trail.readings)
+            return len({number for reading in observed.readings for number in reading[:2]})
+        return 2 * len(observed.readings)
 
-    trail = Trail(commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare)
-    survey = (survey_exact if exact else survey_noisy)(trail, math.log1p(threshold))
-    return _Explanation(trail, survey, exact, threshold, count(trail), words or {}).finding()
+    observed = Observations(
+        commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare
+    )
+    survey = (survey_exact if exact else survey_noisy)(observed, math.log1p(threshold))
+    return _Explanation(observed, survey, exact, threshold, count(observed), words or {}).finding()
 
 
 @dataclass(frozen=True)
 class _Explanation:
-    trail: Trail
+    observed: Observations
     survey: Survey
     exact: bool
     threshold: float
@@ -72,11 +74,11 @@ class _Explanation:
     words: Mapping[float, str]
 
     def finding(self) -> Finding:
-        trail, survey, last = self.trail, self.survey, len(self.trail.commits) - 1
+        observed, survey, last = self.observed, self.survey, len(self.observed.commits) - 1
         whole = Jump(0, last, survey.size, 1.0)
         for end, name in ((0, "good"), (last, "bad")):
-            if end in trail.unusable:
-                reason = f"the {name} end cannot be measured: {self._name(end)} {trail.unusable[end]}"
+            if end in observed.unusable:
+                reason = f"the {name} end cannot be measured: {self._name(end)} {observed.unusable[end]}"
                 return Finding("ambiguous", reason, candidates=self._within(whole), measurements=self.measurements)
         if not survey.jumps and not survey.divided:
             return Finding("no-change", self._sameness(), ratio=self._ratio(whole), measurements=self.measurements)
@@ -106,14 +108,14 @@ class _Explanation:
         if others:
             steps = ", ".join(f"{self._place(jump)} ({self._size(jump)})" for jump in [main, *others])
             notes.append(f"the change is {'two' if len(others) == 1 else len(others) + 1} steps: {steps}")
-        whole = Jump(0, len(self.trail.commits) - 1, self.survey.size, 1.0)
+        whole = Jump(0, len(self.observed.commits) - 1, self.survey.size, 1.0)
         rest = self.survey.size - sum(jump.size for jump in [main, *others])
         if self.survey.divided and (unfinished or abs(rest) > abs(self.survey.size) / 5):
             where = "the budget ended before the rest was found" if unfinished else "the rest is a slow creep"
             notes.append(f"the ends differ by more ({self._size(whole)}): {where}")
         if main.high - main.low > 1:
             hidden = main.high - main.low - 1
-            why = self.trail.unusable.get(main.low + 1, "")
+            why = self.observed.unusable.get(main.low + 1, "")
             hiding = f"{hidden} commit{'s' * (hidden > 1)} that cannot be measured hide{'s' * (hidden == 1)} the answer"
             return self._range(
                 main, "; ".join([f"{hiding} ({self._name(main.low + 1)} {why})", *notes]), main.probability
@@ -121,7 +123,7 @@ class _Explanation:
         return Finding(
             "found",
             "; ".join(notes) or f"confirmed against its parent ({self._size(main)})",
-            self.trail.commits[main.high],
+            self.observed.commits[main.high],
             main.probability,
             tuple(commit for jump in [main, *others] for commit in self._within(jump)),
             self._ratio(main),
@@ -132,31 +134,31 @@ class _Explanation:
         return Finding("ambiguous", reason, "", probability, self._within(jump), self._ratio(jump), self.measurements)
 
     def _sameness(self) -> str:
-        if (0, len(self.trail.commits) - 1) in self.trail.identical:
+        if (0, len(self.observed.commits) - 1) in self.observed.identical:
             return "the two ends have identical builds"
         if not self.threshold:
             return "the two ends give the same result"
         return f"the two ends differ by less than {100 * self.threshold:g}%"
 
     def _ratio(self, jump: Jump) -> float | None:
-        if not self.trail.readings:
+        if not self.observed.readings:
             return None
         if not self.exact:
-            return math.exp(jump.size) if all(min(reading[2:]) > 0 for reading in self.trail.readings) else None
-        values = known_values(self.trail)
+            return math.exp(jump.size) if all(min(reading[2:]) > 0 for reading in self.observed.readings) else None
+        values = known_values(self.observed)
         return ratio_of(values[jump.high], values[jump.low])
 
     def _size(self, jump: Jump) -> str:
         if not self.exact:
             return f"{math.expm1(jump.size):+.1%}"
-        values = known_values(self.trail)
+        values = known_values(self.observed)
         return " to ".join(self.words.get(values[end], f"{values[end]:g}") for end in (jump.low, jump.high))
 
     def _within(self, jump: Jump) -> tuple[str, ...]:
-        return tuple(self.trail.commits[jump.low + 1 : jump.high + 1])
+        return tuple(self.observed.commits[jump.low + 1 : jump.high + 1])
 
     def _name(self, number: int) -> str:
-        return self.trail.commits[number][:10]
+        return self.observed.commits[number][:10]
 
     def _place(self, jump: Jump) -> str:
         return (

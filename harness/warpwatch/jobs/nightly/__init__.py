@@ -8,9 +8,7 @@ from functools import cache
 
 from warpwatch.analysis.history import Change, find_regressions
 from warpwatch.analysis.series import RESULT_COLUMNS
-from warpwatch.jobs.bisect_work import Work
-from warpwatch.jobs.journal import Journal
-from warpwatch.jobs.lab import Lab
+from warpwatch.analysis.status import exit_status, unmeasured_cells
 from warpwatch.jobs.nightly import baselines
 from warpwatch.jobs.nightly.acceptance import close_accepted, digest, reopen_withdrawn
 from warpwatch.jobs.nightly.blame import Blame
@@ -19,8 +17,9 @@ from warpwatch.jobs.nightly.ledger import judge
 from warpwatch.jobs.nightly.pairing import Pairing
 from warpwatch.jobs.nightly.surroundings import notice_machine
 from warpwatch.jobs.nightly.watch import Watch
-from warpwatch.jobs.request import Request
-from warpwatch.jobs.status import exit_status, unmeasured_cells
+from warpwatch.measure.commits import Work
+from warpwatch.measure.executor import Executor
+from warpwatch.measure.request import Request
 from warpwatch.project.accepted import accepted_path, read_accepted
 from warpwatch.project.checkout import open_repository
 from warpwatch.project.config import Project
@@ -29,6 +28,7 @@ from warpwatch.records import Night, Result
 from warpwatch.reports.stored import latest_results, summary_of_nights
 from warpwatch.reports.summary import Summary
 from warpwatch.store.tables import Store
+from warpwatch.store.writer import RowWriter
 
 _FLUSH_SECONDS = 5.0
 
@@ -52,8 +52,8 @@ class NightOutcome:
         return exit_status(failed=bool(self.summary.open_alarms), unmeasured=self.summary.unmeasured)
 
 
-def nightly(lab: Lab, store: Store, plan: Plan, request: Request) -> NightOutcome:
-    tonight = _Tonight(lab.project, store, plan, request)
+def nightly(executor: Executor, store: Store, plan: Plan, request: Request) -> NightOutcome:
+    tonight = _Tonight(executor.project, store, plan, request)
     watches, branch, accepted = tonight.watches, tonight.branch, tonight.accepted
     measured = tonight.resume()
     request = tonight.request
@@ -61,22 +61,22 @@ def nightly(lab: Lab, store: Store, plan: Plan, request: Request) -> NightOutcom
         reopen_withdrawn(watch, accepted)
         close_accepted(watch, branch, accepted)
         branch.follow(watch)
-    with Journal(store) as journal:
-        journal.add_history(branch.repository, [branch.head])
-        work = Work(lab, branch.repository, journal, None)
-        tonight.measure(work, journal, [watch for watch in watches if watch.cell.name not in measured])
+    with RowWriter(store) as writer:
+        writer.add_history(branch.repository, [branch.head])
+        work = Work(executor, branch.repository, writer, None)
+        tonight.measure(work, writer, [watch for watch in watches if watch.cell.name not in measured])
         tonight.read_results()
         history = cache(tonight.changes)
         for watch in watches:
             baselines.follow_suite(watch, branch, request.bench, history)
-        pairing = Pairing(work, store, journal, branch, request)
+        pairing = Pairing(work, store, writer, branch, request)
         pairing.pair(watches)
         pairing.confirm(watches)
         for watch in watches:
             notice_machine(watch)
             judge(watch, branch, request.bench)
             baselines.advance(watch)
-        Blame(lab, store, journal, branch, request, plan.budget).assign(watches)
+        Blame(executor, store, writer, branch, request, plan.budget).assign(watches)
     for watch in watches:
         close_accepted(watch, branch, accepted)
     return _outcome(store, tonight.finish(watches))
@@ -124,16 +124,16 @@ class _Tonight:
             watch.say("The night was interrupted, and went on from where it had stopped.")
         return {night.cell for night in rows if (night.run, night.stage) == (last.run, "measured")}
 
-    def measure(self, work: Work, journal: Journal, watches: Sequence[Watch]) -> None:
+    def measure(self, work: Work, writer: RowWriter, watches: Sequence[Watch]) -> None:
         self._store.append(self._night(watch) for watch in watches)
         builds = [work.build(watch.cell, watch.head) for watch in watches]
         pending = {
-            work.lab.measure(build, self.request, journal.add): watch
+            work.executor.measure(build, self.request, writer.add): watch
             for build, watch in zip(builds, watches, strict=True)
         }
         while pending:
             done = wait(pending, timeout=_FLUSH_SECONDS, return_when=FIRST_COMPLETED).done
-            journal.flush()
+            writer.flush()
             for task in done:
                 task.result()
                 self._store.append([replace(self._night(pending.pop(task)), stage="measured")])

@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from warpwatch.jobs.bisect import bisect_series
-from warpwatch.jobs.bisect_target import Target
-from warpwatch.jobs.bisect_work import BudgetEndedError, Work
-from warpwatch.jobs.journal import Journal
-from warpwatch.jobs.lab import Lab
 from warpwatch.jobs.nightly.branch import Branch
 from warpwatch.jobs.nightly.pairing import pattern_of, verdicts_of_builds
 from warpwatch.jobs.nightly.watch import Watch, case_name
-from warpwatch.jobs.request import Request
+from warpwatch.measure.bisection.target import Target
+from warpwatch.measure.commits import BudgetEndedError, Work
+from warpwatch.measure.executor import Executor
+from warpwatch.measure.request import Request
 from warpwatch.records import BINARY, BUILD, Alarm, Comparison
 from warpwatch.reports.alarms import binary_changes, gravity, loss, series_name
 from warpwatch.reports.stored import with_bisection
 from warpwatch.store.tables import Store
+from warpwatch.store.writer import RowWriter
 
 # Of an alarm's size, what another alarm's culprit must explain to be its culprit too.
 _EXPLAINED = 0.75
@@ -25,11 +25,11 @@ _EXPLAINED = 0.75
 
 class Blame:
     def __init__(
-        self, lab: Lab, store: Store, journal: Journal, branch: Branch, request: Request, budget: float
+        self, executor: Executor, store: Store, writer: RowWriter, branch: Branch, request: Request, budget: float
     ) -> None:
-        self._lab, self._store, self._branch, self._request = lab, store, branch, request
+        self._executor, self._store, self._branch, self._request = executor, store, branch, request
         self._deadline = time.monotonic() + budget
-        self._work = Work(lab, branch.repository, journal, budget)
+        self._work = Work(executor, branch.repository, writer, budget)
 
     def assign(self, watches: Sequence[Watch]) -> None:
         queue = [(watch, alarm) for watch in watches for alarm in watch.open_alarms if not alarm.searched]
@@ -61,7 +61,7 @@ class Blame:
         # Half the threshold, so that noise cannot hide from the search what the pairing has convicted.
         target = Target(*series_name(alarm), failure, alarm.threshold and alarm.threshold / 2)
         budget = self._deadline - time.monotonic()
-        search = bisect_series(self._lab, self._store, alarm.good, alarm.bad, target, self._request, budget=budget)
+        search = bisect_series(self._executor, self._store, alarm.good, alarm.bad, target, self._request, budget=budget)
         found = with_bisection(alarm, search)
         if search.outcome == "no-change":
             return replace(found, finding=f"No commit is to blame: measured tonight, {search.reason}.")

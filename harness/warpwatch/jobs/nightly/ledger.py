@@ -14,7 +14,7 @@ from warpwatch.reports.alarms import (
     measured_fields,
     series_name,
 )
-from warpwatch.reports.text import percent_change
+from warpwatch.text import percent_change
 
 _UNCHECKED = "It could not be checked tonight, so it stays open."
 _DISPLACED = "Its baseline is lost, so it stays open until the head gets faster by as much, or it is accepted."

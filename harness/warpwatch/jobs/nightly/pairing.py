@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
-from warpwatch.cells.build import Build
-from warpwatch.jobs.bisect_work import Work
-from warpwatch.jobs.journal import Journal
-from warpwatch.jobs.machine import Row
+from warpwatch.builds.build import Build
 from warpwatch.jobs.nightly.baselines import replace_unbuildable
 from warpwatch.jobs.nightly.branch import Branch
 from warpwatch.jobs.nightly.watch import CaseName, Watch, case_name, listed
-from warpwatch.jobs.request import Request, exact_pattern
-from warpwatch.jobs.rows import Rows
-from warpwatch.jobs.verdicts import Verdicts
+from warpwatch.measure.commits import Work
+from warpwatch.measure.machine import Row
+from warpwatch.measure.pairing.verdicts import Verdicts
+from warpwatch.measure.request import Request, exact_pattern
+from warpwatch.measure.rows import Rows
 from warpwatch.records import BINARY, BUILD, DEVICE, FAILURES, BuildLog, Comparison, Result
 from warpwatch.reports.alarms import is_regression, loss, series_name
 from warpwatch.reports.stored import CONFIRMED, PAIRED
 from warpwatch.store.tables import Store
+from warpwatch.store.writer import RowWriter
 
 
 def pattern_of(cases: Iterable[CaseName]) -> str:
@@ -33,8 +33,8 @@ def verdicts_of_builds(base: Build, head: Build, request: Request) -> list[Compa
 class Pairing:
     """Verdicts that an interrupted night has stored are not measured again."""
 
-    def __init__(self, work: Work, store: Store, journal: Journal, branch: Branch, request: Request) -> None:
-        self._work, self._store, self._journal, self._branch, self._request = work, store, journal, branch, request
+    def __init__(self, work: Work, store: Store, writer: RowWriter, branch: Branch, request: Request) -> None:
+        self._work, self._store, self._writer, self._branch, self._request = work, store, writer, branch, request
 
     def pair(self, watches: Sequence[Watch]) -> None:
         for watch in watches:
@@ -101,19 +101,19 @@ class Pairing:
             if kernels := {case for case in wanted if case[0] == BINARY}:
                 for row in verdicts_of_builds(base.result(), head.result(), request):
                     if case_name(row) in kernels:
-                        self._journal.add(row)
+                        self._writer.add(row)
             if wanted - kernels:
                 narrowed = replace(request, bench=pattern_of(wanted - kernels))
-                tasks.append(self._work.lab.compare(base, head, narrowed, self._keep))
-        self._journal.follow(tasks)
-        self._journal.flush()
+                tasks.append(self._work.executor.compare(base, head, narrowed, self._keep))
+        self._writer.follow(tasks)
+        self._writer.flush()
         for watch in watches:
             self._collect(watch, request.run)
 
     def _keep(self, row: Row) -> None:
         """What was read from the binaries is stored already."""
         if isinstance(row, BuildLog) or row.benchmark != BINARY:
-            self._journal.add(row)
+            self._writer.add(row)
 
     def _collect(self, watch: Watch, run: str) -> None:
         cell = watch.cell.name

@@ -5,7 +5,7 @@ from statistics import median
 from warpwatch.jobs.nightly.baselines import head_values
 from warpwatch.jobs.nightly.watch import Watch, case_name
 from warpwatch.reports.grid import is_case
-from warpwatch.reports.text import percent_change
+from warpwatch.text import percent_change
 
 # Hosted runners have new ones every night, which is no news.
 _NAMES = ("runner", "GPU")

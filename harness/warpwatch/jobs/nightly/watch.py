@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from warpwatch.jobs.measuring import SUITE
+from warpwatch.measure.measurement import SUITE
 from warpwatch.project.cell import Cell
 from warpwatch.records import (
     BINARY,

@@ -17,8 +17,8 @@ from warpwatch.records import BUILD, FAILURES, SPEEDUP_PREFIX, Alarm, Comparison
 from warpwatch.reports import alarms as words
 from warpwatch.reports.html.graphs import Graphs, rooflines
 from warpwatch.reports.summary import Summary
-from warpwatch.reports.terminal_changes import size_text
-from warpwatch.reports.text import counted, percent_change, printable, quantity, without_parameters
+from warpwatch.reports.terminal.changes import size_text
+from warpwatch.text import counted, percent_change, printable, quantity, without_parameters
 
 _LOG_CHARACTERS = 12_000
 _LONGEST_TEXT = 2_000

@@ -13,7 +13,7 @@ from warpwatch.records import BINARY, DERIVED_METRICS, PEAK, SERIES_COLUMNS, SPE
 from warpwatch.reports import alarms as words
 from warpwatch.reports.grid import is_case
 from warpwatch.reports.summary import Summary
-from warpwatch.reports.text import percent_change, printable, quantity
+from warpwatch.text import percent_change, printable, quantity
 
 # Two bytes each, so that the histories take at most 6.7 MB of the page.
 _MOST_POINTS = 2_500_000

@@ -1,0 +1,117 @@
+"""AMD's offload bundles and code objects, as Clang's offload bundler and LLVM's AMDGPU guide describe them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgpack
+
+from warpwatch.binaries import elf
+from warpwatch.binaries.amd_code import CodeHashes
+from warpwatch.binaries.bounds import cut, expand, unpack
+from warpwatch.binaries.elf import Elf
+from warpwatch.binaries.fingerprint import digest, fingerprint, steady
+from warpwatch.binaries.model import DeviceCode, KernelCode, UnreadableError
+
+MAGIC, COMPRESSED_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
+SECTIONS = (b".hip_fatbin",)
+_METADATA_NOTE = 32
+# By version: the size of the whole, which version 1 lacks, then the size when expanded, then a hash.
+_COMPRESSED_SIZES = {1: ("<I8x", 20), 2: ("<II8x", 24), 3: ("<QQ8x", 32)}
+
+
+def read_bundles(data: bytes, folders: Sequence[bytes]) -> Iterator[DeviceCode]:
+    """The linker puts one bundle for each source file into the section, with zeros between them."""
+    at = 0
+    while following := re.compile(rb"[^\0]").search(data, at):
+        start = following.start()
+        if data.startswith(COMPRESSED_MAGIC, start):
+            bundle, at = _expanded(data, start)
+            entries, _ = _entries(bundle, 0)
+        else:
+            entries, at = _entries(data, start)
+        for target, image in entries:
+            if image.startswith(elf.MAGIC):
+                yield read_code_object(Elf(image), folders)
+            elif image:
+                note = "some kernels are only bitcode or SPIR-V, which has no registers yet"
+                yield DeviceCode(fingerprint=digest([target, steady(image, folders)]), note=note)
+
+
+def read_code_object(file: Elf, folders: Sequence[bytes]) -> DeviceCode:
+    metadata = _metadata(file)
+    described = metadata.get("amdhsa.kernels", [])
+    if not isinstance(described, list) or not all(isinstance(kernel, dict) for kernel in described):
+        raise UnreadableError("its kernels' metadata is damaged")
+    arch = str(metadata.get("amdhsa.target", "")).partition("--")[2]
+    hashes = CodeHashes(file)
+    functions = {
+        symbol.name.decode(errors="replace"): symbol for symbol in file.symbols() if symbol.type == elf.STT_FUNC
+    }
+    kernels = []
+    for facts in described:
+        name = str(facts.get(".symbol", "")).removesuffix(".kd")
+        if name not in functions:
+            raise UnreadableError("it describes a kernel that it lacks")
+        metrics = {
+            "registers": _count(facts, ".vgpr_count"),  # with the accumulation registers, on chips that have them
+            "scalar_registers": _count(facts, ".sgpr_count"),
+            "spills": _count(facts, ".vgpr_spill_count") + _count(facts, ".sgpr_spill_count"),
+            "scratch": _count(facts, ".private_segment_fixed_size"),
+            "shared_memory": _count(facts, ".group_segment_fixed_size"),
+            "code_size": functions[name].size,
+        }
+        kernels.append(KernelCode(name=name, arch=arch, metrics=metrics, code_hash=hashes.of(functions[name])))
+    note = "" if metadata else "a code object has no metadata of version 3 or later, so its kernels are not listed"
+    return DeviceCode(fingerprint=fingerprint(file, folders), kernels=tuple(kernels), note=note)
+
+
+def _entries(data: bytes, start: int) -> tuple[list[tuple[bytes, bytes]], int]:
+    """Each entry's target and bytes, and where the bundle ends."""
+    magic, count = unpack("<24sQ", data, start)
+    if magic != MAGIC or count > 1024:
+        raise UnreadableError("its offload bundle is damaged, or of a later format")
+    entries = []
+    at = end = start + 32
+    for _ in range(count):
+        offset, size, length = unpack("<QQQ", data, at)
+        entries.append((cut(data, at + 24, length), cut(data, start + offset, size) if size else b""))
+        at += 24 + length
+        end = max(end, at, start + offset + size if size else 0)
+    return entries, end
+
+
+def _expanded(data: bytes, start: int) -> tuple[bytes, int]:
+    version, method = unpack("<4xHH", data, start)
+    if version not in _COMPRESSED_SIZES:
+        raise UnreadableError(f"its compressed offload bundle is of version {version}, which is later than this reader")
+    layout, header_size = _COMPRESSED_SIZES[version]
+    *total, size = unpack(layout, data, start + 8)
+    if total:
+        packed = cut(data, start + header_size, total[0] - header_size)
+    else:
+        packed = data[start + header_size :].partition(cut(data, start, 8))[0]
+    end = start + header_size + len(packed)
+    return expand(packed.rstrip(b"\0") if method and not total else packed, "zstd" if method else "zlib", size), end
+
+
+def _metadata(file: Elf) -> dict[Any, Any]:
+    for notes in (section.data for section in file.sections if section.type == elf.SHT_NOTE):
+        at = 0
+        while at < len(notes):
+            name_size, size, kind = unpack("<III", notes, at)
+            body = at + 12 + (name_size + 3) // 4 * 4
+            if kind == _METADATA_NOTE and cut(notes, at + 12, name_size) == b"AMDGPU\0":
+                try:
+                    return dict(msgpack.unpackb(cut(notes, body, size)))
+                except (ValueError, TypeError, msgpack.UnpackException) as error:
+                    raise UnreadableError("its kernels' metadata is damaged") from error
+            at = body + (size + 3) // 4 * 4
+    return {}
+
+
+def _count(facts: Mapping[str, object], key: str) -> int:
+    value = facts.get(key, 0)
+    if not isinstance(value, int):
+        raise UnreadableError("its kernels' metadata is damaged")
+    return value

@@ -1,0 +1,1 @@
+"""Toolchains, building a commit in a cell, and the cache of builds."""

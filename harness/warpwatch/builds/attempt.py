@@ -1,0 +1,133 @@
+"""One attempt at a build: the source's copy, the build commands, then the install."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from warpwatch.builds import wheels
+from warpwatch.builds.ccache import use_ccache
+from warpwatch.builds.environment import PIP_VARIABLES, Environments, site_of
+from warpwatch.builds.git_folder import add_git_folder
+from warpwatch.builds.identity import installed_files
+from warpwatch.builds.needs import Needs
+from warpwatch.builds.steps import BuildError, Place, Steps
+from warpwatch.builds.tree import building_in, copy_out
+from warpwatch.errors import CellUnavailableError
+from warpwatch.project.git import GitError
+from warpwatch.project.source import Source
+
+
+@dataclass
+class Attempt:
+    steps: Steps
+    source: Source
+    needs: Needs
+    folder: Path
+    environments: Environments | None
+    requirements: list[str]  # the cell's; afterwards, the wheel's too
+    is_installed: bool = False  # whether the project is imported from its environment, not from its source
+
+    def make(self, cache: Path, tree: Path | None, prebuilt: Path | None) -> None:
+        """Raises BuildError if the commit does not build."""
+        steps, own = self.steps, Place.inside(self.folder)
+        own.products.mkdir(parents=True)
+        steps.writable.append(self.folder)
+        steps.variables["GIT_CEILING_DIRECTORIES"] = str(cache)  # the cache may lie inside some other repository
+        if any("{conf_dir}" in command for command in self._commands()):
+            steps.readable.append(steps.project.root)
+        try:
+            with ExitStack() as stack:
+                place = self._lay_out(stack, tree)
+                if prebuilt:
+                    shutil.copytree(prebuilt, own.products, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+                    steps.log += f"Copied from {prebuilt}\n"
+                else:
+                    if steps.project.settings.ccache:
+                        use_ccache(steps, tree or self.folder, cache)
+                    self._build(place)
+                self._install(replace(place, environment=own.environment))
+                if tree:
+                    imports = bool(self.needs.import_roots) and not self.is_installed
+                    copy_out(tree, self.folder, whole_source=self.needs.source or imports)
+        except GitError as error:
+            raise BuildError(str(error)) from None
+
+    def _commands(self) -> list[str]:
+        file = self.steps.project.file
+        return [*(file.build_command or ()), *(file.install_command or ())]
+
+    def _lay_out(self, stack: ExitStack, tree: Path | None) -> Place:
+        place = Place.inside(tree or self.folder)
+        if tree:
+            stack.enter_context(FileLock(f"{tree}.lock"))
+            stack.enter_context(building_in(tree, self.source))
+            self.steps.writable.append(tree)
+        else:
+            self.source.copy_to(place.source)
+        if self.needs.git and self.source.repository:
+            self.steps.readable.append(add_git_folder(place.source, self.source.repository, self.source.commit))
+        return place
+
+    def _build(self, place: Place) -> None:
+        steps = self.steps
+        commands, folder = steps.project.file.build_command, place.source / steps.project.file.repo_subdir
+        if commands == []:
+            return
+        if not self.environments or not wheels.is_package(folder):
+            steps.run_commands(commands or (), place, self._enter(place, self.requirements))
+            return
+        variables, has_tools = self._enter_with_tools(place, folder)
+        if commands is None and has_tools:
+            # Against what is installed, which needs no network, and is the PyTorch that an extension will run with.
+            try:
+                steps.run_commands([f"{wheels.BUILD} --no-build-isolation"], place, variables)
+                return
+            except BuildError:
+                if not wheels.LACKS_A_TOOL.search(steps.log):
+                    raise
+        steps.run_commands(commands or [wheels.BUILD], place, variables)
+
+    def _enter_with_tools(self, place: Place, package: Path) -> tuple[dict[str, str], bool]:
+        """As under asv, the package's build requirements are there, if they can be had."""
+        assert self.environments is not None
+        commands = "\n".join(self._commands())
+        if self.steps.project.file.build_command is None or re.search(r"python|pip", commands):
+            tools = wheels.build_requirements(package, self.environments.python.packages)
+            tools += ["build"] if re.search(r"-m ?build\b", commands) else []
+            with suppress(CellUnavailableError):  # the log has pip's words, and pip can still fetch them itself
+                return self._enter(place, [*self.requirements, *tools]), True
+        return self._enter(place, self.requirements), False
+
+    def _install(self, place: Place) -> None:
+        commands = self.steps.project.file.install_command
+        if not self.environments:
+            return
+        if any(place.products.glob("*.whl")) and commands is None:
+            commands = [wheels.INSTALL]
+            self._enter(place, self.requirements)
+            self.requirements = [*self.requirements, *wheels.run_requirements(self.steps.the_wheel(place))]
+            try:
+                variables = self._enter(place, self.requirements)
+            except CellUnavailableError as error:
+                raise BuildError(str(error)) from None  # the commit's own requirements
+        elif commands and wheels.is_package(package := place.source / self.steps.project.file.repo_subdir):
+            variables, _ = self._enter_with_tools(place, package)
+        else:
+            variables = self._enter(place, self.requirements)
+        if commands:
+            self.steps.run_commands(commands, place, variables)
+        site = site_of(place.environment)
+        self.is_installed = any(path.is_relative_to(site) for path in installed_files(place.environment))
+
+    def _enter(self, place: Place, requirements: Sequence[str]) -> dict[str, str]:
+        """The variables of the place's environment, which has these requirements from now on."""
+        if not self.environments:
+            return {}
+        self.environments.create(place.environment, self.steps)
+        shared = self.environments.shared(requirements, self.steps)
+        return {**PIP_VARIABLES, **self.environments.link(place.environment, shared)}

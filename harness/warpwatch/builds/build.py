@@ -1,0 +1,57 @@
+"""One source compiled in one cell."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from warpwatch.binaries import Binaries
+from warpwatch.builds.identity import library_hash
+from warpwatch.project.cell import Cell
+from warpwatch.project.source import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    cell: Cell
+    commit: str
+    dirty: bool
+    status: Literal["ok", "build-failed", "skipped"]  # skipped: the cell cannot build anything here
+    reason: str = ""
+    log: str = field(default="", repr=False)
+    seconds: float = 0.0
+    cached: bool = False
+    compiler: str = ""
+    image: str = ""
+    folder: Path | None = None  # its entry in the cache
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # for the worker
+    python: str = ""  # the interpreter into which it was installed, if any
+    uses: tuple[Path, ...] = ()  # other entries of the cache that its interpreter imports from
+    binaries: Binaries | None = field(default=None, repr=False)  # of the products, and of what was installed
+    surroundings: str = field(default="", repr=False)  # a hash of whatever else the suite reads, such as the source
+
+    @property
+    def products(self) -> Path:
+        """{build_cache_dir}"""
+        assert self.folder is not None, "only a finished build has products"
+        return self.folder / "out"
+
+    def is_identical_to(self, other: "Build") -> bool:
+        """Whether everything that the benchmarks can read is the same."""
+        if self.binaries is None or other.binaries is None or self.surroundings != other.surroundings:
+            return False
+        return self.binaries.content_hash == other.binaries.content_hash
+
+    def has_library_of(self, other: "Build", library: str, libraries: Collection[str]) -> bool:
+        """Whether a Kernel's library, and all that it could load, is the same. `libraries` are all the suite's."""
+        if self.is_identical_to(other):
+            return True
+        if self.surroundings != other.surroundings:
+            return False
+        if not all((build.products / library).is_file() for build in (self, other)):
+            return False
+        return len({library_hash(build.products.parent, library, frozenset(libraries)) for build in (self, other)}) == 1
+
+
+def unbuilt(cell: Cell, source: Source, status: Literal["build-failed", "skipped"], reason: str) -> Build:
+    return Build(cell=cell, commit=source.commit, dirty=source.dirty, status=status, reason=reason)

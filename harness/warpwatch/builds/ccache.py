@@ -1,0 +1,44 @@
+"""Sends a build's compilers through ccache."""
+
+import os
+from pathlib import Path
+
+from warpwatch.builds.steps import Steps
+from warpwatch.builds.toolchain import write_script
+from warpwatch.errors import CellUnavailableError
+from warpwatch.runtime.commands import Command
+
+_PROBE_SECONDS = 120
+# nvcc preprocesses only the device's side, so ccache would miss an edit to the host's. Given a list of dependencies,
+# it hashes the files themselves.
+_WITH_DEPENDENCIES = """
+case " $* " in
+  *" -MD "* | *" -MMD "* | *" --generate-"*"dependencies-with-compile "*) ;;
+  *" -c "* | *" -dc "* | *" --compile "* | *" --device-c "*) set -- -MD "$@" ;;
+esac
+exec ccache "$0" "$@"
+"""
+
+
+def use_ccache(steps: Steps, root: Path, cache: Path) -> None:
+    """`root` holds the source and the products, and is left out of ccache's keys, so that commits share entries."""
+    if steps.runtime.run(Command(["ccache", "--version"], Path("/"), steps.cell.env), _PROBE_SECONDS).exit_code:
+        place = "in the image" if steps.cell.image else "on this machine"
+        raise CellUnavailableError(f"no ccache {place}: install it, or remove warpwatch.ccache")
+    store = Path(os.environ.get("CCACHE_DIR") or cache / "ccache").absolute()
+    store.mkdir(parents=True, exist_ok=True)
+    steps.writable.append(store)
+    steps.variables |= {"CCACHE_DIR": str(store), "CCACHE_BASEDIR": str(root), "CCACHE_NOHASHDIR": "1"}
+    steps.variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA", "HIP")}
+    compiler, backend = steps.variables.get("GPUCXX"), steps.cell.backend
+    if backend == "cuda":
+        steps.variables["CCACHE_DEPEND"] = "1"
+    if not compiler or backend == "emulator":
+        return
+    if " " in str(cache):
+        steps.log += "$GPUCXX runs without ccache: a shell would split it at the space in WARPWATCH_CACHE.\n"
+        return
+    launcher = {"cuda": ["sh", "-c", _WITH_DEPENDENCIES], "rocm": ["env", "CCACHE_COMPILERTYPE=clang", "ccache"]}
+    script = write_script(Path(compiler).name, [*launcher.get(backend, ["ccache"]), compiler], cache)
+    steps.variables["GPUCXX"] = str(script)
+    steps.readable.append(script.parent)

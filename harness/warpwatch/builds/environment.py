@@ -1,0 +1,131 @@
+"""Each build's own Python environment. It lies over shared requirements, and those over what is already installed."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from warpwatch.builds import interpreter, own_first
+from warpwatch.builds.cache import MARKER, mark_finished, remove_folder
+from warpwatch.builds.steps import BuildError, Steps
+from warpwatch.errors import CellUnavailableError
+from warpwatch.project.commands import Step
+from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.logs import first_error
+
+# Read last, so that what a build installs comes first.
+LINKS = "zz-warpwatch.pth"
+PIP_VARIABLES = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_USER": "0", "PIP_ROOT_USER_ACTION": "ignore"}
+_PROBE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    version: str
+    executable: str
+    search_path: str
+    paths: Sequence[str]  # where its packages are
+    hooks: Sequence[str]  # its .pth files that run code
+    hidden: Sequence[str]  # entries of its sys.path that lie in the working tree
+    packages: Sequence[str]  # as name-version
+    harness: Mapping[str, str]  # the folders of what a worker imports
+
+
+def find_interpreter(runtime: Runtime, wanted: str, working_trees: Sequence[Path]) -> Interpreter:
+    """`wanted` is a version, a program, or empty for the runtime's own."""
+
+    def described(program: str) -> Interpreter:
+        argv = [program, interpreter.__file__, "describe", *map(str, working_trees)]
+        done = runtime.run(Command(argv, Path("/")), _PROBE_SECONDS)
+        if done.exit_code:
+            cause = "is not on the PATH" if done.exit_code == 127 else f"does not work ({first_error(done.output)})"
+            raise CellUnavailableError(f"{program} {cause}: install it, or change `pythons` in asv.conf.json")
+        return Interpreter(**json.loads(next(line for line in done.output.splitlines() if line.startswith('{"'))))
+
+    own = described(runtime.python)
+    if wanted in ("", own.version, own.executable):
+        return own
+    program = f"python{'.'.join(wanted.split('.')[:2])}" if wanted[0].isdigit() else wanted
+    return replace(described(program), harness=own.harness)
+
+
+def site_of(environment: Path) -> Path:
+    return next(environment.glob("lib/*/site-packages"))
+
+
+class Environments:
+    """Those of one interpreter."""
+
+    def __init__(self, python: Interpreter, cache: Path) -> None:
+        self.python, self._cache = python, cache
+
+    def create(self, folder: Path, steps: Steps) -> None:
+        if not (folder / "bin" / "pip3").exists():
+            argv = (self.python.executable, interpreter.__file__, "create", str(folder))
+            done = steps.runtime.run(Command(argv, Path("/"), writable=[folder.parent]), _PROBE_SECONDS)
+            if done.exit_code:
+                raise CellUnavailableError(f"cannot make a Python environment: {first_error(done.output)}")
+
+    def link(self, folder: Path, shared: Path | None, sources: Sequence[Path] = ()) -> dict[str, str]:
+        """Sets what the environment imports after its own packages, and returns the variables that enter it."""
+        harness = folder / "harness"
+        harness.mkdir(exist_ok=True)
+        for name, target in self.python.harness.items():
+            if not (harness / name).is_symlink() or (harness / name).readlink() != Path(target):
+                (harness / name).unlink(missing_ok=True)
+                (harness / name).symlink_to(target)
+        lines = [f"import sys; sys.path[:] = [p for p in sys.path if p not in {list(self.python.hidden)!a}]"]
+        lines += map(_path_line, sources)
+        if shared:
+            lines.append(f"import site; site.addsitedir({str(site_of(shared))!a})")
+        else:
+            lines += map(_path_line, [str(harness), *self.python.paths])
+            hooks = map(os.path.split, self.python.hooks)
+            lines += (f"import site; site.addpackage({parent!a}, {name!a}, None)" for parent, name in hooks)
+        if sources:
+            own = [str(place) for place in (site_of(folder), *sources)]
+            beneath = [*([str(site_of(shared))] if shared else []), *self.python.paths]
+            lines.append(f"import {own_first.__name__} as first; first.install({own!a}, {beneath!a})")
+        draft = folder / f"links.{uuid.uuid4().hex}"
+        draft.write_text("\n".join(lines) + "\n")
+        draft.replace(site_of(folder) / LINKS)
+        programs = [place / "bin" for place in (folder, shared) if place]
+        inherited = [self.python.search_path, str(Path(self.python.executable).parent)]
+        return {"PATH": os.pathsep.join([*map(str, programs), *inherited]), "VIRTUAL_ENV": str(folder)}
+
+    def shared(self, requirements: Sequence[str], steps: Steps) -> Path | None:
+        """Made once for all builds. pip fetches only what the interpreter lacks."""
+        if not requirements:
+            return None
+        beneath = [self.python.executable, self.python.paths, self.python.packages, steps.runtime.image]
+        key = hashlib.sha256(repr([beneath, list(requirements)]).encode()).hexdigest()[:24]
+        folder = self._cache / "environments" / key
+        with FileLock(f"{folder}.lock"):
+            if not (folder / MARKER).exists():
+                remove_folder(folder)
+                self.create(folder, steps)
+                variables = {**PIP_VARIABLES, **self.link(folder, None)}
+                argv = (str(folder / "bin" / "python"), "-P", "-m", "pip", "install", "--retries=2", *requirements)
+                pip = replace(steps, writable=[folder], log="")
+                try:
+                    # From the project file's folder, where asv resolves a requirement that is a path.
+                    pip.run(Step(argv, {}, "", frozenset({0})), steps.project.root, variables)
+                except BuildError as error:
+                    advice = "; the container has a network only with `network = true`" if steps.cell.image else ""
+                    raise CellUnavailableError(f"cannot install {' '.join(requirements)}: {error}{advice}") from None
+                finally:
+                    steps.log += pip.log
+                mark_finished(folder)
+            (folder / MARKER).touch()
+        steps.readable.append(folder)
+        return folder
+
+
+def _path_line(folder: Path | str) -> str:
+    """As code, since Python reads a .pth file in the locale's encoding."""
+    return f"import sys; {str(folder)!a} in sys.path or sys.path.append({str(folder)!a})"

@@ -1,0 +1,102 @@
+"""Runs one build's commands, and keeps their log."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from warpwatch.project.cell import Cell
+from warpwatch.project.commands import Step, parse_command
+from warpwatch.project.config import Project
+from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.logs import first_error
+
+
+class BuildError(Exception):
+    """The commit does not build. The message is the reason."""
+
+
+class BuildStoppedError(BuildError):
+    """A limit on time or memory ended the build, so its files may be half written."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """The three folders that commands see."""
+
+    source: Path
+    products: Path
+    environment: Path
+
+    @classmethod
+    def inside(cls, folder: Path) -> "Place":
+        return cls(folder / "src", folder / "out", folder / "env")
+
+    def placeholders(self, project: Project, cell: Cell, commit: str) -> dict[str, str]:
+        return {
+            "project": project.file.project,
+            "commit": commit,
+            "conf_dir": str(project.root),
+            "env_name": cell.name,
+            "env_dir": str(self.environment),
+            "env_type": "warpwatch",
+            "build_dir": str(self.source / project.file.repo_subdir),
+            "build_cache_dir": str(self.products),
+        }
+
+    def variables(self, project: Project, cell: Cell, commit: str) -> dict[str, str]:
+        asv = {f"ASV_{name.upper()}": value for name, value in self.placeholders(project, cell, commit).items()}
+        return {"ASV": "true", **asv, "WARPWATCH_BUILD": str(self.products)}
+
+
+@dataclass
+class Steps:
+    project: Project
+    cell: Cell
+    commit: str
+    runtime: Runtime
+    variables: dict[str, str] = field(default_factory=dict)
+    readable: list[Path] = field(default_factory=list)
+    writable: list[Path] = field(default_factory=list)
+    log: str = ""
+
+    def run_commands(self, commands: Sequence[str], place: Place, variables: Mapping[str, str]) -> None:
+        values = place.placeholders(self.project, self.cell, self.commit)
+        variables = {**place.variables(self.project, self.cell, self.commit), **variables}
+        if not Path(values["build_dir"]).is_dir():
+            raise BuildError(f"this commit has no folder {self.project.file.repo_subdir}, which repo_subdir names")
+        for command in commands:
+            if "{wheel_file}" in command:
+                values["wheel_file"] = str(self.the_wheel(place))
+            step = parse_command(command, values)
+            self.run(step, Path(values["build_dir"]) / step.folder, variables, shorten=f"{place.source}/")
+
+    def run(self, step: Step, cwd: Path, variables: Mapping[str, str], shorten: str = "\0") -> None:
+        jobs = {"WARPWATCH_JOBS": str(len(os.sched_getaffinity(0)))}
+        env = {**self.variables, **jobs, **variables, **step.env}
+        command = Command(step.argv, cwd, env, self.readable, self.writable)
+        done = self.runtime.run(command, self.project.settings.build_timeout)
+        self.log += f"$ {shlex.join(step.argv)}\n{done.output}".replace(shorten, "")
+        if done.stopped_by:
+            raise BuildStoppedError(f"the build was stopped: {done.stopped_by}")
+        if step.exit_codes is not None and done.exit_code not in step.exit_codes:
+            said = first_error(_without_wrappers(done.output)).replace(shorten, "")
+            raise BuildError(said or f"{step.argv[0]} exited with status {done.exit_code}")
+
+    def the_wheel(self, place: Place) -> Path:
+        """`pip wheel` leaves those of the project's dependencies too."""
+        wheels = sorted(place.products.glob("*.whl"))
+        name = self.project.file.project.lower().replace("-", "_").replace(".", "_")
+        ours = wheels if len(wheels) == 1 else [path for path in wheels if path.name.lower().startswith(f"{name}-")]
+        if len(ours) != 1:
+            made = f"{len(wheels)} wheels" if wheels else "no wheel"
+            raise BuildError(f"the build left {made} in {{build_cache_dir}}, and the install needs one for {name}")
+        return ours[0]
+
+
+def _without_wrappers(output: str) -> str:
+    """pip's first error says only that there is another, and CMake gives its cause on the lines that follow."""
+    output = output.replace("error: subprocess-exited-with-error", "")
+    before, heading, rest = output.partition("CMake Error")
+    return before + heading + " ".join(rest.partition("\n\n")[0].split()) + "\n" + rest

@@ -1,0 +1,147 @@
+"""A cell's compiler: finding it, its flags, and what identifies it."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import warpwatch.emulator
+from warpwatch.emulator.architectures import ARCHITECTURES
+from warpwatch.errors import CellUnavailableError, suggestion
+from warpwatch.project.cell import Cell
+from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.logs import first_error
+
+_COMPILERS = {"cuda": "nvcc", "rocm": "hipcc", "emulator": "c++", "host": "c++"}
+_USUAL_FOLDERS = ("/usr/local/cuda/bin", "/opt/rocm/bin")
+_INSTALL = {"cuda": "the CUDA toolkit", "rocm": "ROCm or the hipcc package", "emulator": "g++ or clang++"}
+# A local build inherits these, so they are part of what it is made from.
+_COMPILER_VARIABLES = re.compile(r"CC|CXX|(C|CXX|CPP|LD|CUDA)FLAGS|CPATH|NVCC_\w+|HIPCC_\w+|CUDA_(HOME|PATH)|ROCM_PATH")
+_PROBE_SECONDS = 120
+
+
+class NoCompilerError(CellUnavailableError):
+    """Python kernels and prebuilt folders can do without."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: str  # its name and version, for people
+    identity: str  # changes whenever a build could
+    variables: Mapping[str, str]
+    readable: tuple[Path, ...] = ()
+
+
+def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
+    if cell.backend == "emulator" and cell.arch not in ARCHITECTURES:
+        raise CellUnavailableError(
+            f"the emulator does not imitate {cell.arch}.{suggestion(cell.arch, ARCHITECTURES)} "
+            f"It knows {', '.join(ARCHITECTURES)}"
+        )
+    program = _program(cell)
+    variables = _cell_variables(cell)
+    # Without these two, hipcc calls nvcc or looks for a GPU.
+    probe = [program, "--version", *(["--offload-arch=gfx906"] if cell.backend == "rocm" else [])]
+    variables |= {"HIP_PLATFORM": "amd"} if cell.backend == "rocm" else {}
+    done = runtime.run(Command(probe, Path("/"), {**variables, **cell.env}), _PROBE_SECONDS)
+    version = _version(cell, done.output) if done.exit_code == 0 or cell.backend == "rocm" else ""
+    if not version and cell.backend != "host":
+        place = "in the image" if cell.image else "on this machine"
+        if done.exit_code in (126, 127):
+            raise NoCompilerError(f"no {program} {place}: install {_INSTALL[cell.backend]}, or set `compiler`")
+        raise CellUnavailableError(f"{program} does not work {place}: {done.stopped_by or first_error(done.output)}")
+    parts = [version, program, runtime.image]
+    if not cell.image:
+        parts += [sys.version, *(f"{k}={v}" for k, v in sorted(os.environ.items()) if _COMPILER_VARIABLES.fullmatch(k))]
+    readable: tuple[Path, ...] = ()
+    if cell.backend == "emulator":
+        words = [runtime.python, "-P", "-m", "warpwatch.emulator", f"--host-compiler={program}"]
+        script = write_script("gpucxx", words, cache)
+        program, readable = str(script), (script.parent,)
+        parts.append(_emulator_digest())
+    variables |= {"GPUCXX": program, "GPUFLAGS": " ".join([*_flags(cell), *cell.flags]), **cell.env}
+    if cell.backend == "emulator" and len(program.split()) > 1:
+        # A shell would split an unquoted $GPUCXX at the space in the cache's path.
+        path = runtime.run(Command(["/bin/sh", "-c", 'printf %s "$PATH"'], Path("/"), cell.env), _PROBE_SECONDS).output
+        variables |= {"GPUCXX": Path(program).name, "PATH": f"{Path(program).parent}:{path}"}
+    identity = hashlib.sha256(repr([parts, sorted(variables.items())]).encode()).hexdigest()
+    return Toolchain(version, identity, variables, readable)
+
+
+def without_compiler(cell: Cell, runtime: Runtime) -> Toolchain:
+    variables = {**_cell_variables(cell), **cell.env}
+    return Toolchain("", repr([runtime.image, sorted(variables.items())]), variables)
+
+
+def cannot_target(cell: Cell, compiler: str, log: str) -> str:
+    """Words for a failed build that is the toolchain's fault and not the commit's; else nothing."""
+    arch = re.escape(cell.arch.removeprefix("sm_"))
+    if re.search(rf"cannot find ROCm device library( for {arch}|;)", log):
+        return (
+            f"{compiler} has no device library for {cell.arch}: install a newer rocm-device-libs, or exclude the cell"
+        )
+    refusals = (
+        rf"(invalid target ID|unsupported \w+ gpu architecture:?|Unsupported gpu architecture) '?(compute_|sm_)?{arch}"
+    )
+    if cell.arch and re.search(refusals, log):
+        return f"{compiler} cannot target {cell.arch}: use another release of it, or exclude the cell"
+    return ""
+
+
+def write_script(name: str, words: Sequence[str], cache: Path) -> Path:
+    """A program that runs the words and its own arguments: $GPUCXX has to be one word."""
+    text = f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'
+    script = cache / "compilers" / hashlib.sha256(text.encode()).hexdigest()[:16] / name
+    if not script.exists():
+        script.parent.mkdir(parents=True, exist_ok=True)
+        # Written by another process: a fork of ours that held the file open would make running it fail as busy.
+        staging = script.with_name(f"{name}.{uuid.uuid4().hex}")
+        subprocess.run(["/bin/sh", "-c", 'cat >"$0" && chmod 755 "$0"', staging], input=text.encode(), check=True)
+        staging.replace(script)
+    return script
+
+
+def _cell_variables(cell: Cell) -> dict[str, str]:
+    return {"WARPWATCH_BACKEND": cell.backend, "WARPWATCH_ARCH": cell.arch, "WARPWATCH_CELL": cell.name}
+
+
+def _program(cell: Cell) -> str:
+    name = cell.compiler or _COMPILERS[cell.backend]
+    if cell.image:
+        return name
+    path = os.pathsep.join([cell.env.get("PATH") or os.environ.get("PATH", ""), *_USUAL_FOLDERS])
+    return shutil.which(name, path=path) or name
+
+
+def _flags(cell: Cell) -> list[str]:
+    if cell.backend == "cuda":
+        # Hopper's own instructions exist only in the architecture-specific target.
+        number = cell.arch.removeprefix("sm_") + ("a" if cell.arch == "sm_90" else "")
+        return [f"-gencode=arch=compute_{number},code=sm_{number}", "-O3", "-Xcompiler=-fPIC"]
+    if cell.backend == "rocm":
+        return [f"--offload-arch={cell.arch}", "-O3", "-fPIC"]
+    return [f"--arch={cell.arch}", "-O1", "-fPIC"] if cell.backend == "emulator" else ["-O2", "-fPIC"]
+
+
+def _version(cell: Cell, output: str) -> str:
+    if cell.backend == "cuda" and (match := re.search(r"release [\d.]+, V([\d.]+)", output)):
+        return f"nvcc {match[1]}"
+    if cell.backend == "rocm":
+        found = (re.search(rf"({name}) version:? (\S+)", output) for name in ("HIP", "clang"))
+        return ", ".join(f"{match[1]} {match[2]}" for match in found if match)
+    return output.strip().partition("\n")[0]
+
+
+@cache
+def _emulator_digest() -> str:
+    files = sorted(Path(warpwatch.emulator.__file__).parent.rglob("*"))
+    contents = (path.read_bytes() for path in files if path.is_file() and path.suffix != ".pyc")
+    return hashlib.sha256(b"".join(contents)).hexdigest()

@@ -1,0 +1,113 @@
+"""A kept tree for incremental builds. Between commits only the files that differ are written, so make sees them."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from warpwatch.builds.cache import MARKER, mark_finished, remove_folder
+from warpwatch.builds.identity import files_under, installed_files, is_elf, reached
+from warpwatch.builds.steps import BuildError, BuildStoppedError
+from warpwatch.project.source import Source
+
+_LISTING, _BUSY = "files.json", "building"
+_LARGEST_TEXT = 1 << 24
+
+
+@contextmanager
+def building_in(tree: Path, source: Source) -> Iterator[None]:
+    """The caller holds the tree's lock."""
+    if not (tree / MARKER).exists():
+        remove_folder(tree)
+        (tree / "out").mkdir(parents=True)
+        mark_finished(tree)
+    if (tree / _BUSY).exists():
+        _remove_newer(tree, (tree / _BUSY).stat().st_mtime_ns)
+    (tree / _BUSY).touch()
+    _bring_up_to_date(tree, source)
+    for wheel in (tree / "out").glob("*.whl"):
+        wheel.unlink()
+    try:
+        yield
+    except BuildError as error:
+        if not isinstance(error, BuildStoppedError):
+            (tree / _BUSY).unlink()
+        raise
+    else:
+        (tree / _BUSY).unlink()
+    finally:
+        mark_finished(tree)
+
+
+def copy_out(tree: Path, folder: Path, *, whole_source: bool) -> None:
+    """The next commit will overwrite the tree, so the build takes all that it uses, and stops pointing there."""
+    shutil.copytree(tree / "out", folder / "out", dirs_exist_ok=True, ignore_dangling_symlinks=True)
+    (folder / "src").mkdir(exist_ok=True)
+    if whole_source:
+        shutil.copytree(tree / "src", folder / "src", symlinks=True, dirs_exist_ok=True)
+    made = [*files_under(folder / "out"), *installed_files(folder / "env")]
+    for path in reached(made, tree, files_under(tree / "src")):
+        copy = folder / path.relative_to(tree)
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy)
+    for path in (*made, *files_under(folder / "src")):
+        if not path.is_symlink():
+            _relocate(path, os.fsencode(tree), os.fsencode(folder))
+
+
+def _relocate(path: Path, old: bytes, new: bytes) -> None:
+    assert len(old) == len(new), "a path inside a binary cannot change its length"
+    if not is_elf(path) and path.stat().st_size > _LARGEST_TEXT:
+        return
+    data = bytearray(path.read_bytes())
+    if old not in data:
+        return
+    spans = [] if b"\0" in data else [slice(None)]
+    if is_elf(path):
+        with path.open("rb") as file, suppress(ELFError):
+            sections = ELFFile(file).iter_sections()
+            strings = (each for each in sections if each.name.startswith((".dynstr", ".rodata", ".data")))
+            spans = [slice(each["sh_offset"], each["sh_offset"] + each["sh_size"]) for each in strings]
+    for span in spans:
+        data[span] = data[span].replace(old, new)
+    path.chmod(path.stat().st_mode | 0o200)
+    path.write_bytes(data)
+
+
+def _remove_newer(tree: Path, moment: int) -> None:
+    """A killed compiler leaves half a file with a fresh date, which make would trust."""
+    for path in (*files_under(tree / "src"), *files_under(tree / "out")):
+        if path.lstat().st_mtime_ns >= moment:
+            path.unlink()
+
+
+def _bring_up_to_date(tree: Path, source: Source) -> None:
+    folder = tree / "src"
+
+    def state(path: str, mode: str, blob: str) -> list[object] | None:
+        """The date shows a file that the last build edited."""
+        with suppress(OSError):
+            return [mode, blob, (folder / path).lstat().st_mtime_ns]
+        return None
+
+    known = json.loads((tree / _LISTING).read_text()) if (tree / _LISTING).exists() else {}
+    for path in known.keys() - {file.path for file in source.files}:
+        with suppress(OSError):
+            (folder / path).unlink()
+            os.removedirs((folder / path).parent)
+    # Named before they are written, so that a kill leaves no file that the next commit would not remove.
+    _keep_listing(tree, {file.path: known.get(file.path) for file in source.files})
+    stale = [file for file in source.files if (state(file.path, file.mode, file.blob) or 0) != known.get(file.path)]
+    source.copy_to(folder, stale)
+    _keep_listing(tree, {file.path: state(file.path, file.mode, file.blob) for file in source.files})
+
+
+def _keep_listing(tree: Path, listing: object) -> None:
+    (tree / "listing").write_text(json.dumps(listing))
+    (tree / "listing").replace(tree / _LISTING)

@@ -1,1 +1,0 @@
-"""Toolchains, local and container runtimes, builds and the reading of binaries."""

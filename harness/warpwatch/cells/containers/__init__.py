@@ -1,6 +1,0 @@
-"""Cells that run inside an image, on Docker or Podman."""
-
-from warpwatch.cells.containers.ownership import stop_all
-from warpwatch.cells.containers.runtime import open_runtime
-
-__all__ = ["open_runtime", "stop_all"]

@@ -1,0 +1,122 @@
+"""Finds each build a host with its toolchain, and another if that one dies."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from warpwatch.builds.build import unbuilt
+from warpwatch.errors import CellUnavailableError
+from warpwatch.fleet.calls import HostLeftError
+from warpwatch.fleet.host_job import other_compiler
+from warpwatch.fleet.offer import Claim
+from warpwatch.fleet.placement import Need, NoHostError, Placement
+from warpwatch.fleet.registry import Host, HostDiedError, HostRegistry
+from warpwatch.fleet.transfers import Made, Transfers
+from warpwatch.project.cell import Cell
+from warpwatch.project.source import Source
+
+# The second try has its host to itself, so that it is not blamed for a neighbour.
+MOST_DEATHS = 2
+_REASONS_SHOWN = 3
+
+
+@dataclass(eq=False)
+class Order:
+    """A build that the job has asked for."""
+
+    cell: Cell
+    source: Source
+    is_awaited: bool = False  # by a measurement; the others are built ahead
+    made: Made | None = None
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Building:
+    def __init__(self, registry: HostRegistry, placement: Placement, transfers: Transfers) -> None:
+        self._registry, self._placement, self._transfers = registry, placement, transfers
+        self._refusals: defaultdict[str, dict[Host, str]] = defaultdict(dict)
+        self._compilers: dict[str, str] = {}
+        self._asked: defaultdict[str, set[Host]] = defaultdict(set)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def fulfil(self, order: Order) -> Made:
+        """Builds again what has been lost with its host."""
+        async with order.lock:
+            if order.made is None or not self._transfers.has(order.made):
+                order.made = await self._build(order)
+            return order.made
+
+    def no_host(self, action: str, refusals: Mapping[Host, str]) -> str:
+        reasons = {**self._registry.refused, **{host.offer.name: reason for host, reason in refusals.items()}}
+        commonest = [reason for reason, _ in Counter(reasons.values()).most_common(_REASONS_SHOWN)]
+        said = [f"{next(name for name in reasons if reasons[name] == reason)}: {reason}" for reason in commonest]
+        return f"no host can {action} ({'; '.join(said) or 'start `warpwatch agent` on one that can'})"
+
+    async def _build(self, order: Order) -> Made:
+        cell, refusals = order.cell, self._refusals[order.cell.name]
+        subject = f"build {cell.name}"
+        killed: list[str] = []
+        while len(killed) < MOST_DEATHS:
+            claim: Claim = "whole" if killed else "slot"
+            need = Need(
+                subject=subject,
+                claim=claim,
+                choose=lambda hosts: _builders(cell, hosts, refusals),
+                rank=lambda: 1 if order.is_awaited else 2,
+            )
+            try:
+                await self._choose_compiler(cell)
+                async with self._placement.host_for(need) as host:
+                    if host in refusals:
+                        continue
+                    compiler = self._compilers.get(_compiler_key(cell))
+                    made = await self._transfers.build_on(host, claim, cell, order.source, compiler)
+            except NoHostError:
+                return Made(unbuilt(cell, order.source, "skipped", self.no_host("build it", refusals)))
+            except HostDiedError:
+                killed.append(host.offer.name)
+                continue
+            except HostLeftError:
+                continue
+            except CellUnavailableError as error:  # its Dockerfile cannot be read
+                self._registry.check()
+                return Made(unbuilt(cell, order.source, "skipped", str(error)))
+            if made.build.status == "skipped":
+                refusals[host] = made.build.reason
+            # If no host could be asked beforehand, the first build settles it.
+            elif (
+                wanted := self._compilers.setdefault(_compiler_key(cell), made.build.compiler)
+            ) != made.build.compiler:
+                refusals[host] = other_compiler(made.build.compiler, wanted)
+            else:
+                self._placement.found(subject)
+                return made
+        return Made(unbuilt(cell, order.source, "build-failed", f"given up: {' and '.join(killed)} died building it"))
+
+    async def _choose_compiler(self, cell: Cell) -> None:
+        """Two builds differ by their source alone only if one compiler makes both: the first host's, by name."""
+        if cell.image:
+            return  # the image decides
+        name = _compiler_key(cell)
+        async with self._locks[name]:
+            for host in self._registry.hosts:
+                if name not in self._compilers and host.offer.slots and host not in self._asked[name]:
+                    self._asked[name].add(host)
+                    with suppress(HostDiedError, HostLeftError):
+                        there = await self._transfers.cell_on(host, cell)
+                        if isinstance(compiler := await self._registry.call(host, "compiler", there), str):
+                            self._compilers[name] = compiler
+
+
+def _compiler_key(cell: Cell) -> str:
+    """Equal for cells that find the same compiler on a host."""
+    return repr((cell.backend, cell.compiler, cell.image, cell.env))
+
+
+def _builders(cell: Cell, hosts: list[Host], refusals: Mapping[Host, str]) -> list[Host]:
+    """For choice, those whose builds a host with the cell's device can run."""
+    able = [host for host in hosts if host.offer.slots and host not in refusals]
+    timers = {(h.offer.machine, h.offer.libc, h.offer.cpu): h.offer for h in hosts if h.offer.device(cell)}.values()
+    return [host for host in able if any(timer.runs_builds_of(host.offer, cell) for timer in timers)] or able

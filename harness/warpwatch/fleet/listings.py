@@ -1,0 +1,176 @@
+"""Files on their way to a host: a listing, and contents named by their hashes, so that each travels once."""
+
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from warpwatch.project.config import Project, cache_folder
+from warpwatch.project.contents import ATTRIBUTES, EXECUTABLE, LINK, REGULAR, SourceFile
+from warpwatch.project.git import GitError, git
+from warpwatch.project.source import Source
+from warpwatch.runtime.image import Image
+
+PIECE_BYTES = 8 << 20
+_SMALL = 1 << 18
+_NEVER_SENT = (".git", "__pycache__")
+
+
+@dataclass(frozen=True)
+class Piece:
+    blob: str
+    offset: int
+    content: bytes
+
+
+class Blobs:
+    """A folder of contents, at either end."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._held: dict[tuple[str, str, int], str] = {}
+        self._lock = threading.Lock()
+
+    def keep(self, source: Source) -> Source:
+        """Takes in the files as a checkout writes them, and returns a listing that refers to nothing here."""
+        filters = hash(tuple(file.blob for file in source.files if file.name == ATTRIBUTES))
+        with self._lock:
+            if fresh := [file for file in source.files if (file.path, file.blob, filters) not in self._held]:
+                with tempfile.TemporaryDirectory(dir=self.folder) as checkout:
+                    source.copy_to(Path(checkout), fresh)
+                    for file in fresh:
+                        self._held[file.path, file.blob, filters] = self._take(Path(checkout, file.path))
+        here = Path()
+        files = (SourceFile(f.path, f.mode, self._held[f.path, f.blob, filters], here, False) for f in source.files)
+        return replace(source, files=tuple(files), repository=None)
+
+    def batches(self, blobs: Iterable[str]) -> Iterator[list[Piece]]:
+        batch: list[Piece] = []
+        size = 0
+        for blob in blobs:
+            for offset in range(0, max(1, (self.folder / blob).stat().st_size), PIECE_BYTES):
+                batch.append(piece := self.piece(blob, offset))
+                if (size := size + len(piece.content)) >= PIECE_BYTES:
+                    yield batch
+                    batch, size = [], 0
+        if batch:
+            yield batch
+
+    def piece(self, blob: str, offset: int) -> Piece:
+        with (self.folder / blob).open("rb") as file:
+            file.seek(offset)
+            return Piece(blob, offset, file.read(PIECE_BYTES))
+
+    def receive(self, pieces: Sequence[Piece]) -> None:
+        for piece in pieces:
+            with (self.folder / piece.blob).open("ab" if piece.offset else "wb") as file:
+                file.write(piece.content)
+
+    def source(self, listing: Source) -> Source:
+        """The listing, backed by what was received."""
+
+        def backed(file: SourceFile) -> SourceFile:
+            origin = self.folder / file.blob
+            # Links, and the scripts from which a build's needs are judged, have to be in memory.
+            return replace(file, origin=origin, content=origin.read_bytes() if origin.stat().st_size < _SMALL else None)
+
+        return replace(listing, files=tuple(map(backed, listing.files)))
+
+    def _take(self, path: Path) -> str:
+        if path.is_symlink():
+            target = os.fsencode(path.readlink())
+            path.unlink()
+            path.write_bytes(target)
+        return path.replace(self.folder / _hash_of(path)).name
+
+
+def settings_files(project: Project) -> Source:
+    """The project file, and if a command reads {conf_dir}, what git would commit from there."""
+    file, names = project.file, {project.path.name}
+    commands = [
+        *(file.build_command or ()),
+        *(file.install_command or ()),
+    ]
+    commands += [program.command for program in project.settings.programs.values()]
+    if any("{conf_dir}" in command or "ASV_CONF_DIR" in command for command in commands):
+        generated = _generated(project)
+        try:
+            listed = git(project.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+            found = (project.root / name for name in os.fsdecode(listed).split("\0") if name)
+            ours = (path for path in found if not any(path.is_relative_to(folder) for folder in generated))
+            paths = [inner for path in ours for inner in _walk(path, generated)]
+        except GitError:
+            paths = list(_walk(project.root, generated))
+        names.update(str(path.relative_to(project.root)) for path in paths)
+    return _listing(project.root, names)
+
+
+def suite_files(project: Project) -> Source:
+    """Under the folder's own name, which is the package's. Links are followed."""
+    paths = _walk(project.suite, _generated(project))
+    return _listing(project.suite.parent, (str(path.relative_to(project.suite.parent)) for path in paths))
+
+
+def image_files(image: Image) -> Source:
+    """recipe/ holds the Dockerfile, and context/ what the engine would be sent."""
+    from docker.utils.build import exclude_paths
+
+    from warpwatch.runtime.containers.recipe import Recipe
+
+    assert image.dockerfile is not None
+    files = [_file(image.dockerfile, f"recipe/{image.dockerfile.name}")]
+    if context := Recipe(image.dockerfile, image).context:
+        ignore = context / ".dockerignore"
+        lines = ignore.read_text(errors="replace").splitlines() if ignore.exists() else []
+        patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+        for name in sorted(exclude_paths(str(context), patterns)):
+            if (path := context / name).is_symlink():
+                target = os.fsencode(path.readlink())
+                files.append(
+                    SourceFile(f"context/{name}", LINK, hashlib.sha256(target).hexdigest(), path, False, target)
+                )
+            elif path.is_file():
+                files.append(_file(path, f"context/{name}"))
+    return Source("", False, tuple(files))
+
+
+def history_files(repository: Path, commit: str, copy: Path) -> Source:
+    """A bare repository with the tags and the commit's history, and none of the user's settings. `copy` grows."""
+    if not copy.exists():
+        git(copy.parent, "init", "--quiet", "--bare", "--template=", str(copy))
+    in_one_pack = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+    wanted = (str(repository), f"{commit}:refs/sent/{commit}")
+    git(copy, *in_one_pack, "fetch", "--quiet", "--tags", "--update-shallow", "--no-write-fetch-head", "--", *wanted)
+    return _listing(copy, (str(path.relative_to(copy)) for path in _walk(copy, [])))
+
+
+def _generated(project: Project) -> list[Path]:
+    return [path.resolve() for path in (*project.generated, cache_folder())]
+
+
+def _walk(path: Path, left_out: Sequence[Path]) -> Iterator[Path]:
+    if path.name in _NEVER_SENT or (real := path.resolve()) in left_out:
+        return
+    if path.is_dir():
+        for inner in path.iterdir():
+            yield from _walk(inner, [*left_out, real])  # a link may lead back up
+    elif path.is_file():
+        yield path
+
+
+def _listing(root: Path, names: Iterable[str]) -> Source:
+    return Source("", False, tuple(_file(root / name, name) for name in sorted(names)))
+
+
+def _file(path: Path, name: str) -> SourceFile:
+    about = path.stat()
+    mode = EXECUTABLE if about.st_mode & 0o100 else REGULAR
+    return SourceFile(name, mode, f"{path} {about.st_size} {about.st_ctime_ns}", path, committed=False)
+
+
+def _hash_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

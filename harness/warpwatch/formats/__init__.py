@@ -1,0 +1,1 @@
+"""Other tools' files: a module for each in readers/ and writers/, and what those share."""

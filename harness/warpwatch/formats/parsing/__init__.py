@@ -1,0 +1,1 @@
+"""What the readers share: a file's text, tables, JSON documents, numbers and units."""

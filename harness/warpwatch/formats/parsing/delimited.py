@@ -1,0 +1,118 @@
+"""Tables in text: any delimiter, under titles or inside a log."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from unicodedata import normalize
+
+from warpwatch.formats.parsing.source import MAX_BYTES, Source
+
+DELIMITERS = ",;\t|"
+MAX_COLUMNS = 1000
+MAX_TITLE_LINES = 50
+_LONGEST_HEADING = 1000
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    delimiter: str
+    header: Row
+    rows: list[Row]  # each as wide as the header
+
+
+def key_of(heading: str) -> str:
+    """A heading without what people vary: letter case, spaces and hyphens."""
+    return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
+
+
+def is_remark(heading: str) -> bool:
+    """Whether a person added the column for other people."""
+    return key_of(heading).removesuffix("s") in ("note", "comment", "remark", "description")
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    line = normalize("NFC", line)
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter, MAX_COLUMNS)]
+    csv.field_size_limit(MAX_BYTES)
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def likeliest_delimiter(line: str) -> str:
+    return max(DELIMITERS, key=line.count)
+
+
+def without_padding(cells: Sequence[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return list(cells[:end])
+
+
+def fitted(source: Source, header: Row, row: Row, least: int | None = None) -> Row:
+    """The row at the header's width. It may lack the cells after the first `least`."""
+    width, count = len(header.cells), len(row.cells)
+    if count < (width if least is None else least) or any(cell.strip() for cell in row.cells[width:]):
+        fix = "Complete or remove the row" if count < width else "Put quotes round a cell that holds the delimiter"
+        raise source.error(row.line, f"{count} cells, but the header on line {header.line} has {width}. {fix}.")
+    return Row(row.line, row.cells[:width] + [""] * (width - count))
+
+
+def find_header(source: Source, is_header: Callable[[list[str], list[str]], bool]) -> tuple[str, Row] | None:
+    """The first line near the top that `is_header(its cells, the next line's)`, and its delimiter."""
+    filled = ((number, line) for number, line in enumerate(source.lines, 1) if line.strip(DELIMITERS + ' "'))
+    top = list(islice(filled, MAX_TITLE_LINES + 1))
+    for (number, line), (_, following) in zip(top, [*top[1:], (0, "")], strict=False):
+        for delimiter in sorted(filter(line.__contains__, DELIMITERS), key=line.count, reverse=True):
+            cells = without_padding(split_line(line, delimiter))
+            if len(cells) > MAX_COLUMNS:
+                raise source.error(number, f"wider than the limit of {MAX_COLUMNS:,} columns. Split the table.")
+            if (
+                len(cells) > 1
+                and max(map(len, cells)) <= _LONGEST_HEADING
+                and is_header(cells, without_padding(split_line(following, delimiter)))
+            ):
+                return delimiter, Row(number, cells)
+    return None
+
+
+def read_table(source: Source, delimiter: str, header: Row, *, least: int | None = None, exact: bool = False) -> Table:
+    """The rows under a header, but for blank ones, comments and repeats of the header. `exact` tidies no cell."""
+    keys = list(map(key_of, header.cells))
+    rows = []
+    for row in _records(source, delimiter, header.line, exact):
+        filled = [cell for cell in row.cells if cell.strip()]
+        if not filled or (filled[0].startswith(("#", "```")) and len(row.cells) < len(keys)):
+            continue
+        is_repeat = key_of(row.cells[0].lstrip("\ufeff")) == keys[0] and list(map(key_of, row.cells[1:])) == keys[1:]
+        if not is_repeat and not all(re.fullmatch(r":?-{3,}:?", cell) for cell in filled):
+            rows.append(fitted(source, header, row, least))
+    return Table(delimiter, header, rows)
+
+
+def refuse_repeated(source: Source, header: Row, names: Sequence[str]) -> None:
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise source.error(header.line, f"two columns both mean {name!r}. Rename or remove one.")
+
+
+def _records(source: Source, delimiter: str, after: int, exact: bool) -> Iterator[Row]:
+    csv.field_size_limit(MAX_BYTES)
+    lines = islice(io.StringIO(source.text, newline=""), after, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = after + 1
+    try:
+        for cells in reader:
+            yield Row(line, cells if exact else [normalize("NFC", cell.strip()) for cell in cells])
+            line = after + reader.line_num + 1
+    except csv.Error as error:
+        raise source.error(line, f"a quoted cell is not closed properly ({error}). Correct its quotes.") from error

@@ -1,0 +1,126 @@
+"""A JSON file, whose faults of syntax and of structure are both named by their line."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import Field, TypeAdapter, ValidationError
+
+from warpwatch.errors import UsageError
+from warpwatch.formats.parsing.source import Source, excerpt
+
+T = TypeVar("T")
+Place = Sequence[str | int]
+# Checking stops at the first bad item: a list of a million would otherwise make a million errors.
+Items = Annotated[list[T], Field(fail_fast=True)]
+
+MAX_DEPTH = 64
+
+_START = re.compile(r'\s*+(?:(?:```|//|#)[^\r\n]*+\s*+)*+(?=\{|\[\s*+(?:[\[{\]"]|$))')
+# A program may print a banner before its results.
+_AFTER_BANNER = re.compile(r'^(?=\{\s*+"(?:context|meta|devices|machine_info)")', re.MULTILINE)
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# Older Google Benchmark prints these as C does.
+_BARE_NUMBER = re.compile(r'(?<=": )-?(?:nan|inf)(?=,?\r?$)', re.MULTILINE)
+_PUNCTUATION = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+@dataclass(frozen=True)
+class Document:
+    source: Source
+    start: int
+    data: Any
+
+    def parse(self, shape: type[T], *place: str | int) -> T:
+        """The part of the document at `place`, checked against a type."""
+        part = self.data
+        for step in place:
+            part = part[step]
+        try:
+            return validated(shape, part)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            given = "" if fault["type"] == "missing" else f", not {excerpt(fault['input'])}"
+            raise self.error([*place, *fault["loc"]], f"{fault['msg']}{given}. Correct or remove it.") from error
+
+    def error(self, place: Place, problem: str) -> UsageError:
+        line = self.source.text.count("\n", 0, self._offset(place)) + 1
+        name = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in place).lstrip(".")
+        return self.source.error(line, f"{name}: {problem}")
+
+    def _offset(self, place: Place) -> int:
+        """Where the value at `place` starts, or the nearest that encloses it."""
+        text, offset = self.source.text, self.start
+        for step in place:
+            child = _child(text, offset, step) if text[offset] in "[{" else None
+            if child is None:
+                break
+            offset = child
+        return offset
+
+
+def validated(shape: type[T], data: Any) -> T:
+    adapter: TypeAdapter[T] = _adapter(shape)  # type: ignore[arg-type]
+    return adapter.validate_python(data)
+
+
+def read_document(source: Source) -> Document | None:
+    """None when the file is not JSON at all."""
+    match = _START.match(source.text) or _AFTER_BANNER.search(source.text)
+    if match is None:
+        return None
+    start = match.end()
+    source = Source(source.path, _BARE_NUMBER.sub("NaN", source.text))
+    _refuse_deep(source, start)
+    try:
+        data, end = _DECODER.raw_decode(source.text, start)
+    except json.JSONDecodeError as error:
+        cut = error.pos >= len(source.text.rstrip()) or error.msg.startswith("Unterminated")
+        fix = "The file is cut short: run the benchmark again" if cut else "Correct it"
+        raise source.error(error.lineno, f"not valid JSON ({error.msg.removesuffix(' at')}). {fix}.") from error
+    except ValueError as error:
+        raise UsageError(f"{source.path} holds a number of thousands of digits. Correct it.") from error
+    if more := re.compile(r'\s*+[,\]}]|\s*+\[\s*+\{|[^{]*+\{(?=\s*+")').match(source.text, end):
+        line = source.text.count("\n", 0, more.end()) + 1
+        raise source.error(line, "more JSON follows the document's end. Keep one document in each file.")
+    return Document(source, start, data)
+
+
+@cache
+def _adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def _refuse_deep(source: Source, start: int) -> None:
+    skeleton = np.frombuffer(_STRING.sub("", source.text[start:]).encode(), np.uint8)
+    depth = 0
+    for offset in range(0, len(skeleton), 2**20):
+        block = skeleton[offset : offset + 2**20]
+        depths = depth + np.cumsum(np.isin(block, list(b"[{")).astype(np.int8) - np.isin(block, list(b"]}")))
+        if depths.max() > MAX_DEPTH:
+            before = skeleton[: offset + int(np.argmax(depths > MAX_DEPTH))]
+            line = source.text.count("\n", 0, start) + int(np.count_nonzero(before == ord("\n"))) + 1
+            raise source.error(line, f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten or remove it.")
+        depth = int(depths[-1])
+
+
+def _child(text: str, container: int, step: str | int) -> int | None:
+    def skip(offset: int) -> int:
+        match = _PUNCTUATION.match(text, offset)
+        return match.end() if match else offset
+
+    offset, index = skip(container + 1), 0
+    while text[offset] not in "]}":
+        key = index
+        if text[container] == "{":
+            key, offset = _DECODER.raw_decode(text, offset)
+            offset = skip(offset)
+        if key == step:
+            return offset
+        offset, index = skip(_DECODER.raw_decode(text, offset)[1]), index + 1
+    return None

@@ -1,0 +1,1 @@
+"""The Executor, which builds, measures and compares, and the ways of pairing two builds."""

@@ -1,0 +1,1 @@
+"""Runs the search of `analysis.bisection` on real commits."""

@@ -1,0 +1,119 @@
+"""The search's one way to measure, on real builds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from warpwatch.analysis.bisection.observations import Identical, Observation, Reading, Unusable
+from warpwatch.builds.build import Build
+from warpwatch.errors import CellUnavailableError
+from warpwatch.measure.bisection.target import Target, binary_value
+from warpwatch.measure.commits import ANY_CHANGE, Work
+from warpwatch.measure.machine import Row
+from warpwatch.measure.request import Request, exact_pattern
+from warpwatch.project.cell import Cell
+from warpwatch.records import BINARY_METRICS, BUILD, DEVICE, FAILURES, Comparison, Result
+
+
+class Probe:
+    """A failure reads 1, and its absence 0."""
+
+    def __init__(self, work: Work, cell: Cell, target: Target, request: Request, known: Iterable[Observation]) -> None:
+        self._work, self._cell, self._target = work, cell, target
+        pattern = exact_pattern(target.benchmark, target.case)
+        self._request = replace(request, bench=pattern, threshold=ANY_CHANGE, skip_identical=False, cells=1)
+        self._likely: Sequence[str] = ()
+        self._builds: dict[str, Build] = {}
+        self._values: dict[str, float] = {}
+        for reading in known:
+            if isinstance(reading, Reading):
+                self._values |= {reading.base: reading.base_value, reading.head: reading.head_value}
+        self.reused = 0  # commits that took their value from an identical build
+        self.failures: dict[str, str] = {}
+
+    def prepare(self, commits: Sequence[str]) -> None:
+        self._likely = commits
+
+    def measure(self, base: str, head: str) -> Observation:
+        tasks = [self._work.build(self._cell, commit) for commit in (base, head)]
+        executor = self._work.executor
+        # Where timing waits for a quiet machine, building ahead is free only while a build is awaited anyway.
+        if not executor.builds_delay_timing or not all(task.done() for task in tasks):
+            for commit in [commit for commit in self._likely if commit not in (base, head)][: executor.builds_ahead]:
+                self._work.build(self._cell, commit)
+        old, new = builds = [self._work.finished(task) for task in tasks]
+        for build in builds:
+            if build.status == "skipped":
+                raise CellUnavailableError(f"{self._cell.name}: {build.reason}")
+            if build.status != "ok":
+                self._work.keep_failed(build, self._request.run)
+                self.failures[build.commit] = build.reason
+        if self._target.metric == BUILD:
+            return Reading(base, head, float(old.status != "ok"), float(new.status != "ok"))
+        if broken := next((build for build in builds if build.status != "ok"), None):
+            return Unusable(broken.commit)
+        if old.is_identical_to(new):
+            return Identical(base, head)
+        return self._each(old, new) if self._target.is_exact else self._paired(base, head)
+
+    def _paired(self, base: str, head: str) -> Observation:
+        rows = self._work.compare([(self._cell, base, head)], self._request)
+        wanted = (self._target.benchmark, self._target.case, self._target.metric)
+        for row in rows:
+            is_wanted = isinstance(row, Comparison) and (row.benchmark, row.case, row.metric) == wanted
+            if is_wanted and isinstance(row, Comparison) and row.base_value is not None and row.head_value is not None:
+                # The ratio comes from the pairs, and is finer than that of the two sides' own values.
+                paired = row.base_value * row.ratio if row.ratio and row.base_value > 0 else row.head_value
+                return Reading(base, head, row.base_value, paired)
+        return self._unusable(rows, head)
+
+    def _each(self, old: Build, new: Build) -> Observation:
+        """Only what is not known is measured; a pair that is wholly known is asked for to confirm it."""
+        confirming = old.commit in self._values and new.commit in self._values
+        values = []
+        for build in (old, new):
+            value = None if confirming else self._recall(build)
+            found = self._value(build) if value is None else value
+            if isinstance(found, Unusable):
+                return found
+            self._values.setdefault(build.commit, found)
+            self._builds[build.commit] = build
+            values.append(found)
+        return Reading(old.commit, new.commit, *values)
+
+    def _recall(self, build: Build) -> float | None:
+        if build.commit in self._values:
+            return self._values[build.commit]
+        twin = next((commit for commit, other in self._builds.items() if other.is_identical_to(build)), None)
+        self.reused += twin is not None
+        return None if twin is None else self._values[twin]
+
+    def _value(self, build: Build) -> float | Unusable:
+        target = self._target
+        if target.metric in BINARY_METRICS:
+            value = binary_value(build, target.case, target.metric)
+            return Unusable(build.commit, "has no such kernel") if value is None else value
+        rows = self._work.measure(self._cell, build.commit, self._request)
+        wanted = (target.benchmark, target.case, target.metric)
+        own = [row for row in rows if isinstance(row, Result) and (row.benchmark, row.case, row.metric) == wanted]
+        for row in own:
+            if target.failure and row.status == target.failure:
+                self.failures[build.commit] = row.reason
+                return 1.0
+        # Another kind of failure is another bug, and says nothing of this one.
+        if own and target.failure and all(row.status == "ok" for row in own):
+            return 0.0
+        if own and not target.failure and own[-1].value is not None:
+            return own[-1].value
+        return self._unusable(rows, build.commit)
+
+    def _unusable(self, rows: Sequence[Row], otherwise: str) -> Unusable:
+        results = [row for row in rows if isinstance(row, Result)]
+        # The cell's own trouble is no commit's fault, and stepping round every commit would not help.
+        for row in results:
+            if row.benchmark == DEVICE or (row.benchmark == BUILD and row.mode == "compiled"):
+                raise CellUnavailableError(f"{self._cell.name}: {row.reason}")
+        faults = [row for row in results if row.status != "ok"]
+        if not faults:
+            return Unusable(otherwise, f"gives no {self._target.metric}")
+        fault = max(faults, key=lambda row: row.status in FAILURES)
+        return Unusable(fault.commit, f"{fault.status}: {fault.reason}")

@@ -1,0 +1,108 @@
+"""Where a job's builds and measurements are done. Jobs see only this seam, so they run unchanged on a fleet."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, Protocol, Self
+
+from warpwatch.builds.build import Build
+from warpwatch.measure.machine import Machine, Row
+from warpwatch.measure.progress import Progress, silent
+from warpwatch.measure.request import Request
+from warpwatch.project.cell import Cell
+from warpwatch.project.config import Project
+from warpwatch.project.source import Source
+
+Emit = Callable[[Row], None]
+
+
+class Executor(Protocol):
+    """Leaving it cancels what is unfinished. `emit` gets each row once, from any thread."""
+
+    project: Project
+    progress: Progress
+    builds_ahead: int  # how many likely commits a bisection may have built beside those that it needs
+    builds_delay_timing: bool
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *exception: object) -> None: ...
+
+    def build(self, cell: Cell, source: Source) -> Future[Build]: ...
+
+    def measure(self, build: Future[Build], request: Request, emit: Emit) -> Future[None]: ...
+
+    def compare(self, base: Future[Build], head: Future[Build], request: Request, emit: Emit) -> Future[None]: ...
+
+
+class LocalExecutor:
+    """Builds and emulated checks share the cores. What is timed waits until they are done."""
+
+    builds_delay_timing = True
+
+    def __init__(self, project: Project, progress: Progress = silent) -> None:
+        self.project, self.progress = project, progress
+        self._machine = Machine(project, progress)
+        self.builds_ahead = len(os.sched_getaffinity(0)) - 1
+        self._cores = ThreadPoolExecutor(self.builds_ahead + 1)
+        self._gpus = ThreadPoolExecutor(max(1, len(self._machine.gpus)))
+        self._host = ThreadPoolExecutor(1)
+        self._builds: dict[tuple[str, str, bool, str], Future[Build]] = {}
+        self._cells: dict[Future[Build], Cell] = {}
+        self._noisy: list[Future[Any]] = []
+        self._on_gpus: list[Future[None]] = []
+        self._closing = threading.Event()
+
+    def __enter__(self) -> Self:
+        self._machine.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing.set()
+        pools = (self._cores, self._gpus, self._host)
+        for pool in pools:
+            pool.shutdown(wait=False, cancel_futures=True)
+        if exception[0] is not None or not all(task.done() for task in (*self._noisy, *self._on_gpus)):
+            self._machine.interrupt()
+        for pool in pools:
+            pool.shutdown()
+        self._machine.__exit__()
+
+    def build(self, cell: Cell, source: Source) -> Future[Build]:
+        key = (cell.name, source.commit, source.dirty, source.digest)
+        if key not in self._builds:
+            self._builds[key] = future = self._cores.submit(self._machine.build, cell, source)
+            self._cells[future] = cell
+            self._noisy.append(future)
+        return self._builds[key]
+
+    def measure(self, build: Future[Build], request: Request, emit: Emit) -> Future[None]:
+        return self._submit(self._cells[build], lambda: self._machine.measure(build.result(), request), emit)
+
+    def compare(self, base: Future[Build], head: Future[Build], request: Request, emit: Emit) -> Future[None]:
+        return self._submit(
+            self._cells[head], lambda: self._machine.compare(base.result(), head.result(), request), emit
+        )
+
+    def _submit(self, cell: Cell, rows: Callable[[], Iterator[Row]], emit: Emit) -> Future[None]:
+        mode = self._machine.mode(cell)
+
+        def task() -> None:
+            if mode in ("device", "host"):
+                self._wait_for_quiet(gpus_too=mode == "host")
+            for row in rows():
+                # A worker that we killed ourselves has not crashed.
+                if self._closing.is_set():
+                    return
+                emit(row)
+
+        future = {"device": self._gpus, "host": self._host}.get(mode, self._cores).submit(task)
+        if mode != "host":
+            (self._on_gpus if mode == "device" else self._noisy).append(future)
+        return future
+
+    def _wait_for_quiet(self, *, gpus_too: bool) -> None:
+        # Polled, since `wait` does not wake for a future that a shutdown has cancelled.
+        while busy := [task for task in (*self._noisy, *(self._on_gpus if gpus_too else ())) if not task.done()]:
+            wait(busy, timeout=0.5)

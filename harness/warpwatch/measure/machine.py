@@ -1,0 +1,192 @@
+"""The three things that one machine does for a job: build, measure and compare. Any thread may ask."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from warpwatch.builds.build import Build, unbuilt
+from warpwatch.builds.builder import Builder
+from warpwatch.builds.cache import using_cache
+from warpwatch.builds.toolchain import Toolchain, probe_toolchain
+from warpwatch.errors import CellUnavailableError, UsageError
+from warpwatch.measure.measurement import Measurement
+from warpwatch.measure.pairing.cases import compare_cases
+from warpwatch.measure.pairing.verdicts import Verdicts
+from warpwatch.measure.progress import Estimator, Progress, silent
+from warpwatch.measure.request import Request
+from warpwatch.measure.rows import Rows
+from warpwatch.measure.supervisor import Supervisor
+from warpwatch.project.cell import Cell
+from warpwatch.project.config import Project, cache_folder
+from warpwatch.project.source import Source
+from warpwatch.project.unsupported import unsupported_settings
+from warpwatch.records import BuildLog, Comparison, Mode, Result
+from warpwatch.runtime.commands import Runtime
+from warpwatch.runtime.gpus import Gpu, find_gpus
+from warpwatch.runtime.gpus.locks import hold_gpu, other_users
+from warpwatch.runtime.local import LocalRuntime
+from warpwatch.worker.protocol import Settings
+
+Row = Result | BuildLog | Comparison
+_Value = TypeVar("_Value")
+# No fault of the commit's, so no alarm.
+_FULL_DISK = re.compile("No space left on device|Disk quota exceeded")
+
+
+class Machine:
+    def __init__(self, project: Project, progress: Progress = silent) -> None:
+        self._project, self._progress = project, progress
+        self._cache = cache_folder()
+        self._local = LocalRuntime(project.settings.worker_memory)
+        self._known: dict[Hashable, Any] = {}
+        self._locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._lock = threading.Lock()
+        self._has_containers = False
+        self._exit = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._exit.enter_context(using_cache(self._cache, self._project.settings.cache_size))
+        for note in unsupported_settings(self._project):
+            self._progress(note)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit.close()
+
+    def interrupt(self) -> None:
+        """End every program that is running, so that the threads which wait for them return."""
+        self._local.close()
+        if self._has_containers:
+            from warpwatch.runtime.containers import stop_all
+
+            stop_all()
+
+    @cached_property
+    def gpus(self) -> list[Gpu]:
+        return find_gpus()
+
+    def mode(self, cell: Cell) -> Mode:
+        if cell.backend in ("host", "emulator"):
+            return "host" if cell.backend == "host" else "emulated"
+        return "device" if any(gpu.runs(cell.arch) for gpu in self.gpus) else "compiled"
+
+    def runtime(self, cell: Cell) -> Runtime:
+        if (image := cell.image) is None:
+            return self._local
+        from warpwatch.runtime.containers import open_runtime
+
+        self._has_containers = True
+        return self._once(("runtime", repr(image)), lambda: open_runtime(image, self._progress))
+
+    def toolchain(self, cell: Cell) -> Toolchain:
+        return self._once(("toolchain", repr(cell)), lambda: probe_toolchain(cell, self.runtime(cell), self._cache))
+
+    def build(self, cell: Cell, source: Source) -> Build:
+        try:
+            parts = (self._project, cell, self.runtime(cell), lambda: self.toolchain(cell), self._cache)
+            builder = self._once(("builder", repr(cell)), lambda: Builder(*parts))
+            build = builder.build(source, lambda: self._progress(f"{cell.name}: building {source.label}"))
+            if build.status == "build-failed" and (full := _FULL_DISK.search(build.log)):
+                raise UsageError(
+                    f"Cannot build {cell.name}: {full[0]}. Make room, or set WARPWATCH_CACHE or TMPDIR to another disk."
+                ) from OSError(full[0])
+            for note in build.binaries.notes if build.binaries else ():
+                self._progress(f"{cell.name}: {note}")
+            return build
+        except CellUnavailableError as error:
+            return unbuilt(cell, source, "skipped", str(error))
+
+    def measure(self, build: Build, request: Request) -> Iterator[Row]:
+        """The build's own rows, then each case's as it comes."""
+        yield from self._rows(build, request).of_build()
+        yield from self._cases(build, request)
+
+    def compare(self, base: Build, head: Build, request: Request) -> Iterator[Row]:
+        """Both sides' rows, and the comparisons. Where the base cannot be paired, the head is still checked."""
+        base_rows, head_rows = self._rows(base, request), self._rows(head, request)
+        yield from (*base_rows.of_build(), *head_rows.of_build())
+        yield from Verdicts(base_rows, head_rows, request, ()).of_builds()
+        same_gpu = head_rows.mode != "device" or any(gpu.runs(base.cell.arch) for gpu in self._gpus_for(head.cell))
+        if base.status != "ok" or base_rows.mode != head_rows.mode or not same_gpu:
+            yield from self._cases(head, request)
+        elif head.status == "ok" and head_rows.mode != "compiled":
+            try:
+                yield from self._compare_cases(base, head, request)
+            except CellUnavailableError as error:
+                yield head_rows.unusable_device(str(error))
+
+    @contextmanager
+    def gpu_for(self, cell: Cell) -> Iterator[tuple[Gpu | None, str]]:
+        """Holds a GPU if the cell has one, and says who else is using it."""
+        if self.mode(cell) != "device":
+            yield None, ""
+            return
+        with hold_gpu(self._gpus_for(cell), self._progress) as gpu:
+            if caveat := other_users(gpu):
+                self._progress(f"{cell.name}: {caveat}")
+            yield gpu, caveat
+
+    def worker(self, build: Build, request: Request, gpu: Gpu | None, *also_loads: Build) -> Supervisor:
+        cell = build.cell
+        settings = Settings(
+            cell=cell.name,
+            backend=cell.backend,
+            arch=cell.arch,
+            mode=self.mode(cell),
+            warm=request.warm,
+            timer=request.timer,
+        )
+        parts = (self._project, self.runtime(cell), build, settings, gpu, also_loads)
+        if not self._project.settings.programs:
+            return Supervisor(*parts)
+        from warpwatch.measure.programs import ProgramSupervisor  # its readers are slow to import
+
+        return ProgramSupervisor(request.bench, *parts)
+
+    def _cases(self, build: Build, request: Request) -> Iterator[Result]:
+        if build.status != "ok" or self.mode(build.cell) == "compiled":
+            return
+        try:
+            with self.gpu_for(build.cell) as (gpu, caveat), self.worker(build, request, gpu) as worker:
+                self._progress(f"{build.cell.name}: measuring")
+                measurement = Measurement(worker, self._rows(build, request, gpu, caveat), request)
+                yield from measurement.results(Estimator(self._progress, build.cell.name, "cases"))
+        except CellUnavailableError as error:
+            yield self._rows(build, request).unusable_device(str(error))
+
+    def _compare_cases(self, base: Build, head: Build, request: Request) -> Iterator[Result | Comparison]:
+        with (
+            self.gpu_for(head.cell) as (gpu, caveat),
+            self.worker(base, request, gpu) as base_worker,
+            self.worker(head, request, gpu, base) as head_worker,
+        ):
+            self._progress(f"{head.cell.name}: comparing")
+            base_rows, head_rows = (self._rows(build, request, gpu, caveat) for build in (base, head))
+            verdicts = Verdicts(base_rows, head_rows, request, self._project.settings.thresholds)
+            advance = Estimator(self._progress, head.cell.name, "cases")
+            yield from compare_cases(base_worker, head_worker, verdicts, request, advance)
+
+    def _rows(self, build: Build, request: Request, gpu: Gpu | None = None, caveat: str = "") -> Rows:
+        return Rows(build, self.mode(build.cell), request, gpu, caveat)
+
+    def _gpus_for(self, cell: Cell) -> list[Gpu]:
+        return [gpu for gpu in self.gpus if gpu.runs(cell.arch)]
+
+    def _once(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        """A cell that is unavailable is found to be so once, too."""
+        with self._lock:
+            lock = self._locks[key]
+        with lock:
+            if key not in self._known:
+                try:
+                    self._known[key] = make()
+                except CellUnavailableError as error:
+                    self._known[key] = error
+        known: _Value | CellUnavailableError = self._known[key]
+        if isinstance(known, CellUnavailableError):
+            raise known
+        return known

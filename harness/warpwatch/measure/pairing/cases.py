@@ -1,0 +1,65 @@
+"""Compares every chosen case of two builds, each in the closest pairing that it allows."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from warpwatch.binaries.sharing import sharing_hazard
+from warpwatch.builds.build import Build
+from warpwatch.measure.choices import choose_cases
+from warpwatch.measure.measurement import SUITE
+from warpwatch.measure.pairing.one_process import UnattributedError, compare_in_one_process
+from warpwatch.measure.pairing.process_pairs import ProcessPairs
+from warpwatch.measure.pairing.verdicts import Verdicts
+from warpwatch.measure.request import Request
+from warpwatch.measure.supervisor import Supervisor
+from warpwatch.records import Comparison, Result
+from warpwatch.worker.protocol import CaseError, CaseInfo
+
+IDENTICAL = "not run: the builds are identical"
+
+
+def compare_cases(
+    base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[float, int], None]
+) -> Iterator[Result | Comparison]:
+    try:
+        cases = choose_cases(suite := head.cases(), request.bench)
+    except CaseError as error:
+        yield verdicts.head.failed(SUITE, error)
+        return
+    comparisons = request.cells * max(1, sum(info.timed for info in cases))
+    done = iter(range(1, len(cases) + 1))
+    apart: dict[CaseInfo, str] = {}
+    try:
+        for info in cases:
+            if request.skip_identical and _is_untouched(base.build, head.build, info, suite):
+                yield verdicts.unmeasured(info, "same", IDENTICAL)
+            elif info.kind != "kernel":
+                apart[info] = ""
+            elif why := _why_apart(base.build, head.build, info):
+                apart[info] = why
+            else:
+                try:
+                    yield from compare_in_one_process(head, verdicts, info, request.seed, comparisons)
+                except UnattributedError:
+                    apart[info] = "the worker died with both builds in it"
+            if info not in apart:
+                advance(next(done), len(cases))
+        pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
+        yield from pairs.compare(apart, lambda left: advance(len(cases) - left, len(cases)))
+    except CaseError as error:  # only a fault of the whole cell gets this far
+        yield verdicts.head.unusable_device(error.reason)
+
+
+def _why_apart(base: Build, head: Build, info: CaseInfo) -> str:
+    if base.image != head.image:
+        return "the builds run in two images"
+    if (base.cell.env, base.cell.arch) != (head.cell.env, head.cell.arch):
+        return "the builds run in two environments"
+    return sharing_hazard(base.products, head.products, info.library)
+
+
+def _is_untouched(base: Build, head: Build, info: CaseInfo, suite: Sequence[CaseInfo]) -> bool:
+    if info.kind == "broken" or base.cell != head.cell:
+        return False
+    if info.library:
+        return base.has_library_of(head, info.library, {other.library for other in suite})
+    return base.is_identical_to(head)

@@ -1,0 +1,180 @@
+"""Benchmark programs, whose results are measured, compared and bisected like the cases of a suite."""
+
+import hashlib
+import re
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from warpwatch.builds.steps import Place
+from warpwatch.errors import UsageError, suggestion
+from warpwatch.formats.importing import read_results
+from warpwatch.measure.supervisor import Supervisor
+from warpwatch.project.commands import parse_command
+from warpwatch.records import Result
+from warpwatch.runtime.commands import Command
+from warpwatch.runtime.logs import BoundedLog, first_error
+from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples
+
+# Standard output goes to a file, whole and apart from the errors. The build's own programs come first.
+_REDIRECTED = 'PATH="$WARPWATCH_BUILD:$WARPWATCH_BUILD/bin:$PATH"; exec "$@" >"$0"'
+_SAYS_WRONG = re.compile(
+    r"incorrect|mismatch|wrong (result|output|answer|value)|(verif|validat)\w*.{0,30}(fail|error)", re.IGNORECASE
+)
+_NOT_FOUND = 127
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One execution of one program."""
+
+    rows: dict[tuple[str, str], Result]  # by benchmark and case
+    failure: CaseError | None = None
+
+
+class ProgramSupervisor(Supervisor):
+    """A program runs once for all its cases, and again whenever a worker would be started afresh."""
+
+    def __init__(self, bench: str, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._bench = bench
+        self._programs = self._project.settings.programs
+        self._has_suite = any(self._project.suite.rglob("*.py"))
+        self._runs: dict[str, _Run] = {}
+        self._row: Result | None = None
+        self._unread: list[float] = []
+
+    def command(self, *argv: str) -> Command:
+        command = super().command(*argv)
+        return replace(command, readable=[path for path in command.readable if path.exists()])
+
+    def restart(self) -> None:
+        """The suite's worker starts when a case first needs it."""
+        self.stop()
+
+    def stop(self, grace: float = 2.0) -> None:
+        self._runs.clear()
+        super().stop(grace)
+
+    def cases(self) -> list[CaseInfo]:
+        found = super().cases() if self._has_suite else []
+        # A program that cannot hold the wanted cases is not worth running to list its own.
+        start = re.match(r"\^((?:[\w-]|\\\.)*)(?![*?{])", self._bench) if "|" not in self._bench else None
+        prefix = start[1].replace("\\", "") if start else ""
+        wanted = [name for name in self._programs if f"{name}.".startswith(prefix) or prefix.startswith(f"{name}.")]
+        for name in wanted or ([] if found else self._programs):
+            found += self._cases_of(name)
+        return found
+
+    def load(self, info: CaseInfo, seed: int) -> None:
+        self._row = None
+        if not info.program:
+            super().load(info, seed)
+            return
+        self.before_case(info)
+        run = self._run(info.program)
+        if run.failure:
+            raise run.failure
+        row = run.rows.get((info.benchmark, info.case))
+        if row is None:
+            raise CaseError("skipped", "the program has no such case with this build")
+        if row.status != "ok" or row.value is None:
+            raise CaseError("skipped" if row.status == "ok" else row.status, row.reason, row.detail)
+        self._row, self._unread = row, list(row.samples or [row.value])
+
+    def sample(self, rounds: int) -> Samples:
+        if self._row is None:
+            return super().sample(rounds)
+        values, self._unread = self._unread, []
+        return Samples(values=[[values]], timer=self._row.timer)
+
+    def call(self, call: str, /, **arguments: Any) -> Any:
+        if call == "unload" and self._row is not None:
+            return None
+        return super().call(call, **arguments)
+
+    def _cases_of(self, name: str) -> list[CaseInfo]:
+        run = self._run(name)
+        version = hashlib.sha256(self._programs[name].command.encode()).hexdigest()[:16]
+        whole = CaseInfo(benchmark=name, kind="plain", program=name, version=version)
+        if run.failure:
+            return [replace(whole, kind="broken")]
+        cases = [
+            replace(whole, benchmark=benchmark, case=case, **_measure_of(row))
+            for (benchmark, case), row in run.rows.items()
+            if benchmark != name
+        ]
+        # Bisecting a program's failure asks for it by its bare name, at commits where it works too.
+        return [whole] if whole.matches(self._bench) and not any(info.matches(self._bench) for info in cases) else cases
+
+    def _run(self, name: str) -> _Run:
+        if name not in self._runs:
+            try:
+                self._runs[name] = _Run(self._execute(name))
+            except CaseError as error:
+                self._runs[name] = _Run({}, error)
+        return self._runs[name]
+
+    def _execute(self, name: str) -> dict[tuple[str, str], Result]:
+        program, build = self._programs[name], self.build
+        printed, written = self._scratch / "standard-output.txt", self._scratch / "output.json"
+        written.unlink(missing_ok=True)
+        values = Place.inside(build.products.parent).placeholders(self._project, build.cell, build.commit)
+        step = parse_command(program.command, {**values, "output": str(written)})
+        command = self.command("/bin/sh", "-c", _REDIRECTED, str(printed), *step.argv)
+        inputs = [self._project.root] if "{conf_dir}" in program.command else []
+        command = replace(
+            command,
+            cwd=command.cwd / step.folder,
+            env={**command.env, **step.env},
+            readable=[*command.readable, *inputs],
+        )
+        started = time.monotonic()
+        done = self._runtime.run(command, program.timeout)
+        seconds = time.monotonic() - started
+        said = f"{_ends_of(printed)}\n{done.output}".strip()
+        if done.stopped_by:
+            reason = done.stopped_by.replace("build_timeout", f"programs.{name}.timeout")
+            raise CaseError("timeout" if done.timed_out else "crashed", reason, said)
+        if done.exit_code == _NOT_FOUND and "not found" in done.output:
+            made = [path.name for path in build.products.rglob("*") if path.is_file()]
+            raise CaseError(
+                "crashed", f"this build has no program {step.argv[0]}.{suggestion(step.argv[0], made)}", said
+            )
+        results = written if "{output}" in program.command else printed
+        try:
+            rows, unreadable = read_results(results).rows, ""
+        except UsageError as error:
+            rows, unreadable = (), str(error).replace(str(results), "its output")
+        has_failed = step.exit_codes is not None and done.exit_code not in step.exit_codes
+        if (has_failed or not rows) and not any(row.status in ("wrong", "crashed") for row in rows):
+            raise _failure(done.exit_code if has_failed else 0, done.output, said, unreadable)
+        whole = Result(commit="", cell="", mode="host", benchmark=name, metric="time", value=seconds, timer=HOST_CLOCK)
+        cases = {(name, ""): whole}
+        for row in sorted(rows, key=lambda row: (row.status == "ok", row.metric != "time")):
+            cases.setdefault((f"{name}.{row.benchmark}", row.case), row)  # the rest follow from the first
+        return {key: cases[key] for key in [(name, ""), *((f"{name}.{row.benchmark}", row.case) for row in rows)]}
+
+
+def _measure_of(row: Result) -> dict[str, Any]:
+    metric = row.metric if row.metric == "time" else "value"
+    return {"metric": metric, "unit": row.unit, "higher_is_better": row.higher_is_better}
+
+
+def _failure(exit_code: int, errors: str, said: str, unreadable: str) -> CaseError:
+    if not exit_code:
+        return CaseError("crashed", unreadable or "its output holds no results", said)
+    if complaint := next((line for line in said.splitlines() if _SAYS_WRONG.search(line[:400])), ""):
+        return CaseError("wrong", complaint.strip()[:400], said)
+    how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with status {exit_code}"
+    return CaseError("crashed", f"the program {how}: {first_error(errors)}".removesuffix(": "), said)
+
+
+def _ends_of(path: Path) -> str:
+    log = BoundedLog(half=1 << 13)
+    if path.exists():
+        with path.open("rb") as file:
+            while data := file.read(1 << 20):
+                log.add(data)
+    return log.text()

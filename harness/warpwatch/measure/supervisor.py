@@ -1,0 +1,113 @@
+"""One supervised worker. After a crash or a hang the next call starts another, so each costs one case."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from warpwatch.builds.build import Build
+from warpwatch.builds.cache import remove_folder
+from warpwatch.errors import UsageError
+from warpwatch.measure.channel import Channel
+from warpwatch.project.config import Project, cache_folder
+from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.gpus import Gpu
+from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
+
+_SHORTEST_DISCOVERY_SECONDS = 120
+_EXIT_SECONDS = 2.0
+
+
+class Supervisor:
+    def __init__(
+        self,
+        project: Project,
+        runtime: Runtime,
+        build: Build,
+        settings: Settings,
+        gpu: Gpu | None = None,
+        also_loads: Sequence[Build] = (),
+    ) -> None:
+        self.build, self.settings, self.gpu = build, settings, gpu
+        self.before_case: Callable[[CaseInfo], None] = lambda info: None
+        self._project, self._runtime = project, runtime
+        self._folders = [*(other.products.parent for other in (build, *also_loads)), *build.uses]
+        self._scratch = Path(tempfile.mkdtemp(dir=cache_folder() / "scratch"))
+        self._channel: Channel | None = None
+        self._discovered = False
+        self._timeout = self._default_timeout = project.file.default_benchmark_timeout
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.stop(grace=0 if kind else _EXIT_SECONDS)
+        remove_folder(self._scratch)
+
+    @property
+    def is_running(self) -> bool:
+        return self._channel is not None
+
+    def command(self, *argv: str) -> Command:
+        """A program in the worker's surroundings."""
+        variables = {**self.build.variables, **self.settings.variables(), "PYTHONDONTWRITEBYTECODE": "1"}
+        if self._runtime.image:
+            variables["CUPY_CACHE_DIR"] = str(self._scratch / "cupy")
+        readable = [self._project.suite, *self._folders]
+        return Command(argv, self._scratch, variables, readable, [self._scratch], self.gpu)
+
+    @property
+    def python(self) -> str:
+        return self.build.python or self._runtime.python
+
+    def start(self) -> Channel:
+        if self._channel is None:
+            command = self.command(self.python, "-P", "-m", "warpwatch.worker", str(self._project.suite))
+            self._channel = Channel(self._runtime.spawn(command))
+        return self._channel
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    def stop(self, grace: float = _EXIT_SECONDS) -> None:
+        channel, self._channel, self._discovered = self._channel, None, False
+        if channel is not None:
+            channel.close(grace)
+
+    def cases(self) -> list[CaseInfo]:
+        self._timeout = max(self._default_timeout, _SHORTEST_DISCOVERY_SECONDS)
+        found = self.call("cases")
+        self._discovered = True
+        return [CaseInfo(**fields) for fields in found]
+
+    def load(self, info: CaseInfo, seed: int) -> None:
+        """Later calls are about this case, and each has its timeout."""
+        self.before_case(info)
+        if info.metric == "peakmem":
+            self.stop()  # a process's peak never falls
+        if not self._discovered:
+            self.cases()
+        self.start().forget_output()
+        if info.setup_timeout is not None:
+            self._timeout = info.setup_timeout or info.timeout or self._default_timeout
+            self.call("setup_cache", name=info.name)
+        self._timeout = info.timeout or self._default_timeout
+        self.call("load", name=info.name, seed=seed)
+
+    def add_build(self, build: Build) -> None:
+        self.call("add_build", folder=str(build.products))
+
+    def sample(self, rounds: int) -> Samples:
+        return Samples(**self.call("sample", rounds=rounds))
+
+    def call(self, call: str, /, **arguments: Any) -> Any:
+        """A method of the worker's Service."""
+        try:
+            return self.start().call(call, arguments, self._timeout)
+        except CaseError as error:
+            if error.scope == "suite":
+                raise UsageError(f"The suite has a mistake: {error.reason}") from None
+            if error.status in ("crashed", "timeout"):
+                self.stop(grace=0)  # even after a mere exception, its GPU context may be ruined
+            raise

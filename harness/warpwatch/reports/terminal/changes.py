@@ -1,0 +1,111 @@
+"""Changes in a history, for the terminal."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from warpwatch.records import full_name
+from warpwatch.text import counted, percent_change, quantity
+
+if TYPE_CHECKING:
+    from warpwatch.analysis.history import Change
+
+SHOWN_PER_COMMIT = 10
+
+
+class Sized(Protocol):
+    @property
+    def ratio(self) -> float | None: ...
+    @property
+    def low(self) -> float | None: ...
+    @property
+    def high(self) -> float | None: ...
+
+
+def size_text(change: Sized) -> str:
+    if change.ratio is None:
+        return ""
+    interval = "" if change.low == change.high else f" ({percent_change(change.low)} to {percent_change(change.high)})"
+    return percent_change(change.ratio) + interval
+
+
+def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
+    """Plain columns: they never cut a name short, and thousands of rows print at once."""
+    cells = [[cell.replace("\n", "\\n").replace("\t", " ") for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield (indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)).rstrip()
+
+
+def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, str], everything: bool) -> Iterator[str]:
+    """The verdict, then each commit's changes. Improvements and what is settled show only with `everything`."""
+    changes = [change for group in groups for change in group]
+    yield _summary(changes)
+    hidden = 0
+    for group in groups:
+        wanted = [change for change in group if everything or _needs_attention(change)]
+        shown = wanted if everything else wanted[:SHOWN_PER_COMMIT]
+        hidden += len(group) - len(shown)
+        if not shown:
+            continue
+        first = shown[0]
+        yield ""
+        yield f"{first.commit[:10]}  {subjects.get(first.commit, '')}".rstrip()
+        places = defaultdict(list)
+        for change in shown:
+            places[_place(change)].append(change)
+        for place, there in places.items():
+            yield f"  {place}"
+            yield from aligned([_row(change) for change in there], "    ")
+        if len(shown) < len(wanted):
+            yield f"  and {len(wanted) - len(shown)} more"
+        if first.gates and first.cause == "code" and first.commits:
+            yield f"  To confirm: {_bisect_command(first)}"
+    if hidden:
+        yield ""
+        yield f"--all shows {counted(hidden, 'more change')}."
+
+
+def _needs_attention(change: "Change") -> bool:
+    return change.verdict == "worse" and change.state in ("open", "suspect")
+
+
+def _summary(changes: Sequence["Change"]) -> str:
+    gating = [change for change in changes if change.gates]
+    verdict = "No open regression."
+    if gating:
+        commits = len({change.commit for change in gating})
+        verdict = f"{counted(len(gating), 'open regression')} at {counted(commits, 'commit')}."
+    others = Counter("for information" if c.state == "open" else c.state for c in changes if not c.gates)
+    return f"{verdict} Also: {', '.join(f'{count} {state}' for state, count in others.items())}." if others else verdict
+
+
+def _name(change: "Change") -> str:
+    return full_name(change.benchmark, change.case)
+
+
+def _place(change: "Change") -> str:
+    cause = f"{change.cause} ({change.evidence})" if change.evidence else change.cause
+    where = ", ".join(filter(None, (change.cell, change.device, change.timer)))
+    span = f"{change.good[:10]}..{change.bad[:10]}" + (f" ({change.commits} commits)" if change.commits > 1 else "")
+    return f"{span} in {where}; likely cause: {cause}"
+
+
+def _row(change: "Change") -> list[str]:
+    return [
+        "note" if change.state == "open" and not change.gates else change.state,
+        _name(change),
+        change.metric,
+        f"{quantity(change.before, change.unit)} → {quantity(change.after, change.unit)}",
+        size_text(change),
+        change.reason,
+    ]
+
+
+def _bisect_command(change: "Change") -> str:
+    bench = "^" + re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", _name(change)) + "$"
+    metric = [] if change.metric == "time" else ["--metric", change.metric]
+    ends = [change.good[:10], change.bad[:10]]
+    return shlex.join(["warpwatch", "bisect", *ends, "--cell", change.cell, "--bench", bench, *metric])

@@ -1,0 +1,69 @@
+"""Paired verdicts in the terminal, the worst first."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from rich.console import Console
+
+from warpwatch.records import BINARY, FAILURES, Comparison, Result, full_name
+from warpwatch.reports.terminal.run import print_attention
+from warpwatch.reports.terminal.style import new_table, plain
+from warpwatch.text import counted, percent_change, quantity, without_parameters
+
+_ORDER = ("worse", "unsure", "better", "same")
+_BINARY_CHANGES_LISTED = 20
+
+
+def print_comparison(
+    console: Console, title: str, verdicts: Sequence[Comparison], head: Sequence[Result], unmeasured: Mapping[str, str]
+) -> None:
+    console.print(plain(f"\n{title}\n"), style="bold")
+    ordered = sorted(verdicts, key=lambda row: (_ORDER.index(row.verdict), not row.gates, row.benchmark == BINARY))
+    minor = [row for row in ordered if row.benchmark == BINARY and row.verdict != "same" and not row.gates]
+    hidden = set(minor[_BINARY_CHANGES_LISTED:])
+    if shown := [row for row in ordered if (row.verdict != "same" or row.pairs) and row not in hidden]:
+        numbers = ("base", "head", "change")
+        table = new_table("verdict", "cell", "case", "metric", *numbers, "interval", numbers=numbers)
+        for row in shown:
+            table.add_row(plain(_verdict(row), row.verdict if row.gates else ""), *map(plain, _columns(row)))
+        console.print(table)
+    notes = [f"{row.cell}: {row.benchmark}: {note}" for row in shown for note in _notes(row)]
+    notes += [f"{counted(len(hidden), 'more change')} in the binaries: see --json."] if hidden else []
+    unrun = Counter(row.reason for row in verdicts if row.verdict == "same" and row.ratio and row.base_value is None)
+    notes += [f"{counted(count, 'case')} {reason}" for reason, count in unrun.items()]
+    if notes:
+        console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
+    print_attention(console, head, unmeasured)
+    counts = Counter(_verdict(row) for row in ordered)
+    failed = sum(row.status in FAILURES for row in head)
+    summary = [f"{count} {verdict}" for verdict, count in counts.items()] or ["Nothing was compared"]
+    summary += [f"{counted(failed, 'failure')} at the head"] if failed else []
+    state = "failed" if failed or counts["worse"] else "unsure" if unmeasured else "ok"
+    console.print(plain(f"\n{', '.join(summary)}.", state))
+
+
+def _verdict(row: Comparison) -> str:
+    return f"{row.verdict} (no gate)" if row.verdict == "worse" and not row.gates else row.verdict
+
+
+def _columns(row: Comparison) -> list[str]:
+    cell = f"{row.base_cell} > {row.cell}" if row.base_cell else row.cell
+    unit = row.unit if row.benchmark != BINARY and row.metric != "error" else ""
+    return [
+        cell,
+        without_parameters(row.case) if row.benchmark == BINARY else full_name(row.benchmark, row.case),
+        f"{row.metric} (emulated)" if row.mode == "emulated" and row.unit == "s" else row.metric,
+        quantity(row.base_value, unit),
+        quantity(row.head_value, unit),
+        percent_change(row.ratio),
+        f"{percent_change(row.low)} to {percent_change(row.high)}" if row.pairs else "",
+    ]
+
+
+def _notes(row: Comparison) -> list[str]:
+    notes = [row.reason] if row.reason and not row.reason.startswith("head") else []
+    if row.pairs and row.verdict in ("worse", "better") and row.code_changed is not None:
+        notes.append(f"its machine code {'changed' if row.code_changed else 'did not change'}")
+    if row.pairs and row.verdict == "unsure":
+        notes.append(f"too noisy, or too near the threshold of {row.threshold:.1%}, to tell")
+    return notes

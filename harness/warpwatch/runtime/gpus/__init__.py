@@ -1,0 +1,26 @@
+"""This machine's GPUs, found without CuPy and without opening a context on any of them."""
+
+import os
+
+from warpwatch.runtime.gpus import amd, nvidia
+from warpwatch.runtime.gpus.model import Gpu
+
+__all__ = ["Gpu", "find_gpus", "gpu_faults", "visibility"]
+
+
+def find_gpus() -> list[Gpu]:
+    """The GPUs that this user may use, less those that the visible-devices variables hide."""
+    return nvidia.find(os.environ) + amd.find(os.environ)
+
+
+def gpu_faults() -> list[str]:
+    """Why a GPU that seems to be installed is not among `find_gpus()`, each with its fix."""
+    return nvidia.faults(os.environ) + amd.faults(os.environ)
+
+
+def visibility(gpu: Gpu) -> dict[str, str]:
+    """The variables under which a process on this machine sees that GPU alone, as its device 0."""
+    if gpu.vendor == "nvidia":
+        return {"CUDA_VISIBLE_DEVICES": gpu.uuid}
+    # HIP's variables count within what ROCr leaves visible. The index is used because consumer cards have no UUID.
+    return {"ROCR_VISIBLE_DEVICES": str(gpu.index), "HIP_VISIBLE_DEVICES": "0", "CUDA_VISIBLE_DEVICES": "0"}

@@ -1,0 +1,75 @@
+"""One measurement at a time holds a GPU, whichever thread, process or user asks for it."""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from warpwatch.errors import CellUnavailableError
+from warpwatch.runtime.gpus import amd, nvidia
+from warpwatch.runtime.gpus.model import Gpu
+
+_POLL_SECONDS = 0.05
+
+
+@contextmanager
+def hold_gpu(candidates: Sequence[Gpu], waiting: Callable[[str], None] = lambda message: None) -> Iterator[Gpu]:
+    """The first free one of `candidates`; `waiting` is told once if none is. The kernel frees a dead holder's lock."""
+    if not candidates:
+        raise ValueError("there is no GPU to hold")
+    told = False
+    while True:
+        for gpu in candidates:
+            descriptor = _try_lock(gpu)
+            if descriptor is None:
+                continue
+            try:
+                yield gpu
+            finally:
+                fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough while a forked child has a copy
+                os.close(descriptor)
+            return
+        if not told:
+            models = " or ".join(dict.fromkeys(gpu.model for gpu in candidates))
+            waiting(f"Waiting for {models}, which another Warpwatch measurement holds")
+            told = True
+        time.sleep(_POLL_SECONDS)
+
+
+def other_users(gpu: Gpu) -> str:
+    """Words saying that another process is using the GPU; empty when none shows. Ask before the worker starts."""
+    vendor = nvidia if gpu.vendor == "nvidia" else amd
+    users = vendor.other_users(gpu, ours={os.getpid()})
+    return f"{gpu.model} is also in use by {users}" if users else ""
+
+
+def _try_lock(gpu: Gpu) -> int | None:
+    # Not TMPDIR, which differs from user to user. The partitions of an AMD card may share one UUID.
+    folder = Path(os.environ.get("WARPWATCH_LOCKS") or "/tmp")
+    path = folder / re.sub(r"[^\w.-]", "_", f"warpwatch-{gpu.uuid}{gpu.render_node}.lock")
+    try:
+        descriptor = _open_for_all_users(path)
+    except OSError as error:
+        raise CellUnavailableError(
+            f"Cannot open the GPU's lock {path}: {error.strerror}. "
+            "Set WARPWATCH_LOCKS to a folder that every user of this GPU can write to."
+        ) from error
+    with suppress(BlockingIOError, FileNotFoundError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.path.samestat(os.fstat(descriptor), path.stat()):  # else a cleaner of /tmp has just removed it
+            return descriptor
+    os.close(descriptor)
+    return None
+
+
+def _open_for_all_users(path: Path) -> int:
+    """Reading is enough for flock, and Linux refuses O_CREAT on another user's file in /tmp, hence two steps."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o444)
+    except FileExistsError:
+        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    os.fchmod(descriptor, 0o444)  # whatever the umask
+    return descriptor

@@ -1,0 +1,37 @@
+"""Programs' output: kept within bounds, and searched for the line that explains a failure."""
+
+import re
+
+from warpwatch.runtime.secrets import redact
+
+_ERROR_LINE = re.compile(r"\berror\b( #?[\w-]+)?\s*:|\bfatal\s*:|undefined reference|CMake Error|^\w+Error\b", re.I)
+_ANSI_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_LONGEST_LINE = 400
+
+
+class BoundedLog:
+    """The start and the end of a stream, however much it holds."""
+
+    def __init__(self, half: int = 1 << 17) -> None:
+        self._half = half
+        self._head = self._tail = b""
+        self._size = 0
+
+    def add(self, data: bytes) -> None:
+        self._size += len(data)
+        room = self._half - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-self._half :]
+
+    def text(self) -> str:
+        cut = self._size - len(self._head) - len(self._tail)
+        gap = f"\n[{cut} bytes cut]\n".encode() if cut else b""
+        return redact(_ANSI_COLOUR.sub("", (self._head + gap + self._tail).decode(errors="replace")))
+
+
+def first_error(log: str) -> str:
+    """The compiler's first error; failing that, the last thing said."""
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    said = [line for line in lines if not re.match(r"\$ |g?make(\[\d+\])?: (Leaving|Entering|\*\*\* \[)", line)]
+    errors = (line for line in said if _ERROR_LINE.search(line[:_LONGEST_LINE]))
+    return next(errors, said[-1] if said else "")[:_LONGEST_LINE]

@@ -1,0 +1,204 @@
+"""One case of a Kernel: its buffers, and the builds and rivals that are launched on them."""
+
+import inspect
+import math
+import os
+import zlib
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from warpwatch.suite.case import Case, Skip
+from warpwatch.suite.formats import Array, number_format
+from warpwatch.suite.kernel import Kernel
+from warpwatch.suite.library import Library
+from warpwatch.suite.tolerance import Expectation, Reference, vacuity_message
+from warpwatch.suite.waivers import Widen
+from warpwatch.worker.checks.buffers import FINITE_POISON, GUARD_BYTES, NAN_POISON, Buffers
+from warpwatch.worker.checks.gradients import check_gradient
+from warpwatch.worker.device import Device
+from warpwatch.worker.frameworks import converter
+from warpwatch.worker.loading import load_library
+from warpwatch.worker.protocol import CaseError, Samples, Settings
+from warpwatch.worker.timers.stopwatch import Side, Stopwatch
+
+_MOST_EMULATED_FLOPS = 1e8
+_MOST_EMULATED_BYTES = 16e6
+_ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
+
+
+class KernelCase:
+    def __init__(
+        self, kernel: Kernel, case: Case, device: Device, settings: Settings, seed: int, guard: int = GUARD_BYTES
+    ) -> None:
+        self._kernel, self._case, self._device, self._settings = type(kernel)(), case, device, settings
+        self._libraries: list[Library] = []
+        self._rival: Side | None = None
+        self._stopwatch: Stopwatch | None = None
+        self._passed: dict[str, Array] = {}
+        if settings.mode == "emulated":
+            self._skip_if_too_large()
+        self._rng = np.random.default_rng([seed, zlib.crc32(repr(case).encode())])
+        self._buffers = Buffers(self._kernel.arrays(case, self._rng), device, guard)
+
+    def add_build(self, folder: Path) -> None:
+        kernel = self._kernel
+        library = Library(
+            load_library(folder, kernel.library) if kernel.library else None,
+            stream=self._device.stream,
+            backend=self._settings.backend,
+            arch=self._settings.arch,
+            error_function=kernel.error_function,
+            skip_codes=kernel.skip_codes,
+        )
+        self._buffers.fit_workspaces(library)
+        if self._libraries:
+            self._buffers.restore_inputs()  # the other build may have been wrong
+        self._libraries.append(library)
+        self._stopwatch = None
+
+    def rivals(self) -> dict[str, Callable[..., Side]]:
+        methods = inspect.getmembers(self._kernel, lambda member: hasattr(member, "rival"))
+        return {method.rival: method for _, method in methods}
+
+    def use_rival(self, name: str) -> None:
+        """From now on it is timed too, after the builds."""
+        self._stopwatch = None
+        try:
+            self._rival = _bound(self.rivals()[name], self._buffers.for_launch(), self._case)()
+        except ImportError as error:
+            raise Skip(f"{error.name or error} is not installed") from None
+
+    def launch(self, poison: int = NAN_POISON, order: str = "forward") -> None:
+        """Once, by the build added last, on poisoned outputs."""
+        os.environ[_ORDER_VARIABLE] = order
+        try:
+            self._buffers.poison(poison)
+            self._device.synchronize()
+            self._side(self._libraries[-1])()
+            self._device.synchronize()
+        finally:
+            os.environ[_ORDER_VARIABLE] = "forward"
+
+    def check(self) -> float:
+        self.launch()
+        share = self.judge()
+        first = self._passed
+        self._check_gradients(first)
+        self.launch(FINITE_POISON, "reverse")
+        threads = ", with the threads in reverse order" if self._settings.mode == "emulated" else ""
+        share = max(share, self.judge(f"on the second launch{threads}: ", again=True))
+        for name, output in self._passed.items():
+            if not self._kernel.atomics and (differing := _count_differences(output, first[name])):
+                raise CaseError(
+                    "wrong",
+                    f"{differing} elements of {name} differ between two launches on the same inputs{threads}",
+                    "That is a race, or a read of unwritten memory. If it sums with atomics, set `atomics = True`.",
+                )
+        return share
+
+    def judge(self, when: str = "", *, again: bool = False) -> float:
+        """The outputs as they stand. With `again`, one that equals the last right output is passed over."""
+        outputs = {name: buffer.read() for name, buffer in self._buffers.outputs.items()}
+        try:
+            self._buffers.check_untouched()
+        except CaseError as error:
+            raise CaseError("wrong", when + error.reason, error.detail) from None
+        worst = 0.0
+        for name, output in outputs.items():
+            if again and name in self._passed and not _count_differences(output, self._passed[name]):
+                continue
+            judgement = self._expectations[name].judge(output, name)
+            if judgement.share > 1:
+                share = judgement.share if math.isfinite(judgement.share) else None
+                raise CaseError("wrong", when + judgement.summary, judgement.detail, share)
+            worst = max(worst, judgement.share)
+        self._passed = outputs
+        return worst
+
+    def sample(self, rounds: int) -> Samples:
+        return self._watch().sample(rounds)
+
+    def check_timed(self, side: int) -> None:
+        """Launches made the way they are timed, on used workspaces, must be right too."""
+        for buffer in self._buffers.outputs.values():
+            buffer.poison(NAN_POISON)
+        self._watch().launch_as_timed(side)
+        self.judge("after the timed launches: ", again=True)
+
+    def work(self) -> dict[str, Any]:
+        work = self._kernel.work(self._case)
+        return {"flops": float(work.flops), "bytes": float(work.bytes), "dtype": number_format(work.dtype).name}
+
+    def _watch(self) -> Stopwatch:
+        if self._stopwatch is None:
+            sides = [*map(self._side, self._libraries), *filter(None, [self._rival])]
+            cold = self._kernel.cache != "warm" and not self._settings.warm
+            self._stopwatch = self._device.stopwatch(sides, self._buffers, cold=cold)
+            self._stopwatch.forgive_host_delays = self._rival is not None
+        return self._stopwatch
+
+    def _side(self, library: Library) -> Side:
+        arrays = self._buffers.for_launch(converter(self._kernel.framework, self._device))
+        return _bound(self._kernel.launch, arrays, library, self._case)
+
+    def _skip_if_too_large(self) -> None:
+        work = self._kernel.work(self._case)
+        fits = work.flops <= _MOST_EMULATED_FLOPS and work.bytes <= _MOST_EMULATED_BYTES
+        if not (fits if self._case.emulate is None else self._case.emulate):
+            raise Skip("too large to emulate")
+
+    @cached_property
+    def _expectations(self) -> dict[str, Expectation]:
+        outputs = self._buffers.outputs
+        given = _bound(self._kernel.reference, self._buffers.for_reference(), self._case)()
+        if not isinstance(given, Mapping) and len(outputs) == 1:
+            given = dict.fromkeys(outputs, given)
+        if not isinstance(given, Mapping) or given.keys() != outputs.keys():
+            raise CaseError(
+                "crashed", f"`reference` must return a dict with one entry for each of {', '.join(outputs)}"
+            )
+        covering = (waiver for waiver in self._kernel.waivers if waiver.covers(self._settings.cell, repr(self._case)))
+        widen = max((waiver.factor for waiver in covering if isinstance(waiver, Widen)), default=1.0)
+        expectations = {}
+        for name, answer in given.items():
+            reference = answer if isinstance(answer, Reference) else Reference(answer)
+            expectations[name] = Expectation(reference, outputs[name].format, widen)
+            if useless_answer := expectations[name].vacuity():
+                raise CaseError("wrong", vacuity_message(name, useless_answer))
+        return expectations
+
+    def _check_gradients(self, outputs: Mapping[str, Array]) -> None:
+        for name, variable in self._kernel.gradients.items():
+            inputs = self._buffers.for_reference()
+            if name not in outputs or inputs.get(variable) is None:
+                continue  # an optional operand that this case leaves out
+
+            def objective(values: Array, inputs: Mapping[str, Any] = inputs, variable: str = variable) -> float | None:
+                value: float | None = _bound(self._kernel.objective, {**inputs, variable: values}, self._case)()
+                return value
+
+            gradient = self._buffers.outputs[name].format.decode(outputs[name])
+            tolerance = self._expectations[name].tolerance
+            if problem := check_gradient(objective, inputs[variable], gradient, tolerance, self._rng):
+                raise CaseError("wrong", f"{name} is not the gradient of the objective in {variable}: {problem}")
+
+
+def _bound(method: Callable[..., Any], arrays: Mapping[str, Any], *leading: Any) -> Callable[[], Any]:
+    """The method with those of the arrays that it names."""
+    parameters = inspect.signature(method).parameters
+    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return partial(
+        method, *leading, **{name: value for name, value in arrays.items() if takes_all or name in parameters}
+    )
+
+
+def _count_differences(one: Array, other: Array) -> int:
+    bits = f"u{one.dtype.itemsize}"
+    differ = one.view(bits) != other.view(bits)
+    if one.dtype.kind == "f" and differ.any():
+        differ &= ~(np.isnan(one) & np.isnan(other))
+    return int(np.count_nonzero(differ))

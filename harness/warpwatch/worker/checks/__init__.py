@@ -1,0 +1,1 @@
+"""Checks of a launch besides the comparison of its output with the reference."""
