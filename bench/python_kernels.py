@@ -97,7 +97,7 @@ def new_reader(folder):
 
 
 def python_project(reader):
-    reader.follow("python-kernels.md", "The project")
+    reader.follow("guides/python-kernels.md", "The project")
     reader.write("matrix.toml", f'[toolchains.cuda]\nbackend = "cuda"\narchs = ["{find_gpus()[0].arch}"]\n')
     return reader
 
@@ -116,19 +116,21 @@ def device_times(reader):
 
 
 def guide(heading):
-    return lambda reader: device_times(python_project(reader).follow("python-kernels.md", heading))
+    return lambda reader: device_times(python_project(reader).follow("guides/python-kernels.md", heading))
 
 
 def cmake(reader):
     return device_times(
-        reader.follow("getting-started.md", "A first project", leave_out=["warpwatch run"]).follow("cmake.md")
+        reader.follow("guides/getting-started.md", "A first project", leave_out=["warpwatch run"]).follow(
+            "guides/cmake.md"
+        )
     )
 
 
 def pytest_benchmark(reader):
-    reader.follow("pytest.md", "Device times, markers and tolerances")
+    reader.follow("guides/pytest.md", "Device times, markers and tolerances")
     [timed] = json.loads((reader.folder / "times.json").read_text())["benchmarks"]
-    reader.follow("getting-started.md", "A first project", leave_out=["warpwatch run"])
+    reader.follow("guides/getting-started.md", "A first project", leave_out=["warpwatch run"])
     kernels = reader.run("pytest -q benchmarks --warpwatch-cell cuda").splitlines()[-1]
     assert "2 passed" in kernels, kernels
     return f"median {timed['stats']['median'] * 1e6:.2f} us, {timed['extra_info']}; Kernels on the device: {kernels}"

@@ -13,7 +13,7 @@ BEYOND = "192.0.2.1"
 
 
 def authority(folder):
-    """The options for a certificate made as docs/fleet.md says."""
+    """The options for a certificate made as docs/guides/fleet.md says."""
     folder.mkdir()
     key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -noenc -days 1"
     for arguments in (

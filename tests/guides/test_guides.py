@@ -24,7 +24,7 @@ def needs(*programs):
 
 @pytest.fixture
 def starter(tmp_path):
-    return Reader(tmp_path).follow("getting-started.md", "A first project", leave_out=["warpwatch run"])
+    return Reader(tmp_path).follow("guides/getting-started.md", "A first project", leave_out=["warpwatch run"])
 
 
 def results(reader):
@@ -33,11 +33,11 @@ def results(reader):
 
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):
-    return Reader(tmp_path_factory.mktemp("started")).follow("getting-started.md", "A first project")
+    return Reader(tmp_path_factory.mktemp("started")).follow("guides/getting-started.md", "A first project")
 
 
 def test_pytest(started):
-    started.follow("pytest.md")
+    started.follow("guides/pytest.md")
     assert "1 passed, 3 deselected" in started.output("pytest benchmarks --warpwatch-cell emu -k")
     cases = list(ElementTree.parse(started.folder / "accuracy.xml").iter("testcase"))
     passed = sorted(case.get("name") for case in cases if case.find("skipped") is None)
@@ -46,19 +46,19 @@ def test_pytest(started):
 
 
 def test_getting_started(started):
-    started.follow("getting-started.md", "Adding a kernel", "A first verdict")
+    started.follow("guides/getting-started.md", "Adding a kernel", "A first verdict")
     assert "0 failures" in started.output("warpwatch run")
     said = started.output("warpwatch compare")
     assert "2 cases not run: the builds are identical" in said
     assert "\x1b" not in said
     assert set(results(started).query("status == 'wrong'")["benchmark"]) == {"row_sum.RowSum"}
-    assert len(blocks("getting-started.md", "Adding a kernel")[1].text.splitlines()) <= 25
+    assert len(blocks("guides/getting-started.md", "Adding a kernel")[1].text.splitlines()) <= 25
 
 
 @needs("cmake", "nvcc")
 def test_cmake(starter):
     starter.write("matrix.toml", (starter.folder / "matrix.toml").read_text().replace('= ["sm_80"]', '= ["sm_90"]'))
-    starter.follow("cmake.md")
+    starter.follow("guides/cmake.md")
     assert results(starter).query("metric == 'registers'")["case"].str.contains("axpy_kernel").any()
     assert "CMake cannot use the emulator as its CUDA compiler" in starter.output("warpwatch run --cell emu")
 
@@ -66,7 +66,7 @@ def test_cmake(starter):
 @needs("ccache", "nvcc")
 def test_slow_builds(starter):
     starter.write("matrix.toml", (starter.folder / "matrix.toml").read_text().replace('["sm_90"]', '["sm_80"]'))
-    starter.follow("slow-builds.md")
+    starter.follow("guides/slow-builds.md")
     logs = warpwatch.load(starter.folder / "results").builds.set_index("cell")["log"]
     assert len(logs["emu/gfx90a"]) == 2
     assert logs["cuda/sm_80"].startswith("Copied from")
@@ -74,7 +74,7 @@ def test_slow_builds(starter):
 
 @pytest.mark.skipif(not Path("/usr/include/benchmark/benchmark.h").exists(), reason="needs libbenchmark-dev")
 def test_benchmark_programs(tmp_path):
-    reader = Reader(tmp_path).follow("benchmark-programs.md")
+    reader = Reader(tmp_path).follow("guides/benchmark-programs.md")
     rows = results(reader).query("benchmark == 'sums.Sum/1000'")
     assert set(rows["status"]) == {"ok", "wrong"}
     assert rows["value"].dropna().between(1e-8, 1e-3).all()
@@ -83,18 +83,18 @@ def test_benchmark_programs(tmp_path):
 
 def test_python_kernels_are_committed_and_built(tmp_path):
     """The launches need a GPU: bench/python_kernels.py runs them."""
-    reader = Reader(tmp_path).follow("python-kernels.md", "The project", "CuPy")
+    reader = Reader(tmp_path).follow("guides/python-kernels.md", "The project", "CuPy")
     assert "0 failures" in reader.output("warpwatch run")
-    for block in blocks("python-kernels.md"):
+    for block in blocks("guides/python-kernels.md"):
         if block.language == "python":
             compile(block.text, block.path, "exec")
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
 def test_pytorch_on_the_host(tmp_path):
-    reader = Reader(tmp_path).follow("python-kernels.md", "The project")
+    reader = Reader(tmp_path).follow("guides/python-kernels.md", "The project")
     reader.write("matrix.toml", '[toolchains.host]\nbackend = "host"\n')
-    reader.follow("python-kernels.md", "PyTorch")
+    reader.follow("guides/python-kernels.md", "PyTorch")
     assert list(results(reader).query("status == 'ok'")["metric"]) == ["error", "time", "error"]
 
 
@@ -109,7 +109,7 @@ def test_asv_projects(tmp_path):
     reader.run("asv machine --yes")
     reader.run(f"asv run -E existing:{sys.executable} --set-commit-hash {oldest}")
     commits = [scratch.commit(), scratch.commit(sorter(comparisons=150)), scratch.commit()]
-    reader.follow("asv-projects.md")
+    reader.follow("guides/asv-projects.md")
     assert commits[1][:10] in reader.output("warpwatch bisect")
     assert (scratch.root / "asv.conf.json").read_text() == config
     rows = results(reader).query("benchmark == 'b.track_comparisons'")
@@ -152,7 +152,7 @@ def test_notebooks(tmp_path, monkeypatch):
     Store(tmp_path / "results").append(rows)
     monkeypatch.chdir(tmp_path)
     made = {}
-    for block in blocks("notebooks.md"):
+    for block in blocks("guides/notebooks.md"):
         exec(block.text, made)
     assert made["latest"].iloc[0, 0] == pytest.approx(12.024)
     assert made["relative"].iloc[-1, 0] == pytest.approx(1.2024)

@@ -50,7 +50,7 @@ def test_the_wheel_holds_every_header_and_template(installed):
 def test_from_nothing_to_a_run(installed):
     reader = installed[1]
     assert "site-packages" in reader.run("python -c 'import warpwatch; print(warpwatch.__file__)'")
-    reader.follow("getting-started.md", "A first project", leave_out=["warpwatch run"])
+    reader.follow("guides/getting-started.md", "A first project", leave_out=["warpwatch run"])
     assert "1 case ok" in reader.run("warpwatch run --cell emu/gfx90a")
     assert "Did you mean 'emu/gfx90a'" in reader.run("warpwatch run --cell emu/gfx90", 2)
     assert "Did you mean 'Axpy'" in reader.run("warpwatch run --cell emu/gfx90a --bench Axpi", 2)

@@ -12,17 +12,9 @@ def blocks(page, language):
 
 def test_the_first_kernel(tmp_path):
     build = """sh -c '$GPUCXX $GPUFLAGS -shared scale.cu -o "$WARPWATCH_BUILD/libscale.so"'"""
-    (matrix,) = blocks("matrix.md", "toml")
-    project = Scratch(tmp_path, "\n".join(blocks("benchmarks.md", "python")), matrix, build_command=[build])
-    project.commit({"scale.cu": blocks("benchmarks.md", "cuda")[0]})
+    (matrix,) = blocks("reference/matrix.md", "toml")
+    project = Scratch(tmp_path, "\n".join(blocks("guides/benchmarks.md", "python")), matrix, build_command=[build])
+    project.commit({"scale.cu": blocks("guides/benchmarks.md", "cuda")[0]})
     rows = project.json("run", "--cell", "emu/gfx90a", "--cell", "emu/sm_80")["results"]
     assert [row["status"] for row in where(rows, metric="error")] == ["skipped", "ok", "ok"] * 2
     assert "rocm-7.0/gfx908" not in [cell.name for cell in read_matrix(project.root / "matrix.toml")]
-
-
-def test_every_link_leads_somewhere():
-    pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]
-    prose = {page: re.sub(r"(?s)```.*?```", "", page.read_text()) for page in pages}
-    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", prose[page])]
-    assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

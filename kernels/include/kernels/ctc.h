@@ -1,5 +1,5 @@
 /* Connectionist temporal classification: cost[n] = -ln P(labels of n | activations), and its gradient.
- * docs/kernels-ctc.md gives the formulas and the edge cases. */
+ * docs/kernels/ctc.md gives the formulas and the edge cases. */
 #ifndef KERNELS_CTC_H
 #define KERNELS_CTC_H
 

@@ -3,7 +3,7 @@
  *   out[i,c,m] = sum over j of w[i,j] * em[i,j,c] * (1 + two_embed[i,j,m]) * G_m(em_x[i,j])
  *
  * G_m is a piecewise quintic, continued as a straight line outside the table. Arrays are row-major, on the device,
- * and of one type. docs/kernels-tabulate.md gives the lookup, the weights w and the derivatives.
+ * and of one type. docs/kernels/tabulate.md gives the lookup, the weights w and the derivatives.
  */
 #ifndef KERNELS_TABULATE_H
 #define KERNELS_TABULATE_H
