@@ -8,7 +8,7 @@ import pytest
 
 from support.fleets import wait_for
 from warpwatch.builds.build import Build
-from warpwatch.fleet.host_job import Gate
+from warpwatch.fleet.host_job import LoadLimiter
 from warpwatch.fleet.moving import can_move
 from warpwatch.fleet.offer import Load, Offer
 from warpwatch.project.cell import HOST, Cell
@@ -39,17 +39,17 @@ def test_nothing_is_timed_beside_a_build(taken, admitted):
 
 
 def test_another_job_s_builds_wait_behind_a_timing():
-    gate, order = Gate(OFFER), []
+    limiter, order = LoadLimiter(OFFER), []
 
     def task(claim):
-        with gate.holding(claim):
+        with limiter.holding(claim):
             order.append(claim)
 
     threads = [threading.Thread(target=task, args=(claim,)) for claim in ("whole", "slot")]
-    with gate.holding("slot"):
+    with limiter.holding("slot"):
         for count, thread in enumerate(threads, 1):
             thread.start()
-            wait_for(lambda count=count: len(gate._queue) == count)
+            wait_for(lambda count=count: len(limiter._queue) == count)
         assert order == []
     for thread in threads:
         thread.join()

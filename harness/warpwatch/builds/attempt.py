@@ -1,4 +1,4 @@
-"""One attempt at a build: the source's copy, the build commands, then the install."""
+"""One attempt at a build, which copies the source, runs the build commands and then installs the result."""
 
 import re
 import shutil
@@ -29,11 +29,11 @@ class Attempt:
     needs: Needs
     folder: Path
     environments: Environments | None
-    requirements: list[str]  # the cell's; afterwards, the wheel's too
+    requirements: list[str]  # the cell's pip requirements; the install adds those of the wheel
     is_installed: bool = False  # whether the project is imported from its environment, not from its source
 
     def make(self, cache: Path, tree: Path | None, prebuilt: Path | None) -> None:
-        """Raises BuildError if the commit does not build."""
+        """Builds in the kept `tree` or a new copy, or copies `prebuilt`, then installs. It may raise BuildError."""
         steps, own = self.steps, Place.inside(self.folder)
         own.products.mkdir(parents=True)
         steps.writable.append(self.folder)
@@ -83,7 +83,7 @@ class Attempt:
             return
         variables, has_tools = self._enter_with_tools(place, folder)
         if commands is None and has_tools:
-            # Against what is installed, which needs no network, and is the PyTorch that an extension will run with.
+            # Building against the installed packages needs no network, and uses the PyTorch that will run it.
             try:
                 steps.run_commands([f"{wheels.BUILD} --no-build-isolation"], place, variables)
                 return
@@ -93,7 +93,7 @@ class Attempt:
         steps.run_commands(commands or [wheels.BUILD], place, variables)
 
     def _enter_with_tools(self, place: Place, package: Path) -> tuple[dict[str, str], bool]:
-        """As under asv, the package's build requirements are there, if they can be had."""
+        """Does as `_enter`, with the package's build requirements too, and says whether those were installed."""
         assert self.environments is not None
         commands = "\n".join(self._commands())
         if self.steps.project.file.build_command is None or re.search(r"python|pip", commands):
@@ -125,7 +125,7 @@ class Attempt:
         self.is_installed = any(path.is_relative_to(site) for path in installed_files(place.environment))
 
     def _enter(self, place: Place, requirements: Sequence[str]) -> dict[str, str]:
-        """The variables of the place's environment, which has these requirements from now on."""
+        """Gives the place's Python environment these requirements, and returns the variables that activate it."""
         if not self.environments:
             return {}
         self.environments.create(place.environment, self.steps)

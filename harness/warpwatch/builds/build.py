@@ -24,7 +24,7 @@ class Build:
     compiler: str = ""
     image: str = ""
     folder: Path | None = None  # its entry in the cache
-    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # for the worker
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # the worker's environment
     python: str = ""  # the interpreter into which it was installed, if any
     uses: tuple[Path, ...] = ()  # other entries of the cache that its interpreter imports from
     binaries: Binaries | None = field(default=None, repr=False)  # of the products, and of what was installed
@@ -32,18 +32,18 @@ class Build:
 
     @property
     def products(self) -> Path:
-        """{build_cache_dir}"""
+        """The folder that holds the build's products, which commands know as {build_cache_dir}."""
         assert self.folder is not None, "only a finished build has products"
         return self.folder / "out"
 
     def is_identical_to(self, other: "Build") -> bool:
-        """Whether everything that the benchmarks can read is the same."""
+        """Says whether everything that the benchmarks can read is the same in both builds."""
         if self.binaries is None or other.binaries is None or self.surroundings != other.surroundings:
             return False
         return self.binaries.content_hash == other.binaries.content_hash
 
     def has_library_of(self, other: "Build", library: str, libraries: Collection[str]) -> bool:
-        """Whether a Kernel's library, and all that it could load, is the same. `libraries` are all the suite's."""
+        """Says whether both builds have the same `library` and all that it loads. `libraries` lists the suite's."""
         if self.is_identical_to(other):
             return True
         if self.surroundings != other.surroundings:

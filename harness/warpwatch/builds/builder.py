@@ -38,7 +38,7 @@ _UNDER_CONF_DIR = re.compile(r"""\{conf_dir\}/([^\s"';|&]+)""")  # inside a scri
 
 
 class Builder:
-    """For one cell of one project."""
+    """Makes the builds of one cell of one project."""
 
     def __init__(
         self, project: Project, cell: Cell, runtime: Runtime, toolchain: Callable[[], Toolchain], cache: Path
@@ -53,7 +53,7 @@ class Builder:
             self._toolchain, self._no_compiler = without_compiler(cell, runtime), str(error)
 
     def build(self, source: Source, starting: Callable[[], None]) -> Build:
-        """A failure is never cached: its cause may lie outside the source."""
+        """Returns the cached build, or makes it. A failure is not cached, as its cause may be outside the source."""
         about = {"compiler": self._toolchain.compiler, "image": self._runtime.image}
         build = Build(cell=self._cell, commit=source.commit, dirty=source.dirty, status="ok", **about)  # type: ignore[arg-type]
         if source.missing:
@@ -88,7 +88,7 @@ class Builder:
         return self._environments
 
     def _requirements(self, environments: Environments | None) -> list[str]:
-        """A Kernel needs NumPy, which another Python than ours may lack."""
+        """Returns the cell's pip requirements, with NumPy added if the suite needs it and its Python lacks it."""
         has_numpy = not environments or any(name.startswith("numpy-") for name in environments.python.packages)
         return [*self._asv.requirements, *(["numpy"] if "warpwatch" in self._suite and not has_numpy else [])]
 
@@ -98,7 +98,7 @@ class Builder:
 
     @cached_property
     def _recipe(self) -> list[object]:
-        """The project's own path counts, since a command may read {conf_dir} or any other file outside the source."""
+        """What a build depends on besides its source. That includes the project's path, as commands may read there."""
         file = self._project.file
         commands = [file.repo_subdir, file.build_command, file.install_command, self._asv.requirements]
         return [warpwatch.__version__, self._project.path, *commands, self._toolchain.identity]
@@ -173,7 +173,7 @@ class Builder:
 
 
 def _scripts_in_checkout(project: Project) -> list[object]:
-    """The content of each file that a command names under {conf_dir}. One script there can build every commit."""
+    """Returns a hash of each file that a command names under {conf_dir}, so that editing one renews the build."""
     commands = [*(project.file.build_command or ()), *(project.file.install_command or ())]
     words = (word for command in commands for word in shlex.split(command))
     names = (name for word in words for name in (word.partition("{conf_dir}/")[2], *_UNDER_CONF_DIR.findall(word)))
@@ -193,7 +193,7 @@ def _kept(folder: Path) -> dict[str, Any] | None:
 
 
 def _lfs_note(source: Path) -> str:
-    """Without git-lfs a checkout holds stand-ins, which matter only if the build reads them."""
+    """Returns a hint if the source holds a Git LFS pointer in place of a file, and otherwise ""."""
     if not any(b"filter=lfs" in path.read_bytes() for path in source.rglob(".gitattributes") if path.is_file()):
         return ""
     small = (path for path in files_under(source) if path.stat().st_size <= _LARGEST_POINTER)

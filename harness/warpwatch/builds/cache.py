@@ -16,7 +16,7 @@ _KEPT = ("builds", "environments", "trees")
 
 @contextmanager
 def using_cache(cache: Path, limit: int) -> Iterator[None]:
-    """The last user to leave does the tidying, so nothing is removed under a running job."""
+    """Marks the cache as in use. The last job to leave trims it to `limit` bytes, so no running job loses a build."""
     try:
         for name in (*_KEPT, "scratch"):
             (cache / name).mkdir(parents=True, exist_ok=True)

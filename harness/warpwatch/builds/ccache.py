@@ -21,7 +21,7 @@ exec ccache "$0" "$@"
 
 
 def use_ccache(steps: Steps, root: Path, cache: Path) -> None:
-    """`root` holds the source and the products, and is left out of ccache's keys, so that commits share entries."""
+    """Makes the steps compile through ccache. Paths under `root` are hashed as relative, so commits share entries."""
     if steps.runtime.run(Command(["ccache", "--version"], Path("/"), steps.cell.env), _PROBE_SECONDS).exit_code:
         place = "in the image" if steps.cell.image else "on this machine"
         raise CellUnavailableError(f"no ccache {place}: install it, or remove warpwatch.ccache")

@@ -43,7 +43,7 @@ def cmake_variables(cell: Cell, toolchain: Mapping[str, str]) -> dict[str, str]:
 
 
 def cmake_refusal(cell: Cell, log: str) -> str:
-    """Words for a failed build that is not the commit's fault; else nothing."""
+    """Returns the reason if the log shows that CMake cannot use this cell, whatever the commit, and otherwise ""."""
     if "CMake Error" not in log:
         return ""
     errors = log[log.index("CMake Error") :]
@@ -65,7 +65,7 @@ def cmake_refusal(cell: Cell, log: str) -> str:
 
 
 def wrong_architecture(cell: Cell, log: str, binaries: Binaries) -> str:
-    """A project that sets its own architectures overrides the cell's."""
+    """Returns the reason if a CMake project compiled only for architectures other than the cell's, and otherwise ""."""
     built = sorted({kernel.arch.partition(":")[0] for kernel in binaries.kernels})
     wanted = cell.arch.partition(":")[0]
     if "-- Configuring done" not in log or not built or cell.backend not in _BACKENDS.values():

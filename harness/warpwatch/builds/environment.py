@@ -1,4 +1,4 @@
-"""Each build's own Python environment. It lies over shared requirements, and those over what is already installed."""
+"""Gives each build a Python environment, layered over shared requirements and then over the installed packages."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ from warpwatch.project.commands import Step
 from warpwatch.runtime.commands import Command, Runtime
 from warpwatch.runtime.logs import first_error
 
-# Read last, so that what a build installs comes first.
+# This file's name sorts last, so that what a build installs is found before what the file links to.
 LINKS = "zz-warpwatch.pth"
 PIP_VARIABLES = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_USER": "0", "PIP_ROOT_USER_ACTION": "ignore"}
 _PROBE_SECONDS = 120
@@ -37,7 +37,7 @@ class Interpreter:
 
 
 def find_interpreter(runtime: Runtime, wanted: str, working_trees: Sequence[Path]) -> Interpreter:
-    """`wanted` is a version, a program, or empty for the runtime's own."""
+    """Finds and describes a Python. `wanted` is a version, a program, or "" for the runtime's own."""
 
     def described(program: str) -> Interpreter:
         argv = [program, interpreter.__file__, "describe", *map(str, working_trees)]
@@ -59,7 +59,7 @@ def site_of(environment: Path) -> Path:
 
 
 class Environments:
-    """Those of one interpreter."""
+    """Creates and links the Python environments of one interpreter."""
 
     def __init__(self, python: Interpreter, cache: Path) -> None:
         self.python, self._cache = python, cache
@@ -99,7 +99,7 @@ class Environments:
         return {"PATH": os.pathsep.join([*map(str, programs), *inherited]), "VIRTUAL_ENV": str(folder)}
 
     def shared(self, requirements: Sequence[str], steps: Steps) -> Path | None:
-        """Made once for all builds. pip fetches only what the interpreter lacks."""
+        """Returns the environment with these requirements that all builds share. pip adds only what is missing."""
         if not requirements:
             return None
         beneath = [self.python.executable, self.python.paths, self.python.packages, steps.runtime.image]
@@ -127,5 +127,5 @@ class Environments:
 
 
 def _path_line(folder: Path | str) -> str:
-    """As code, since Python reads a .pth file in the locale's encoding."""
+    """Returns a .pth line that adds the folder. It is ASCII code, since Python reads .pth files by the locale."""
     return f"import sys; {str(folder)!a} in sys.path or sys.path.append({str(folder)!a})"

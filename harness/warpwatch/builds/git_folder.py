@@ -1,4 +1,4 @@
-"""A .git for a build that asks which commit it is. It borrows the repository's objects, and writes none there."""
+"""Makes a .git for a build that asks which commit it is. It reads the repository's objects, and writes none there."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from warpwatch.project.git import GitError, git
 
 
 def add_git_folder(folder: Path, repository: Path, commit: str) -> Path:
-    """Returns the borrowed folder, which the build must be able to read."""
+    """Adds a .git at `commit` to the folder, and returns the objects folder that the build must be able to read."""
     common = (repository / os.fsdecode(git(repository, "rev-parse", "--git-common-dir")).removesuffix("\n")).resolve()
     hashing = git(repository, "rev-parse", "--show-object-format").decode().strip()
     own = folder / ".git"

@@ -1,4 +1,4 @@
-"""A script for a cell's own Python, which may be another than ours: describes it, or makes an environment of it."""
+"""A script that a cell's own Python runs, to describe itself or to create a virtual environment."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def describe(working_trees: list[str]) -> dict[str, object]:
-    """What is installed, less whatever leads into a working tree: a commit must import its own source."""
+    """Describes this Python and its packages, leaving out paths into a working tree, which a commit must not use."""
 
     def is_source(entry: Path) -> bool:
         installed = entry.is_relative_to(standard) or any(entry.glob("*.dist-info"))

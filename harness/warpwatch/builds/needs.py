@@ -1,4 +1,4 @@
-"""What a build and a suite ask for, judged from their text. A doubt counts as a need."""
+"""Works out from their text what a build and a suite need, such as git or Python. In doubt, they need it."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _MODULE_SUFFIXES = (".py", ".so", ".pyx")
 @dataclass(frozen=True)
 class Needs:
     git: bool  # the build asks which commit it is
-    python: bool  # an environment of its own
+    python: bool  # the build needs a Python environment of its own
     import_roots: tuple[str, ...]  # the folders of the source from which the suite imports
     source: bool  # the suite reads the build's copy of the source
     commit: bool  # the suite asks which commit it measures

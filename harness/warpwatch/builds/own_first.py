@@ -25,7 +25,7 @@ def install(own: list[str], beneath: list[str]) -> None:
     usual = site.getsitepackages
 
     def with_those_beneath(*prefixes: Any, **named: Any) -> list[str]:
-        """CuPy looks here for the CUDA libraries that pip installed. Python's own start-up passes an argument."""
+        """Adds the folders beneath, where CuPy finds CUDA's libraries, unless given arguments as at start-up."""
         return usual(*prefixes, **named) + ([] if prefixes or named else beneath)
 
     site.getsitepackages = with_those_beneath

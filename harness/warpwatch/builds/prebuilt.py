@@ -1,4 +1,4 @@
-"""A folder that something else has built, in place of a build."""
+"""Finds a folder of products that were built elsewhere, to use in place of a build."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from warpwatch.project.source import Source
 
 
 def prebuilt_folder(project: Project, cell: Cell, source: Source) -> Path | None:
-    """A path with {commit} stands for commits, and one without it for the working tree."""
+    """Returns the source's prebuilt folder, if any. A path without {commit} applies only to the working tree."""
     pattern = project.settings.prebuilt
     if not pattern:
         return None
@@ -26,5 +26,5 @@ def prebuilt_folder(project: Project, cell: Cell, source: Source) -> Path | None
 
 
 def listing(folder: Path) -> list[tuple[str, int, int]]:
-    """Changes whenever the folder is built again."""
+    """Returns each file's path, size and time of change, so the result differs whenever the folder is rebuilt."""
     return [(str(path), path.stat().st_size, path.stat().st_ctime_ns) for path in files_under(folder)]

@@ -85,7 +85,7 @@ class Steps:
             raise BuildError(said or f"{step.argv[0]} exited with status {done.exit_code}")
 
     def the_wheel(self, place: Place) -> Path:
-        """`pip wheel` leaves those of the project's dependencies too."""
+        """Returns the project's own wheel among the products, where `pip wheel` also leaves its dependencies'."""
         wheels = sorted(place.products.glob("*.whl"))
         name = self.project.file.project.lower().replace("-", "_").replace(".", "_")
         ours = wheels if len(wheels) == 1 else [path for path in wheels if path.name.lower().startswith(f"{name}-")]
@@ -96,7 +96,7 @@ class Steps:
 
 
 def _without_wrappers(output: str) -> str:
-    """pip's first error says only that there is another, and CMake gives its cause on the lines that follow."""
+    """Rewrites pip's and CMake's errors in the output, so that the first error line gives the real cause."""
     output = output.replace("error: subprocess-exited-with-error", "")
     before, heading, rest = output.partition("CMake Error")
     return before + heading + " ".join(rest.partition("\n\n")[0].split()) + "\n" + rest

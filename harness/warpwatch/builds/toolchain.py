@@ -29,13 +29,13 @@ _PROBE_SECONDS = 120
 
 
 class NoCompilerError(CellUnavailableError):
-    """Python kernels and prebuilt folders can do without."""
+    """The cell's compiler is missing. Python kernels and prebuilt folders can still be measured."""
 
 
 @dataclass(frozen=True)
 class Toolchain:
     compiler: str  # its name and version, for people
-    identity: str  # changes whenever a build could
+    identity: str  # a hash that changes whenever the toolchain could produce a different build
     variables: Mapping[str, str]
     readable: tuple[Path, ...] = ()
 
@@ -48,7 +48,7 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
         )
     program = _program(cell)
     variables = _cell_variables(cell)
-    # Without these two, hipcc calls nvcc or looks for a GPU.
+    # Without an architecture and HIP_PLATFORM, hipcc looks for a GPU or calls nvcc.
     probe = [program, "--version", *(["--offload-arch=gfx906"] if cell.backend == "rocm" else [])]
     variables |= {"HIP_PLATFORM": "amd"} if cell.backend == "rocm" else {}
     done = runtime.run(Command(probe, Path("/"), {**variables, **cell.env}), _PROBE_SECONDS)
@@ -82,7 +82,7 @@ def without_compiler(cell: Cell, runtime: Runtime) -> Toolchain:
 
 
 def cannot_target(cell: Cell, compiler: str, log: str) -> str:
-    """Words for a failed build that is the toolchain's fault and not the commit's; else nothing."""
+    """Returns the reason if the log shows that the compiler cannot target the cell's architecture, and otherwise ""."""
     arch = re.escape(cell.arch.removeprefix("sm_"))
     if re.search(rf"cannot find ROCm device library( for {arch}|;)", log):
         return (
@@ -97,7 +97,7 @@ def cannot_target(cell: Cell, compiler: str, log: str) -> str:
 
 
 def write_script(name: str, words: Sequence[str], cache: Path) -> Path:
-    """A program that runs the words and its own arguments: $GPUCXX has to be one word."""
+    """Writes a script that runs `words` and then its own arguments, because $GPUCXX has to be a single word."""
     text = f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'
     script = cache / "compilers" / hashlib.sha256(text.encode()).hexdigest()[:16] / name
     if not script.exists():

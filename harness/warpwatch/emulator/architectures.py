@@ -21,7 +21,7 @@ class Architecture:
         return self.name.startswith("gfx")
 
     def runtime_macros(self) -> dict[str, object]:
-        """What every source file sees, host-only ones too."""
+        """Returns the macros that every source file sees, including files with only host code."""
         macros: dict[str, object] = {
             "__WARPWATCH_EMULATOR__": 1,
             "WARPWATCH_EMULATED_NAME": f'"{self.name}"',
@@ -37,7 +37,7 @@ class Architecture:
         return macros
 
     def device_macros(self) -> dict[str, object]:
-        """What the vendor's compiler defines while it compiles device code."""
+        """Returns the macros that the vendor's compiler defines while it compiles device code."""
         if not self.is_amd:
             return {
                 "__CUDACC__": 1,

@@ -91,7 +91,7 @@ def parse(arguments: list[str]) -> Command:
 
 
 def _architecture(name: str | None) -> Architecture:
-    """Without a name any architecture will do, because only --version and --help go on."""
+    """Returns the named architecture. With no name it returns any, since only --version and --help then succeed."""
     if name is None:
         return ARCHITECTURES["sm_80"]
     plain = re.sub(r"(?<=^sm_\d\d)a$|(?<=^sm_\d\d\d)[af]$|:.*", "", name)
@@ -127,7 +127,7 @@ def _value(flag: str, words: Iterator[str]) -> str:
 
 
 def _host_words(words: Iterator[str]) -> Iterator[str]:
-    """The same command in the host compiler's spelling, less the flags that only steer device code generation."""
+    """Yields the command in the host compiler's spelling, without the flags that only affect device code."""
     for word in words:
         flag, equals, attached = word.partition("=")
         flag = _NVCC_LONG_NAMES.get(flag, flag)

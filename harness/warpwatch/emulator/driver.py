@@ -123,7 +123,7 @@ def _preprocessing(command: Command, compiler: HostCompiler, source: Source) -> 
 
 
 def _dependency_defaults(command: Command, source: Source) -> list[str]:
-    """The file and target that -MD would choose, had the preprocessor been told the final output."""
+    """Returns the -MF and -MQ flags that -MD would imply, had the preprocessor been told the final output."""
     given = {flag[:4] if flag == "-MMD" else flag[:3] for flag in command.preprocessor_flags}
     if not given & {"-MD", "-MMD"}:
         return []

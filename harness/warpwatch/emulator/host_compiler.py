@@ -32,13 +32,13 @@ class HostCompiler:
         return "clang" in self.version
 
     def default_flags(self) -> list[str]:
-        """Flags that the user's own may override."""
+        """Returns the flags that come before the user's, which may therefore override them."""
         # Line tables let a fault name its source line; they leave out the folder so that builds are reproducible.
         flags = ["-std=gnu++17", "-O1", "-fPIC", "-g1", f"-fdebug-prefix-map={Path.cwd()}=."]
         return [*flags, "-fno-math-errno", "-ffp-contract=off"]
 
     def required_flags(self) -> list[str]:
-        """Flags that come after the user's."""
+        """Returns the flags that emulation depends on, which come after the user's so that they always apply."""
         flags = [
             "-fno-strict-aliasing",  # Kernels read floats as float4 all the time.
             "-fsanitize=alignment",  # The emulator's runtime supplies the handler.

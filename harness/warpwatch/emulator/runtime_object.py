@@ -13,7 +13,7 @@ _FLAGS = ["-std=gnu++17", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-al
 
 
 def runtime_object(compiler: HostCompiler, extra_flags: list[str], scratch: Path) -> Path:
-    """The object file to link in. Where the cache cannot be written, it is compiled into `scratch`."""
+    """Returns the runtime's object file, from the cache or, if that cannot be written, compiled into `scratch`."""
     flags = [*_FLAGS, *extra_flags]
     digest = hashlib.sha256(repr((compiler, flags, os.uname().machine)).encode())
     for path in (*sorted(_RUNTIME_FOLDER.iterdir()), INCLUDE_FOLDER / "warpwatch_emulator" / "abi.h"):

@@ -1,1 +1,1 @@
-"""The Executor on many hosts, through Dask. `executor` is the client's side, and `agent` a host's."""
+"""Builds and measures on many hosts through Dask. `executor` is the client's side, and `agent` is a host's."""

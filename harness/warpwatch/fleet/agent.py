@@ -1,4 +1,4 @@
-"""`warpwatch agent`: a Dask worker that keeps a host_job for each job that uses this host."""
+"""`warpwatch agent`: a Dask worker that keeps a HostJob for each job that uses this host."""
 
 import asyncio
 import logging
@@ -20,15 +20,15 @@ from distributed.core import Status
 from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.fleet.calls import NAME, HostLeftError
 from warpwatch.fleet.connection import LOOPBACK, Connection, is_loopback
-from warpwatch.fleet.host_job import Gate, HostJob
+from warpwatch.fleet.host_job import HostJob, LoadLimiter
 from warpwatch.fleet.offer import Offer
 from warpwatch.measure.progress import Progress
 from warpwatch.runtime.secrets import redact
 
 _POLL_SECONDS = 0.2
-_TELL_SECONDS = 30.0
-_SILENCE_OF_A_DEAD_HOST = "60s"
-# The gate decides what runs, so Dask only needs a thread for everything that may wait there.
+_EVENT_SECONDS = 30.0
+_HEARTBEAT_TIMEOUT = "60s"
+# The LoadLimiter decides what runs, so Dask only needs a thread for each task that may wait there.
 _THREADS = 256
 _SETTINGS = {
     "distributed.scheduler.http.routes": [],
@@ -42,14 +42,14 @@ _SETTINGS = {
 class Agent:
     def __init__(self, offer: Offer, host_job_type: type[HostJob] = HostJob) -> None:
         self.offer, self._host_job_type = offer, host_job_type
-        self._gate = Gate(offer)
+        self._limiter = LoadLimiter(offer)
         self._jobs: dict[str, HostJob] = {}
         self._calls: Counter[str] = Counter()
         self._lock = threading.Lock()
         self._is_leaving = False
 
     async def work(self, connection: Connection, host: str | None, stop: asyncio.Event, progress: Progress) -> None:
-        """Until `stop` is set, or the scheduler goes. With no `host`, it listens where the scheduler is reached."""
+        """Joins the fleet, and works until `stop` is set or the scheduler goes. `host` is the address to listen on."""
         self._loop = asyncio.get_running_loop()
         with tempfile.TemporaryDirectory(prefix="warpwatch-agent-") as folder:
             self._worker = worker = Worker(
@@ -85,7 +85,7 @@ class Agent:
         progress(f"{self.offer.name} has left" + ("" if stop.is_set() else ", having lost the scheduler"))
 
     def perform(self, identity: str, job: str, payload: bytes) -> bytes:
-        """Runs in one of Dask's threads. An error is returned, for the client to raise."""
+        """Runs a client's call in one of Dask's threads, and returns its pickled result or error."""
         with self._lock:
             self._calls[job] += 1
         outcome: tuple[Any, Exception | None]
@@ -109,7 +109,7 @@ class Agent:
             if self._is_leaving or identity != self.offer.identity:
                 raise HostLeftError
             if method == "open":
-                self._jobs[job] = self._host_job_type(self._gate, partial(self._tell, job), *arguments)
+                self._jobs[job] = self._host_job_type(self._limiter, partial(self._send_event, job), *arguments)
                 return None
             if (host_job := self._jobs.get(job)) is None:
                 raise HostLeftError
@@ -120,7 +120,7 @@ class Agent:
                 raise HostLeftError
 
     async def _end(self, jobs: list[str]) -> None:
-        """Interrupts their tasks, and clears up after each job whose tasks have returned."""
+        """Interrupts the tasks of these jobs, and cleans up after each job whose tasks have all returned."""
         for job in jobs:
             host_job = self._jobs[job]
             with self._lock:
@@ -132,19 +132,19 @@ class Agent:
             with suppress(OSError):  # what cannot be tidied now is tidied after the next job
                 await asyncio.to_thread(host_job.close)
 
-    def _tell(self, job: str, message: Mapping[str, str]) -> None:
+    def _send_event(self, job: str, message: Mapping[str, str]) -> None:
         event = {**message, "job": job, "host": self.offer.name}
         asyncio.run_coroutine_threadsafe(self._publish(event), self._loop).result()
 
     async def _publish(self, event: Mapping[str, str]) -> None:
-        """By a call, since the worker's own log_event returns before the scheduler has heard."""
+        """Sends an event to the clients. Unlike the worker's own log_event, it waits until the scheduler has it."""
         if self._worker.status == Status.running:
             with suppress(OSError, RuntimeError):  # with no scheduler, there is nobody to tell
-                await asyncio.wait_for(self._worker.scheduler.log_event(topic=NAME, msg=event), _TELL_SECONDS)
+                await asyncio.wait_for(self._worker.scheduler.log_event(topic=NAME, msg=event), _EVENT_SECONDS)
 
 
 def run_agent(connection: Connection, offer: Offer, progress: Progress, *, serve: bool, host: str | None) -> None:
-    """`serve` starts the scheduler too."""
+    """Runs an agent until a signal stops it or its scheduler goes. With `serve`, it starts the scheduler too."""
     if host:
         connection.check_host(host)
     if _is_wildcard(connection.host) or _is_wildcard(host or ""):
@@ -172,7 +172,7 @@ def run_agent(connection: Connection, offer: Offer, progress: Progress, *, serve
 
 
 def configure_dask() -> None:
-    """Dask's log is silenced, because it tells of each lost host in tracebacks, and we do in words."""
+    """Applies our Dask settings and silences its log, which would repeat our news of a lost host as tracebacks."""
     dask.config.set(_SETTINGS)
     for name in list(logging.root.manager.loggerDict):
         if name.partition(".")[0] in ("distributed", "tornado"):
@@ -188,7 +188,7 @@ async def _start_scheduler(connection: Connection) -> Scheduler:
         security=connection.security(),
         dashboard=False,
         dashboard_address=f"{LOOPBACK}:0",
-        worker_ttl=_SILENCE_OF_A_DEAD_HOST,  # type: ignore[arg-type]
+        worker_ttl=_HEARTBEAT_TIMEOUT,  # type: ignore[arg-type]
     )
     try:
         await scheduler

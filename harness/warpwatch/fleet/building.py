@@ -1,4 +1,4 @@
-"""Finds each build a host with its toolchain, and another if that one dies."""
+"""Sends each build to a host that has its toolchain, and to another host if that one dies."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -28,7 +28,7 @@ class Order:
 
     cell: Cell
     source: Source
-    is_awaited: bool = False  # by a measurement; the others are built ahead
+    is_awaited: bool = False  # a measurement is waiting for it, so it goes before those that are built ahead
     made: Made | None = None
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -42,7 +42,7 @@ class Building:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def fulfil(self, order: Order) -> Made:
-        """Builds again what has been lost with its host."""
+        """Returns the order's build, making it first if it does not exist yet or was lost with its host."""
         async with order.lock:
             if order.made is None or not self._transfers.has(order.made):
                 order.made = await self._build(order)
@@ -85,7 +85,7 @@ class Building:
                 return Made(unbuilt(cell, order.source, "skipped", str(error)))
             if made.build.status == "skipped":
                 refusals[host] = made.build.reason
-            # If no host could be asked beforehand, the first build settles it.
+            # If no host could be asked beforehand, the first build decides which compiler the job uses.
             elif (
                 wanted := self._compilers.setdefault(_compiler_key(cell), made.build.compiler)
             ) != made.build.compiler:
@@ -96,7 +96,7 @@ class Building:
         return Made(unbuilt(cell, order.source, "build-failed", f"given up: {' and '.join(killed)} died building it"))
 
     async def _choose_compiler(self, cell: Cell) -> None:
-        """Two builds differ by their source alone only if one compiler makes both: the first host's, by name."""
+        """Chooses one compiler for all of the cell's builds: that of the first host, by name, that has one."""
         if cell.image:
             return  # the image decides
         name = _compiler_key(cell)
@@ -111,12 +111,12 @@ class Building:
 
 
 def _compiler_key(cell: Cell) -> str:
-    """Equal for cells that find the same compiler on a host."""
+    """Returns a key that is equal for cells that would find the same compiler on a host."""
     return repr((cell.backend, cell.compiler, cell.image, cell.env))
 
 
 def _builders(cell: Cell, hosts: list[Host], refusals: Mapping[Host, str]) -> list[Host]:
-    """For choice, those whose builds a host with the cell's device can run."""
+    """Returns the hosts that can build the cell, preferring those whose builds can run where its device is."""
     able = [host for host in hosts if host.offer.slots and host not in refusals]
     timers = {(h.offer.machine, h.offer.libc, h.offer.cpu): h.offer for h in hosts if h.offer.device(cell)}.values()
     return [host for host in able if any(timer.runs_builds_of(host.offer, cell) for timer in timers)] or able

@@ -1,10 +1,10 @@
-"""The one function that Dask runs. A scheduler imports it, so it needs nothing else of ours."""
+"""The one function that Dask runs. The scheduler imports this module, so it imports nothing else of Warpwatch."""
 
 from typing import Any
 
 from distributed import get_worker
 
-NAME = "warpwatch"  # of the offer, the worker's extension and the topic of events
+NAME = "warpwatch"  # Dask's key for our offer, our worker extension and our events
 
 
 class HostLeftError(Exception):
@@ -12,6 +12,6 @@ class HostLeftError(Exception):
 
 
 def perform(identity: str, job: str, payload: bytes) -> bytes:
-    """Arguments and results are pickled by us, so that Dask does not take them apart looking for its own objects."""
+    """Passes a call to this worker's agent. It stays pickled, so that Dask does not search it for its own objects."""
     agent: Any = get_worker().extensions[NAME]
     return bytes(agent.perform(identity, job, payload))

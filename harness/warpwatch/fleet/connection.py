@@ -62,7 +62,7 @@ class Connection:
 
     @property
     def timeout(self) -> float:
-        """For reaching the scheduler, which takes a moment even with --wait 0."""
+        """The seconds allowed for reaching the scheduler, which takes a moment even with --wait 0."""
         return max(self.wait, 3.0)
 
     def check_host(self, host: str) -> None:
@@ -115,7 +115,7 @@ class Connection:
 
 
 def is_loopback(host: str) -> bool:
-    """No name is looked up: what it stands for could change before it is used."""
+    """Says whether the host is a loopback address. Names are not resolved, since the answer could change later."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -31,9 +31,9 @@ _Value = TypeVar("_Value")
 
 
 class FleetExecutor:
-    """A build starts when it is asked for, so asking early builds ahead. Those that a measurement awaits go first."""
+    """Runs a job on a fleet. Builds start as soon as they are requested, those that a measurement awaits first."""
 
-    builds_ahead = 7  # the candidates of the next three halvings
+    builds_ahead = 7  # enough for every commit that a bisection could choose in its next three steps
     builds_delay_timing = False
 
     def __init__(self, project: Project, connection: Connection, progress: Progress = silent) -> None:

@@ -1,4 +1,4 @@
-"""One job's place on one host. The client calls these methods, and they call the same Machine as a local job does."""
+"""One job's state on one host. The client calls its methods, which use the same Machine as a local job does."""
 
 import os
 import tempfile
@@ -29,8 +29,8 @@ from warpwatch.records import Status
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.worker.protocol import CaseError, CaseInfo
 
-# Returns once the scheduler has the message.
-Tell = Callable[[Mapping[str, str]], None]
+# Sends an event to the client, and returns once the scheduler has it.
+SendEvent = Callable[[Mapping[str, str]], None]
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Attempt:
     given_up: Mapping[str, tuple[Status, str]]  # cases that are not to be run, with their status and reason
 
 
-class Gate:
-    """Keeps the host's Load among all its jobs, whose clients do not know of each other. First come, first served."""
+class LoadLimiter:
+    """Admits the tasks of all jobs on this host in order of arrival, as far as the host's Load allows."""
 
     def __init__(self, offer: Offer) -> None:
         self._load = Load(offer)
@@ -68,7 +68,7 @@ class Gate:
 
 
 class ReportingMachine(Machine):
-    """Lets the thread that measures hear of each case before it starts."""
+    """A Machine that calls the measuring thread's `before_case` before each case starts."""
 
     def __init__(self, project: Project, progress: Progress) -> None:
         super().__init__(project, progress)
@@ -80,15 +80,15 @@ class ReportingMachine(Machine):
         return supervisor
 
     def interrupt_programs(self) -> None:
-        """Leaves containers alone, which can only be stopped for every job in the process at once."""
+        """Kills this job's local programs but not its containers, which can only be stopped for all jobs at once."""
         self._local.close()
 
 
 class HostJob:
     machine_type = ReportingMachine
 
-    def __init__(self, gate: Gate, tell: Tell, cache_size: int) -> None:
-        self._gate, self._tell = gate, tell
+    def __init__(self, limiter: LoadLimiter, send_event: SendEvent, cache_size: int) -> None:
+        self._limiter, self._send_event = limiter, send_event
         self._exit = ExitStack()
         self._exit.enter_context(using_cache(cache_folder(), cache_size))
         self._blobs = Blobs(Path(tempfile.mkdtemp(dir=cache_folder() / "scratch")))
@@ -113,7 +113,7 @@ class HostJob:
         return self._blobs.piece(blob, offset)
 
     def folder_of(self, listing: Source) -> Path:
-        """An entry of the cache, because a build's key holds the project's path, which must outlast the job."""
+        """Writes the listed files into the cache and returns their folder, whose path must be the same in every job."""
         folder = cache_folder() / "builds" / f"files-{listing.digest[:24]}"
         with FileLock(f"{folder}.lock"):
             if not (folder / MARKER).exists():
@@ -124,7 +124,7 @@ class HostJob:
         return folder / "files"
 
     def add_history(self, listing: Source) -> None:
-        """Each file appears whole, since builds may be reading the repository."""
+        """Adds the listed files to the job's git repository, each atomically, since builds may be reading it."""
         for file in listing.files:
             (target := self._repository / file.path).parent.mkdir(parents=True, exist_ok=True)
             os.link(self._blobs.folder / file.blob, staged := self._blobs.folder / "staged")
@@ -132,14 +132,14 @@ class HostJob:
             staged.unlink(missing_ok=True)  # a rename onto the same file leaves both names
 
     def start(self, project: Project, settings: Source, suite: Source, suite_name: str) -> None:
-        """`project` comes with the client's paths."""
+        """Starts the job's Machine, with the project's paths changed from the client's to this host's copies."""
         file = project.file.model_copy(update={"benchmark_dir": str(self.folder_of(suite) / suite_name)})
         project = replace(project, path=self.folder_of(settings) / project.path.name, file=file)
-        machine = self.machine_type(project, lambda message: self._tell({"progress": message}))
+        machine = self.machine_type(project, lambda message: self._send_event({"progress": message}))
         self._started = self._exit.enter_context(machine)
 
     def compiler(self, cell: Cell) -> str | CellUnavailableError:
-        """It does not wait its turn: every build of the toolchain waits for this answer."""
+        """Returns the name and version of the cell's compiler. It skips the queue, since builds wait for the answer."""
         try:
             return self._machine.toolchain(cell).compiler
         except CellUnavailableError as error:
@@ -148,7 +148,7 @@ class HostJob:
     def build(
         self, claim: Claim, cell: Cell, listing: Source, compiler: str | None, may_move: bool
     ) -> tuple[Build, bool]:
-        """The build, and whether it can move. `compiler` is the one that the job's other builds have."""
+        """Returns the build and whether it can move to another host. It is skipped if this host lacks `compiler`."""
         with self._holding(claim):
             with suppress(CellUnavailableError):  # the builder knows whether it needs a compiler at all
                 if compiler is not None and (ours := self._machine.toolchain(cell).compiler) != compiler:
@@ -160,7 +160,7 @@ class HostJob:
             return build, can_move
 
     def archive_of(self, build: Build) -> tuple[str, int]:
-        """Its name among the blobs, and its size."""
+        """Packs the build if that has not been done, and returns the archive's blob name and size."""
         if build.folder not in self._archives:
             with self._holding("slot"):
                 self._pack(build)
@@ -175,7 +175,7 @@ class HostJob:
         return folder
 
     def measure(self, attempt: Attempt, builds: Sequence[Build], request: Request) -> list[Row]:
-        """One build is measured, and two are compared. The rows travel together, so that a retry repeats none."""
+        """Measures one build or compares two, and returns all the rows at once, so that a retry repeats none."""
         told = ""
 
         def before_case(info: CaseInfo) -> None:
@@ -186,7 +186,7 @@ class HostJob:
                 raise CaseError(*attempt.given_up[info.name])
             if told != info.name:
                 told = info.name
-                self._tell({"attempt": attempt.name, "case": info.name})
+                self._send_event({"attempt": attempt.name, "case": info.name})
 
         with self._holding(attempt.claim):
             self._machine.thread.before_case = before_case
@@ -204,7 +204,7 @@ class HostJob:
 
     @contextmanager
     def _holding(self, claim: Claim) -> Iterator[None]:
-        with self._gate.holding(claim):
+        with self._limiter.holding(claim):
             if self.is_ending:
                 raise HostLeftError
             yield

@@ -1,4 +1,4 @@
-"""Files on their way to a host: a listing, and contents named by their hashes, so that each travels once."""
+"""Describes files for sending as a listing of paths and content hashes, so that each content is sent only once."""
 
 import hashlib
 import os
@@ -27,7 +27,7 @@ class Piece:
 
 
 class Blobs:
-    """A folder of contents, at either end."""
+    """A folder of file contents, each named by its hash. The client and each host have one."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -35,7 +35,7 @@ class Blobs:
         self._lock = threading.Lock()
 
     def keep(self, source: Source) -> Source:
-        """Takes in the files as a checkout writes them, and returns a listing that refers to nothing here."""
+        """Stores the files as a checkout would write them, and returns a listing of them with no local paths."""
         filters = hash(tuple(file.blob for file in source.files if file.name == ATTRIBUTES))
         with self._lock:
             if fresh := [file for file in source.files if (file.path, file.blob, filters) not in self._held]:
@@ -70,7 +70,7 @@ class Blobs:
                 file.write(piece.content)
 
     def source(self, listing: Source) -> Source:
-        """The listing, backed by what was received."""
+        """Returns the listing as a Source that reads its files from the blobs that were received."""
 
         def backed(file: SourceFile) -> SourceFile:
             origin = self.folder / file.blob
@@ -88,7 +88,7 @@ class Blobs:
 
 
 def settings_files(project: Project) -> Source:
-    """The project file, and if a command reads {conf_dir}, what git would commit from there."""
+    """Lists the project file and, if a command reads {conf_dir}, the files there that git does not ignore."""
     file, names = project.file, {project.path.name}
     commands = [
         *(file.build_command or ()),
@@ -109,13 +109,13 @@ def settings_files(project: Project) -> Source:
 
 
 def suite_files(project: Project) -> Source:
-    """Under the folder's own name, which is the package's. Links are followed."""
+    """Lists the suite's files, following links. Paths start with the suite's folder, which names its package."""
     paths = _walk(project.suite, _generated(project))
     return _listing(project.suite.parent, (str(path.relative_to(project.suite.parent)) for path in paths))
 
 
 def image_files(image: Image) -> Source:
-    """recipe/ holds the Dockerfile, and context/ what the engine would be sent."""
+    """Lists an image's Dockerfile under recipe/, and its build context under context/."""
     from docker.utils.build import exclude_paths
 
     from warpwatch.runtime.containers.recipe import Recipe
@@ -138,7 +138,7 @@ def image_files(image: Image) -> Source:
 
 
 def history_files(repository: Path, commit: str, copy: Path) -> Source:
-    """A bare repository with the tags and the commit's history, and none of the user's settings. `copy` grows."""
+    """Fetches the tags and the commit's history into the bare repository `copy`, and lists that one's files."""
     if not copy.exists():
         git(copy.parent, "init", "--quiet", "--bare", "--template=", str(copy))
     in_one_pack = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")

@@ -1,4 +1,4 @@
-"""A finished build on its way from the host that made it to the host that measures it."""
+"""Packs and unpacks a finished build, to move it from the host that made it to the host that measures it."""
 
 import os
 import tarfile
@@ -13,14 +13,14 @@ from warpwatch.builds.build import Build
 
 
 def can_move(build: Build) -> bool:
-    """Not if it has a Python environment, or a link, script or library that names its own folder."""
+    """Says whether the build works in another folder: it has no Python environment, and nothing names its own path."""
     if build.python or build.folder is None:
         return False
     return not any(_names_folder(path, str(build.folder)) for path in build.products.rglob("*"))
 
 
 def pack(build: Build, archive: Path) -> None:
-    """With its source, which a benchmark may read through ASV_BUILD_DIR."""
+    """Writes the build to an archive, together with its source, which a benchmark may read through ASV_BUILD_DIR."""
 
     def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""  # or root would give the files away

@@ -13,7 +13,7 @@ from warpwatch.measure.rows import cpu_model
 from warpwatch.project.cell import Cell
 from warpwatch.runtime.gpus import Gpu, find_gpus
 
-# slot: a build or an emulated check. gpu: a timing on a device. whole: the host to itself.
+# What a task takes of a host: a slot to build or emulate, a GPU to time on, or the whole host.
 Claim = Literal["slot", "gpu", "whole"]
 
 
@@ -25,7 +25,7 @@ class Offer:
     machine: str = field(default_factory=platform.machine)
     libc: str = field(default_factory=lambda: platform.libc_ver()[1])
     cpu: str = field(default_factory=cpu_model)
-    # Tells an agent from an earlier one at the same address.
+    # Distinguishes this agent from an earlier one at the same address.
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
@@ -33,7 +33,7 @@ class Offer:
         return cls(name=name, slots=len(os.sched_getaffinity(0)) if slots is None else slots, gpus=tuple(find_gpus()))
 
     def advertisement(self) -> dict[str, str]:
-        """Every release can read the version; the rest is read only by its own."""
+        """Returns the offer as it is sent to clients, with a version that any release can read before the rest."""
         return {"version": warpwatch.__version__, "offer": json.dumps(asdict(self))}
 
     @classmethod
@@ -46,20 +46,20 @@ class Offer:
         return ", ".join([f"{self.slots} build slot(s)", *([f"{n} × {gpu}" for gpu, n in gpus.items()] or ["no GPU"])])
 
     def device(self, cell: Cell) -> str:
-        """The model on which this host would time the cell; empty if it cannot."""
+        """Returns the GPU or CPU model on which this host would time the cell, or "" if it cannot."""
         if cell.backend == "host":
             return self.cpu if self.slots else ""
         return next((gpu.model for gpu in self.gpus if cell.backend != "emulator" and gpu.runs(cell.arch)), "")
 
     def runs_builds_of(self, builder: "Offer", cell: Cell) -> bool:
-        """Code for the CPU may have been tuned to it, and any library needs the C library that it was linked to."""
+        """Says whether this host can run what `builder` builds for the cell, judged by their CPUs and C libraries."""
         if self.machine != builder.machine or (cell.backend in ("host", "emulator") and self.cpu != builder.cpu):
             return False
         return cell.image is not None or _release(self.libc) >= _release(builder.libc)
 
 
 class Load:
-    """As on one machine, nothing is timed while the cores build or emulate."""
+    """Counts a host's running tasks. All have the same kind of claim, so nothing is timed beside a build."""
 
     def __init__(self, offer: Offer) -> None:
         self._limits: dict[Claim, int] = {"slot": offer.slots, "gpu": len(offer.gpus), "whole": 1}

@@ -1,4 +1,4 @@
-"""Hands each waiting task a host that can take it now, or tells it in time that there is none."""
+"""Gives each waiting task a host that can take it now, or an error if no suitable host appears within --wait."""
 
 import asyncio
 import time
@@ -22,9 +22,9 @@ class NoHostError(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Need:
-    subject: str  # for people; tasks with the same one share a wait
+    subject: str  # names the task in messages; tasks with the same subject share a deadline
     claim: Claim
-    choose: Callable[[list[Host]], Collection[Host]]  # those that suit, asked again whenever the fleet changes
+    choose: Callable[[list[Host]], Collection[Host]]  # picks the suitable hosts, whenever the fleet changes
     rank: Callable[[], int] = lambda: 0  # the lowest goes first
     favourites: Collection[Host] = ()
 
@@ -82,18 +82,18 @@ class Placement:
             if waiter.suitable is None:
                 waiter.suitable = frozenset(need.choose(self._registry.hosts))
             if not waiter.suitable:
-                self._strand(waiter)
+                self._wait_or_give_up(waiter)
             elif candidates := free & waiter.suitable:
                 best = min(candidates, key=lambda host: _cost(host, need))
                 if admitted := best.load.admits(need.claim):
                     best.load.take(need.claim)
                     waiter.granted.set_result(best)
-                # A host that is waited for takes nothing later, or builds would keep a timing out for ever.
+                # A host that a task waits for is withheld from later tasks, or builds could starve a timing.
                 if not admitted or best.load.is_full:
                     free.remove(best)
         self._waiters = [waiter for waiter in self._waiters if not waiter.granted.done()]
 
-    def _strand(self, waiter: _Waiter) -> None:
+    def _wait_or_give_up(self, waiter: _Waiter) -> None:
         try:
             self._registry.check()
         except CellUnavailableError as error:
@@ -109,12 +109,12 @@ class Placement:
             self._dispatch_in(_POLL_SECONDS)
 
     def found(self, subject: str) -> None:
-        """A host has done such a task, so if none is left later, that is a new wait."""
+        """Records that a host has done such a task, so that a later lack of hosts gets a new deadline."""
         self._deadlines.pop(subject, None)
 
 
 def _cost(host: Host, need: Need) -> tuple[bool, bool, bool, bool, int, str]:
-    """Best is a host that can start at once, that no other job is using, and that need be sent nothing."""
+    """Returns a sort key that prefers a host that can start at once, has no other job, and needs no files sent."""
     keeps_a_gpu_idle = need.claim != "gpu" and bool(host.offer.gpus)
     waits = not host.load.admits(need.claim)
     return waits, host.is_shared, host not in need.favourites, keeps_a_gpu_idle, host.load.tasks, host.offer.name

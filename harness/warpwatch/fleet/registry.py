@@ -23,11 +23,11 @@ from warpwatch.project.cell import Cell
 _POLL_SECONDS = 1.0
 _SCHEDULER_SECONDS = 60.0
 # A host's last events come by another connection than the news that it has gone.
-_LAST_WORDS_SECONDS = 0.3
+_LATE_EVENTS_SECONDS = 0.3
 
 
 class HostDiedError(Exception):
-    """The host went without a word, which the task may have caused."""
+    """The host vanished without announcing it, and the task may have been the cause."""
 
 
 @dataclass(eq=False)
@@ -42,11 +42,11 @@ class Host:
 
 
 class HostRegistry:
-    """Dask alone would queue tasks on hosts, and blame them all for a death, so each task is sent to a chosen host."""
+    """Tracks the hosts, and calls a chosen one. Dask's own queues would blame every queued task for a host's death."""
 
     def __init__(self, connection: Connection, progress: Progress) -> None:
         self.job = f"{NAME}-job-{uuid.uuid4().hex}"
-        self.hosts: list[Host] = []  # the living, by name
+        self.hosts: list[Host] = []  # those that are still there, sorted by name
         self.refused: dict[str, str] = {}
         self.cases: dict[str, str] = {}  # the case that each attempt has reached
         self.on_change: Callable[[], None] = lambda: None
@@ -64,14 +64,14 @@ class HostRegistry:
                 asynchronous=True,
                 set_as_default=False,
             )
-            self._client.subscribe_topic(NAME, self._hear)
-            await self._look()
+            self._client.subscribe_topic(NAME, self._on_event)
+            await self._refresh_hosts()
         except OSError as error:
             raise CellUnavailableError(connection.unreachable(error)) from None
-        self._watching = asyncio.create_task(self._watch())
+        self._polling = asyncio.create_task(self._poll_scheduler())
 
     async def close(self) -> None:
-        self._watching.cancel()
+        self._polling.cancel()
         with suppress(OSError):
             await asyncio.wait_for(self._client.close(), 5)
 
@@ -83,38 +83,38 @@ class HostRegistry:
             )
 
     def has_had(self, cell: Cell) -> bool:
-        """Whether any host of this job, living or not, has had the cell's device."""
+        """Says whether any host has had the cell's device during this job, even one that has since gone."""
         return any(host.offer.device(cell) for host in self._known.values())
 
     async def call(self, host: Host, method: str, *arguments: object) -> Any:
-        """A method of the job's HostJob on that host."""
+        """Calls a method of the job's HostJob on that host, and returns its result."""
         if not host.gone.done():
-            # The agent keeps the host_job for as long as Dask knows the task that opened it.
-            bench = f"{self.job}-{host.offer.identity}"
+            # The agent keeps the HostJob for as long as Dask knows the task that opened it.
+            job_key = f"{self.job}-{host.offer.identity}"
             future = self._client.submit(
                 perform,
                 host.offer.identity,
-                bench,
+                job_key,
                 pickle.dumps((method, arguments)),
-                key=bench if method == "open" else f"{NAME}-{method}-{uuid.uuid4().hex}",
+                key=job_key if method == "open" else f"{NAME}-{method}-{uuid.uuid4().hex}",
                 workers=[host.address],
             )
             host.opening = host.opening or future
-            # Never cancelled by us, since Dask fetches several results in one request.
+            # We never cancel this task, since Dask fetches several results in one request.
             answer = asyncio.create_task(_answer(future))
             either: list[asyncio.Future[Any]] = [answer, host.gone]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if answer.done() and (reply := answer.result()) is not None:
-                return self._open(host, reply)
+                return self._unpack_reply(host, reply)
             with suppress(OSError):
                 if not self._scheduler_lost:
                     await future.cancel()
             await asyncio.shield(host.gone)
-            await asyncio.sleep(_LAST_WORDS_SECONDS)
+            await asyncio.sleep(_LATE_EVENTS_SECONDS)
         self.check()
         raise HostLeftError if host.left else HostDiedError
 
-    def _open(self, host: Host, reply: bytes) -> Any:
+    def _unpack_reply(self, host: Host, reply: bytes) -> Any:
         value, error = pickle.loads(reply)
         if isinstance(error, HostLeftError):
             self.refused[host.offer.name] = str(error)
@@ -123,7 +123,7 @@ class HostRegistry:
             raise error
         return value
 
-    def _hear(self, event: tuple[float, dict[str, str]]) -> None:
+    def _on_event(self, event: tuple[float, dict[str, str]]) -> None:
         message = event[1]
         if host := self._known.get(message.get("left", "")):
             self._remove(host, "has left", left=True)
@@ -134,13 +134,13 @@ class HostRegistry:
         else:
             self._progress(f"[{message['host']}] {message['progress']}")
 
-    async def _watch(self) -> None:
+    async def _poll_scheduler(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             try:
                 if self._client.status != "running":
                     break
-                await asyncio.wait_for(self._look(), _SCHEDULER_SECONDS)
+                await asyncio.wait_for(self._refresh_hosts(), _SCHEDULER_SECONDS)
             except OSError:
                 break
         self._scheduler_lost = True
@@ -148,7 +148,7 @@ class HostRegistry:
             self._remove(host, "", left=True)
         self.on_change()
 
-    async def _look(self) -> None:
+    async def _refresh_hosts(self) -> None:
         workers = (await self._client.scheduler.identity(n_workers=-1))["workers"]
         present = set()
         for address, worker in workers.items():
@@ -185,7 +185,7 @@ class HostRegistry:
 
 
 async def _answer(future: Future[bytes]) -> bytes | None:
-    """None when the host or the scheduler has gone."""
+    """Returns the call's reply, or None if the host or the scheduler has gone."""
     try:
         reply: bytes = await future
     except (CancelledError, KilledWorker, ConnectionError, CommClosedError):

@@ -1,4 +1,4 @@
-"""Gets the project, sources and builds to the hosts that need them. All pass through the client."""
+"""Sends the project, sources and builds to the hosts that need them. Everything passes through the client."""
 
 import asyncio
 from collections import defaultdict
@@ -28,9 +28,9 @@ class BuildLostError(Exception):
 
 @dataclass(eq=False)
 class Made:
-    """A build, and where it is."""
+    """A finished build, and the hosts that hold a copy of it."""
 
-    build: Build  # in the client's own cell, for the job to see
+    build: Build  # as the job sees it, with the client's paths in its cell
     builder: Host | None = None
     can_move: bool = False
     copies: dict[Host, Build] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Made:
 
 class Transfers:
     def __init__(self, project: Project, registry: HostRegistry, folder: Path) -> None:
-        """The suite is read now, so that editing on during the job changes nothing."""
+        """Takes a copy of the suite and the settings, so that edits made during the job have no effect on it."""
         self._project, self._registry, self._call = project, registry, registry.call
         self._blobs = Blobs(folder)
         self._settings, self._suite = self._blobs.keep(settings_files(project)), self._blobs.keep(suite_files(project))
@@ -83,7 +83,7 @@ class Transfers:
         return Made(replace(build, cell=cell), host, can_move, {host: build})
 
     async def bring(self, made: Made, host: Host, claim: Claim) -> Build:
-        """The build as that host sees it."""
+        """Copies the build to the host unless it is there already, and returns it with that host's paths."""
         cell = await self.cell_on(host, made.build.cell)
         if made.build.status != "ok":
             return replace(made.build, cell=cell)
@@ -104,7 +104,7 @@ class Transfers:
         return bool(made.build.status != "ok" or made.holders or made in self._known)
 
     async def _pack(self, source: Source) -> tuple[Source, Source | None]:
-        """The source's listing, and its history's if the build asks git."""
+        """Returns a listing of the source and, if the build uses git, a listing of its history."""
 
         def pack() -> tuple[Source, Source | None]:
             history = None

@@ -15,7 +15,7 @@ from warpwatch.project.source import Source, commit_source, working_source
 
 
 def open_repository(project: Project) -> Repository:
-    """A URL is mirrored in the cache, and brought up to date."""
+    """Opens the project's repository. One that is given by URL is first mirrored in the cache, or updated there."""
     repo = project.file.repo
     if re.match(r"[\w+]+://|[\w.-]+@[\w.-]+:", repo):
         return _mirror(repo)
@@ -26,7 +26,7 @@ def open_repository(project: Project) -> Repository:
 
 
 def source_of(project: Project, repository: Repository, commit: str | None, generated: Sequence[Path] = ()) -> Source:
-    """What a build of the commit sees; None is the working tree."""
+    """Returns the files that a build of the commit sees. A `commit` of None means the working tree."""
     if commit is None:
         prebuilt = project.settings.prebuilt
         artifacts = [project.root / prebuilt.partition("{")[0]] if prebuilt.partition("{")[0].strip("./") else []

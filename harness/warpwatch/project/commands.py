@@ -27,8 +27,8 @@ _SHELL_WORDS = frozenset({"&&", "||", "|", ">", ">>", "2>&1"})
 class Step:
     argv: tuple[str, ...]
     env: Mapping[str, str]
-    folder: str  # empty for the default
-    exit_codes: frozenset[int] | None  # None accepts any
+    folder: str  # the value of in-dir=, or "" for the default folder
+    exit_codes: frozenset[int] | None  # the statuses that count as success; None accepts any
 
 
 def parse_command(command: str, values: Mapping[str, str]) -> Step:

@@ -13,7 +13,7 @@ from warpwatch.project.git import GitError, git
 
 SUBMODULE, LINK, EXECUTABLE, REGULAR = "160000", "120000", "100755", "100644"
 ATTRIBUTES = ".gitattributes"
-# The user's own habits must not shape a build.
+# These override the user's git settings, which must not affect a build.
 _PLAIN_CHECKOUT = ("autocrlf=false", "symlinks=true", "sparseCheckout=false", "splitIndex=false", "fsmonitor=false")
 
 
@@ -32,7 +32,7 @@ class SourceFile:
 
 
 def git_in(place: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    """A removed submodule's git folder still names its vanished working tree, which git would refuse to enter."""
+    """Runs git in a checkout or a git folder, even a removed submodule's, whose working tree no longer exists."""
     aimed = ("--git-dir=.", "--work-tree=.") if _is_git_folder(place) else ()
     return git(place, *aimed, *arguments, stdin=stdin)
 
@@ -50,7 +50,7 @@ def stored_contents(repository: Path, files: Sequence[SourceFile]) -> Iterator[b
 
 
 def check_out(repository: Path, files: Sequence[SourceFile], attributes: Sequence[SourceFile], folder: Path) -> None:
-    """Through git's filters, such as LFS, by the commit's own attributes. The repository's index is not touched."""
+    """Writes committed files to `folder` through the commit's filters, such as LFS, using a temporary index."""
     git_folder = os.fsdecode(git_in(repository, "rev-parse", "--absolute-git-dir")).removesuffix("\n")
     settings = [word for setting in _PLAIN_CHECKOUT for word in ("-c", f"core.{setting}")]
     listing = "".join(f"{file.mode} {file.blob}\t{file.path}\0" for file in (*files, *attributes))

@@ -21,7 +21,7 @@ _PLATFORM_KEYS = ("environment_type", "sys_platform")
 _PYTHON = ("python", "")
 _MOST_ENVIRONMENTS = 1000
 
-_Choice = dict[tuple[str, str], Any]  # by kind and name
+_Choice = dict[tuple[str, str], Any]  # one environment's values, by kind and name, such as ("req", "numpy")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class AsvCell(Cell):
     """A cell in one of asv's environments."""
 
     variant: str = ""  # what sets it apart from the project's other environments
-    asv_name: str = ""  # asv's name for it, less the environment's type
+    asv_name: str = ""  # asv's name for the environment, without the environment's type
     python: str = ""  # a version or a path; empty for the cell's own
     requirements: tuple[str, ...] = ()  # pip's arguments
     run_env: Mapping[str, str] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class AsvCell(Cell):
 
 
 def in_environments(cells: Sequence[Cell], keys: Mapping[str, Any], path: Path) -> tuple[Cell, ...]:
-    """Each cell in each environment that the project file's `keys` describe."""
+    """Returns a cell for each pair of a given cell and an environment that the project file's `keys` describe."""
     kind = str(keys.get("environment_type") or "virtualenv")
     choices = list(_choices(keys, kind, path))
     if not choices:
@@ -105,7 +105,7 @@ def _matches(target: _Choice, rule: _Choice, path: Path) -> bool:
 
 
 def _name(choice: _Choice, keys: set[tuple[str, str]]) -> str:
-    """In asv's order and spelling."""
+    """Names an environment by its values for these keys, in asv's order and spelling."""
     words = [f"py{choice[_PYTHON] or OWN_PYTHON}"] if _PYTHON in keys else []
     for kinds in (_KINDS[:1], _KINDS[1:]):
         chosen = sorted((key[1], value) for key, value in choice.items() if key in keys and key[0] in kinds)

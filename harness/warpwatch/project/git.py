@@ -1,4 +1,4 @@
-"""Questions to a git repository. None of them changes it."""
+"""Runs git, and answers questions about a repository without changing it."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECT
 
 
 class GitError(UsageError):
-    """git refused; the message holds its words."""
+    """A git command failed. The message includes what git printed."""
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
@@ -44,7 +44,7 @@ class Repository:
         return git(self.root, *arguments).decode(errors="replace").strip()
 
     def find(self, revision: str) -> str | None:
-        """The commit's full hash, if the revision names one."""
+        """Returns the full hash of the commit that the revision names, or None if it names none."""
         try:
             name = self.text("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
             return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
@@ -61,7 +61,7 @@ class Repository:
         raise UsageError(f"{revision!r} names no commit in {self.root}.{suggestion(revision, names)}{advice}")
 
     def commits_of(self, spec: str) -> list[str]:
-        """One revision, or the first-parent commits of `A..B`, oldest first. As in git, A is left out."""
+        """Returns the commit of a revision, or the first-parent commits of `A..B`, oldest first and without A."""
         if "..." in spec:
             raise UsageError(f"{spec!r}: write a range with two dots, as in main..HEAD.")
         if ".." not in spec:
@@ -72,21 +72,21 @@ class Repository:
         raise UsageError(f"The range {spec!r} holds no commit. Write the older end first.")
 
     def first_parents(self, start: str, end: str) -> list[str]:
-        """After `start`, up to `end`, oldest first. Both are full hashes."""
+        """Returns the first-parent commits after `start` and up to `end`, oldest first. Both must be full hashes."""
         return self.text("rev-list", "--first-parent", "--reverse", f"{start}..{end}", "--").split()
 
     def parents(self, commit: str) -> list[str]:
         return self.text("rev-list", "--parents", "--max-count=1", commit, "--").split()[1:]
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
-        """False too for a commit that this clone does not have."""
+        """Says whether `commit` is `ancestor` or descends from it. It is False if this clone lacks `ancestor`."""
         return self.find(ancestor) is not None and not self.text("rev-list", "-1", f"{commit}..{ancestor}", "--")
 
     def is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"
 
     def history(self, tips: Sequence[str], limit: int) -> list[Commit]:
-        """The newest `limit` commits on the tips' first-parent lines."""
+        """Returns the newest `limit` commits on the first-parent lines that end at `tips`."""
         options = ("-z", "--first-parent", "--no-show-signature", f"--max-count={limit}")
         log = git(
             self.root, "log", *options, "--format=%H%n%P%n%ct%n%an%n%s", "--stdin", stdin="\n".join(tips).encode()

@@ -23,7 +23,7 @@ from warpwatch.project.contents import (
 )
 from warpwatch.project.git import GitError, Repository, git
 
-# Smaller edited files are read at once, so that editing on during a build changes nothing.
+# Edited files up to this size are read at once, so that further edits during a build have no effect on it.
 _HELD_IN_MEMORY = 1 << 20
 
 
@@ -45,12 +45,12 @@ class Source:
         return "the working tree" if self.dirty else self.commit[:10]
 
     def only(self, patterns: Sequence[str]) -> "Source":
-        """The files that the patterns choose. A leading ! excludes, and the last match decides."""
+        """Returns the source with only the files that match. A leading ! excludes, and the last match decides."""
         chosen = (file for file in self.files if file.name == ATTRIBUTES or _is_chosen(file.path, patterns))
         return replace(self, files=tuple(chosen))
 
     def copy_to(self, folder: Path, files: Sequence[SourceFile] | None = None) -> None:
-        """All its files, or some of them. GitError if a filter, such as LFS, fails."""
+        """Writes `files`, by default all, to the folder. Raises GitError if a filter, such as LFS, fails."""
         folder.mkdir(parents=True, exist_ok=True)
         files = self.files if files is None else files
         for file in files:
@@ -61,7 +61,7 @@ class Source:
             check_out(repository, its_files, attributes[repository], folder)
 
     def read(self, files: Sequence[SourceFile]) -> Iterator[bytes]:
-        """Their contents, in no order."""
+        """Yields the files' contents in no particular order, leaving out large uncommitted files."""
         yield from (file.content for file in files if file.content is not None)
         for repository, its_files in _by_repository(files).items():
             yield from stored_contents(repository, its_files)
@@ -83,7 +83,7 @@ def commit_source(repository: Repository, commit: str) -> Source:
 
 
 def working_source(repository: Repository, generated: Sequence[Path]) -> Source:
-    """HEAD with its uncommitted changes and untracked files, but for untracked ones under `generated`."""
+    """Returns HEAD with the uncommitted changes and the untracked files, except untracked ones under `generated`."""
     head = repository.resolve("HEAD")
     if repository.is_bare:
         return commit_source(repository, head)
@@ -119,7 +119,7 @@ def _tree(repository: Path, commit: str, prefix: str) -> Iterator[SourceFile]:
 
 
 def _submodule(repository: Path, commit: str, path: str, wanted: str) -> Path:
-    """A repository that has the commit: the checked-out submodule, git's own copy of it, or its local origin."""
+    """Finds a repository with the submodule's commit: its checkout, git's own copy of it, or its local origin."""
     try:
         listing = git_in(repository, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list")
     except GitError:

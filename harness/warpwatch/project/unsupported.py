@@ -16,7 +16,7 @@ _INSTEAD = {
     "regressions_first_commits": "accept an old change with `warpwatch accept`",
     "regressions_thresholds": "set warpwatch.thresholds",
 }
-# These say only how asv's site looks, or nothing at all.
+# These keys affect only the look of asv's site, or nothing at all.
 _HARMLESS = ("project_url", "hash_length", "$schema")
 
 

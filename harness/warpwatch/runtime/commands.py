@@ -1,4 +1,4 @@
-"""The seam between a cell and where its programs run: this machine or a container."""
+"""The interface for running a cell's programs, whether on this machine or in a container."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ class Process(Protocol):
     def stderr(self) -> int: ...
 
     def write(self, data: bytes) -> None:
-        """Send to its standard input; OSError once it has ended."""
+        """Writes to the program's standard input, and raises OSError if it has ended."""
 
     def stop(self, grace: float = 0.0) -> Completed:
         """Close its input, wait `grace` seconds, kill it and all it started, and free everything. Idempotent.
@@ -48,7 +48,7 @@ class Process(Protocol):
 
 
 class Runtime(Protocol):
-    """Methods raise CellUnavailableError when the runtime itself fails, and may be called from several threads."""
+    """Runs commands, from any thread. Its methods raise CellUnavailableError when the runtime itself fails."""
 
     @property
     def python(self) -> str:
@@ -56,7 +56,7 @@ class Runtime(Protocol):
 
     @property
     def image(self) -> str:
-        """The image's digest; empty on this machine."""
+        """The digest of the container's image, or "" when programs run directly on this machine."""
 
     def run(self, command: Command, timeout: float) -> Completed: ...
 

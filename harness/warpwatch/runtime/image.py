@@ -13,7 +13,7 @@ class Image:
     dockerfile: Path | None = None
     context: Path | None = None  # default: the Dockerfile's folder
     args: Mapping[str, str] = field(default_factory=dict)
-    build_network: str = "default"  # while the image is built
-    network: bool = False  # for builds and workers
+    build_network: str = "default"  # the network that is used while the image is built
+    network: bool = False  # whether builds and workers have a network
     memory: int = 8 << 30  # bytes
     python: str = "python3"

@@ -67,7 +67,7 @@ class LocalProcess:
         self._stdin = self._process.stdin
         self.stdout = self._process.stdout.fileno()
         self.stderr = (self._process.stderr or self._process.stdout).fileno()
-        threading.Thread(target=self._watch, args=(memory,), daemon=True).start()
+        threading.Thread(target=self._wait_for_exit, args=(memory,), daemon=True).start()
 
     def write(self, data: bytes) -> None:
         while data:
@@ -77,7 +77,7 @@ class LocalProcess:
         self._stdin.close()
 
     def kill(self) -> None:
-        """Safe from any thread: the streams stay open, and their reader sees them end."""
+        """Kills the program and all that it started. Any thread may call this, since it closes no stream."""
         with self._lock:
             if self._completed is not None:
                 return
@@ -102,7 +102,7 @@ class LocalProcess:
                     self._completed = Completed(self._process.wait(), "", self._stopped_by)
         return self._completed
 
-    def _watch(self, memory: int | None) -> None:
+    def _wait_for_exit(self, memory: int | None) -> None:
         if memory is not None:
             threading.Thread(target=self._limit_memory, args=(memory,), daemon=True).start()
         # Not reaped here, so that its id cannot pass to another process before we have killed its group.
@@ -172,7 +172,7 @@ class LocalRuntime:
 
 
 def _exceeds(process: psutil.Process, limit: int) -> bool:
-    """With its descendants. Forks share pages, and the measure that knows it is too slow to take every time."""
+    """Says whether the process and its descendants use over `limit` bytes, counting the pages they share once."""
     family = [process]
     for member in family:
         with suppress(psutil.Error, OSError):

@@ -1,4 +1,4 @@
-"""Programs' output: kept within bounds, and searched for the line that explains a failure."""
+"""Keeps a program's output within a size limit, and finds the line in it that explains a failure."""
 
 import re
 
@@ -10,7 +10,7 @@ _LONGEST_LINE = 400
 
 
 class BoundedLog:
-    """The start and the end of a stream, however much it holds."""
+    """Keeps only the start and the end of a stream, however long it is."""
 
     def __init__(self, half: int = 1 << 17) -> None:
         self._half = half
@@ -30,7 +30,7 @@ class BoundedLog:
 
 
 def first_error(log: str) -> str:
-    """The compiler's first error; failing that, the last thing said."""
+    """Returns the log's first error line, or its last line if none looks like an error."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     said = [line for line in lines if not re.match(r"\$ |g?make(\[\d+\])?: (Leaving|Entering|\*\*\* \[)", line)]
     errors = (line for line in said if _ERROR_LINE.search(line[:_LONGEST_LINE]))

@@ -9,7 +9,7 @@ _SECRET_NAME = re.compile(
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@]{1,200}:[^/\s@]{1,500}(?=@)")
 # A shorter value would blank out ordinary words and numbers.
 _SHORTEST = 6
-# Of a line of a secret, or of an end that is left where a log or a reason is cut short.
+# The shortest piece of a secret that is hidden too: one of its lines, or an end left where the text was cut.
 _SHORTEST_PART = 12
 
 
@@ -18,7 +18,7 @@ def redact(text: str) -> str:
     for value in sorted(secrets, key=len, reverse=True):
         text = text.replace(value, f"<{secrets[value]}>")
     for value, name in secrets.items():
-        # A path, and a URL's host, are shared with innocent text.
+        # Pieces of a path or of a URL's host are not hidden, since harmless text holds them too.
         for line in () if value.startswith("/") else re.sub(r"^\w+://[^/]*", "", value).splitlines():
             if len(line) >= _SHORTEST_PART:
                 text = _without_start(text, line, f"<{name}>")

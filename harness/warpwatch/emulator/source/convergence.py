@@ -49,7 +49,7 @@ def rewrite(unit: Unit, functions: list[DeviceFunction]) -> None:
 
 
 def _named_bodies(unit: Unit, functions: list[DeviceFunction]) -> dict[int, str]:
-    """The opening brace and name of each device function, and of each lambda in one that has a name."""
+    """Returns the name of each device function, and of each named lambda in one, by its opening brace's offset."""
     bodies = {}
     for function in functions:
         head = unit.code[function.start : function.body_start]

@@ -1,4 +1,4 @@
-"""The smaller differences between the vendors' C++ and the host's."""
+"""Rewrites the smaller differences between the vendors' C++ and the host's."""
 
 import re
 
@@ -26,7 +26,7 @@ def rewrite(unit: Unit, functions: list[DeviceFunction], *, has_ext_vectors: boo
 
 
 def _refuse_assembly(unit: Unit, function: DeviceFunction) -> None:
-    """The replacement is an error only where it is compiled in, so unused helpers in a header do no harm."""
+    """Replaces inline assembly with a call that is an error only where it is compiled in, so unused code passes."""
     for statement in unit.words(r"(?:asm|__asm__|__asm)\b[\s\w]*\(", function.body_start, function.body_end):
         instructions = unit.one_line(statement.end(), unit.next_of(":", statement.end()))
         is_only_a_wait = re.fullmatch(r'(["\s;]|\\[nt]|s_waitcnt|s_nop|\w+cnt\(\d+\)|\d+)*', instructions)
@@ -35,7 +35,7 @@ def _refuse_assembly(unit: Unit, function: DeviceFunction) -> None:
 
 
 def _share_turns_while_polling(unit: Unit, function: DeviceFunction) -> None:
-    """Nothing interrupts a thread, so a loop that may be waiting on a flag has to give way by itself."""
+    """Makes each loop that may be waiting on a flag yield to other threads, since nothing preempts a thread."""
     mentions_volatile = "volatile" in unit.code[function.start : function.body_end]
     for loop in unit.words(r"while\s*\(", function.body_start, function.body_end):
         close = unit.partner(loop.end() - 1)

@@ -24,7 +24,7 @@ class DeviceFunction:
 
 
 def device_functions(unit: Unit) -> list[DeviceFunction]:
-    """Every definition marked __global__ or __device__, in source order."""
+    """Returns every definition that is marked __global__ or __device__, in source order."""
     functions = {}
     for marker in unit.words(r"__(global|device)__\b"):
         brace = unit.next_of("{;", marker.end())
@@ -39,7 +39,7 @@ def device_functions(unit: Unit) -> list[DeviceFunction]:
 
 
 def _skip_initialisers(unit: Unit, brace: int) -> int:
-    """A constructor's initialisers may have braces of their own, which follow a name."""
+    """Returns the brace that opens a constructor's body, skipping the braces in its list of initialisers."""
     while unit.code[brace] == "{" and unit.code[unit.preceding(brace)] not in ")}.":
         brace = unit.next_of("{", unit.partner(brace) + 1)
     return brace

@@ -40,7 +40,7 @@ _UNDECLARED = re.compile(
 
 
 def in_headers(preprocessed: str, diagnostics: str) -> str:
-    """An error line for the first vendor header that is missing, or was found in a real toolkit; else nothing."""
+    """Returns an error line for the first vendor header that is missing or comes from a real toolkit, or ""."""
     for entered in _ENTERED_FILE.finditer(preprocessed):
         header = _TOOLKIT_FOLDER.fullmatch(entered[1])
         if header and (feature := _feature(_HEADERS, header[1])):
@@ -53,7 +53,7 @@ def in_headers(preprocessed: str, diagnostics: str) -> str:
 
 
 def in_code(diagnostics: str) -> str:
-    """An error line for each missing feature behind the compiler's complaints."""
+    """Returns an error line for each feature whose absence explains some of the compiler's errors."""
     lines: dict[str, str] = {}
     for complaint in _UNDECLARED.finditer(diagnostics):
         name = complaint[2] or complaint[3]

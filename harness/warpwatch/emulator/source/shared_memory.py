@@ -56,7 +56,7 @@ def _dynamic(layout: str, name: str) -> str:
 
 
 def _static(layout: str, names: list[str], in_function: bool) -> str:
-    """Several names are the members of one anonymous union."""
+    """Returns code that binds names to static shared memory. Several names are the members of an anonymous union."""
     storage = f"warpwatch_storage_{names[0]}"  # The same in every file that includes an inline function.
     size = f"sizeof({layout}::{names[0]})" if len(names) == 1 else f"sizeof({layout})"
     code = (
@@ -69,7 +69,7 @@ def _static(layout: str, names: list[str], in_function: bool) -> str:
 
 
 def _declared_names(unit: Unit, offset: int, end: int) -> Iterator[str]:
-    """The last plain word of each declarator, outside brackets and template arguments."""
+    """Yields the declared names: the last plain word of each declarator, outside brackets and template arguments."""
     name, depth = None, 0
     while token := _TOKEN.search(unit.code, offset, end):
         offset = token.end()

@@ -46,7 +46,7 @@ class Unit:
         self._edits: list[tuple[int, int, str]] = []
 
     def words(self, pattern: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
-        """Matches that begin a word. A leading \\b would say the same, but stops `re` from searching quickly."""
+        """Yields the matches that begin a word. A leading \\b would do the same, but makes `re` search slowly."""
         for match in re.compile(pattern).finditer(self.code, start, len(self.code) if end is None else end):
             before = self.code[match.start() - 1]
             if not (before.isalnum() or before == "_"):
@@ -69,12 +69,12 @@ class Unit:
         return self._partners[bracket]
 
     def following(self, offset: int) -> int:
-        """The first visible character at or after `offset`."""
+        """Returns the offset of the first visible character at or after `offset`."""
         match = _VISIBLE.search(self.code, offset)
         return match.start() if match else len(self.code)
 
     def preceding(self, offset: int) -> int:
-        """The last visible character before `offset`."""
+        """Returns the offset of the last visible character before `offset`."""
         offset -= 1
         while offset > 0 and self.code[offset].isspace():
             offset -= 1
@@ -87,7 +87,7 @@ class Unit:
         return self.code[start : last + 1]
 
     def next_of(self, characters: str, offset: int) -> int:
-        """The next of `characters` outside brackets, or the bracket that closes the surrounding ones."""
+        """Returns the offset of the next of `characters` outside brackets, or of the enclosing closing bracket."""
         while offset < len(self.code) - 1:
             character = self.code[offset]
             if character in characters or character in ")}]":
@@ -101,7 +101,7 @@ class Unit:
         return self.following(offset)
 
     def statement_end(self, offset: int) -> int:
-        """The last character of the statement that begins at `offset`."""
+        """Returns the offset of the last character of the statement that begins at `offset`."""
         offset = self.following(offset)
         if self.code[offset : offset + 1] == "{":
             return self.partner(offset)
@@ -114,7 +114,7 @@ class Unit:
         return self.next_of(";", offset)
 
     def loops(self, brace: int) -> dict[int, int]:
-        """For each loop within these braces, where its keyword and its body begin."""
+        """Maps the offset of each loop's keyword within these braces to the offset of its body."""
         loops, ends_of_do = {}, set()
         for loop in self.words(r"(?:for|while)\s*\(|do\b", brace, self.partner(brace)):
             if loop[0] == "do":
@@ -132,7 +132,7 @@ class Unit:
         return _DIRECTIVE.sub(" ", self.text[start:end]).replace("\n", " ")
 
     def place(self, offset: int) -> str:
-        """`file:line` in the user's source."""
+        """Returns the `file:line` in the user's source that the offset comes from."""
         markers = list(_LINE_MARKER.finditer(self.text, 0, offset))
         if not markers:
             return "<source>:1"

@@ -1,4 +1,4 @@
-"""The connection to Docker or Podman, and its failures in words."""
+"""Connects to Docker or Podman, and turns its failures into messages that give the fix."""
 
 import os
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def connect() -> Engine:
 
 
 def explanation(error: BaseException) -> str:
-    """The engine's own words, or the system's from beneath three libraries' wrappers."""
+    """Returns the engine's or the system's own message, from inside the client libraries' nested exceptions."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, APIError):
@@ -86,7 +86,7 @@ def explanation(error: BaseException) -> str:
 
 
 def _socket_of_another_engine() -> str:
-    """Podman's or rootless Docker's, on a machine that lacks Docker's usual one."""
+    """Returns the socket of Podman or rootless Docker if Docker's usual socket is missing, and otherwise ""."""
     own = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
     others = (own / "docker.sock", own / "podman/podman.sock", Path("/run/podman/podman.sock"))
     if _DOCKER_SOCKET.exists() or os.environ.get("DOCKER_CONTEXT"):

@@ -30,7 +30,7 @@ _failures: dict[tuple[str, str], tuple[float, str]] = {}
 @dataclass(frozen=True)
 class ReadyImage:
     id: str
-    digest: str  # the registry's, by which it can be pulled again; else its id
+    digest: str  # the registry's digest, by which it can be pulled again; without one, its id
     env: Mapping[str, str]
 
 
@@ -39,7 +39,7 @@ class _RefusedError(Exception):
 
 
 def find_image(engine: Engine, image: Image) -> ReadyImage | None:
-    """The image as it is in the engine now; None when it has yet to be pulled or built."""
+    """Returns the image as it is in the engine now, or None if it has yet to be pulled or built."""
     name = _tag(engine, Recipe(image.dockerfile, image)) if image.dockerfile else image.name
     return _inspect(engine, name, pulled=not image.dockerfile)
 
@@ -130,7 +130,7 @@ def _build(lease: Lease, recipe: Recipe, tag: str, progress: Progress) -> str:
 
 
 def _events(lease: Lease, request: Callable[[], Iterable[Event]]) -> Iterator[Event]:
-    """Read on a thread of its own, since a step may be silent for minutes and an interrupt must not wait for it."""
+    """Yields the engine's events. A thread reads them, so that an interrupt need not wait for a silent step."""
     arrived: queue.SimpleQueue[Event | BaseException | None] = queue.SimpleQueue()
 
     def read() -> None:

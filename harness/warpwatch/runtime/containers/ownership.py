@@ -1,4 +1,4 @@
-"""No container outlives its run: each is labelled with its process, which removes it, or else the next run does."""
+"""Labels each container with its process, so that this process or, after a kill, the next run can remove it."""
 
 import atexit
 import os
@@ -34,7 +34,7 @@ class Lease:
             raise CellUnavailableError("The run was interrupted.")
 
     def create(self, request: Mapping[str, Any]) -> str:
-        """A new container's name. The request has a thread of its own, so that Ctrl-C cannot lose its outcome."""
+        """Creates a container and returns its name. A thread makes the request, so that Ctrl-C cannot lose it."""
         name = f"warpwatch-{uuid.uuid4().hex[:12]}"
         labelled = {**request, "Labels": {LABEL: owner(os.getpid())}}
         try:
@@ -83,7 +83,7 @@ def clear_leftovers(engine: Engine) -> int:
 
 
 def owner(pid: int) -> str:
-    """Names one process for ever, although its id is used again; empty once it has ended."""
+    """Returns a name for the process that stays unique when its id is reused, or "" if it has ended."""
     try:
         state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
     except OSError:
@@ -106,7 +106,7 @@ def _is_orphan(container: Mapping[str, Any]) -> bool:
 
 
 def _belongs_to_another_user_and_is_hidden(pid: int) -> bool:
-    """/proc may be mounted with hidepid."""
+    """Says whether the process exists but is missing from /proc, as another user's is under hidepid."""
     try:
         os.kill(pid, 0)
     except PermissionError:

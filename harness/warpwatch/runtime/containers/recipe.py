@@ -47,7 +47,7 @@ class Recipe:
         return bases
 
     def tag(self, id_of: Callable[[str], str]) -> str:
-        """`id_of` gives the id that a base has in the engine now, so that pulling a newer base counts as a change."""
+        """Returns a tag that hashes all the inputs. `id_of` gives a base image's id, so a newer base changes it."""
         inputs = (self.text, sorted(self.args.items()), self._files, [id_of(base) for base in self.bases() if base])
         name = "-".join(re.findall(r"[a-z0-9]+", self.dockerfile.stem.lower())) or "image"
         return f"localhost/warpwatch/{name}:{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"

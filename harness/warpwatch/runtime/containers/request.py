@@ -112,7 +112,7 @@ def _folder_of(package: str) -> Path:
 
 
 def _gpu_access(engine: Engine, gpu: Gpu | None) -> tuple[dict[str, Any], set[int]]:
-    """The devices to ask for, and the groups that may open them."""
+    """Returns the device options that give a container the GPU, and the groups that may open those devices."""
     if gpu is None:
         return {}, set()
     if gpu.vendor == "nvidia":

@@ -9,17 +9,17 @@ __all__ = ["Gpu", "find_gpus", "gpu_faults", "visibility"]
 
 
 def find_gpus() -> list[Gpu]:
-    """The GPUs that this user may use, less those that the visible-devices variables hide."""
+    """Returns the GPUs that this user may use, without those that the visible-devices variables hide."""
     return nvidia.find(os.environ) + amd.find(os.environ)
 
 
 def gpu_faults() -> list[str]:
-    """Why a GPU that seems to be installed is not among `find_gpus()`, each with its fix."""
+    """Returns a reason, with its fix, for GPUs that seem to be installed but are missing from `find_gpus()`."""
     return nvidia.faults(os.environ) + amd.faults(os.environ)
 
 
 def visibility(gpu: Gpu) -> dict[str, str]:
-    """The variables under which a process on this machine sees that GPU alone, as its device 0."""
+    """Returns the variables under which a process on this machine sees that GPU alone, as its device 0."""
     if gpu.vendor == "nvidia":
         return {"CUDA_VISIBLE_DEVICES": gpu.uuid}
     # HIP's variables count within what ROCr leaves visible. The index is used because consumer cards have no UUID.

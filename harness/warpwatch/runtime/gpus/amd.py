@@ -35,7 +35,7 @@ def faults(environ: Mapping[str, str]) -> list[str]:
 
 
 def other_users(gpu: Gpu, ours: Collection[int]) -> str:
-    """A HIP process opens every GPU that it sees, so only memory or a queue on this one counts as use."""
+    """Names the other processes with memory or a queue on this GPU. Opening it does not count, as HIP opens all."""
     users = []
     for process in _numbered(ROOT / _KFD / "proc"):
         queues = [_read(queue / "gpuid") for queue in _numbered(process / "queues")]
@@ -85,7 +85,7 @@ def _numbered(folder: Path) -> list[Path]:
 
 
 def _read(path: Path) -> str:
-    """Empty when it cannot be read: sysfs files come and go with drivers and processes."""
+    """Returns the file's text, or "" if it cannot be read: sysfs files come and go with drivers and processes."""
     try:
         return path.read_text(errors="replace").strip()
     except OSError:

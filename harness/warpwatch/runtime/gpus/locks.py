@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.05
 
 @contextmanager
 def hold_gpu(candidates: Sequence[Gpu], waiting: Callable[[str], None] = lambda message: None) -> Iterator[Gpu]:
-    """The first free one of `candidates`; `waiting` is told once if none is. The kernel frees a dead holder's lock."""
+    """Locks and yields the first free GPU. If all are held, it passes one message to `waiting` and waits."""
     if not candidates:
         raise ValueError("there is no GPU to hold")
     told = False
@@ -40,7 +40,7 @@ def hold_gpu(candidates: Sequence[Gpu], waiting: Callable[[str], None] = lambda 
 
 
 def other_users(gpu: Gpu) -> str:
-    """Words saying that another process is using the GPU; empty when none shows. Ask before the worker starts."""
+    """Returns a warning that another process is using the GPU, or "". Call it before our own worker starts."""
     vendor = nvidia if gpu.vendor == "nvidia" else amd
     users = vendor.other_users(gpu, ours={os.getpid()})
     return f"{gpu.model} is also in use by {users}" if users else ""
@@ -66,7 +66,7 @@ def _try_lock(gpu: Gpu) -> int | None:
 
 
 def _open_for_all_users(path: Path) -> int:
-    """Reading is enough for flock, and Linux refuses O_CREAT on another user's file in /tmp, hence two steps."""
+    """Opens the lock file for reading, in two steps, since Linux refuses O_CREAT on another user's file in /tmp."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o444)
     except FileExistsError:

@@ -18,12 +18,12 @@ class Gpu:
     kfd_id: int = 0  # AMD's `gpu_id`
 
     def runs(self, arch: str) -> bool:
-        """Whether a cell of that architecture is this GPU's. sm_90a and gfx90a:xnack- name features of one chip."""
+        """Says whether this GPU runs code for `arch`. Suffixes, as in sm_90a and gfx90a:xnack-, are ignored."""
         return re.sub(r"(?<=^sm_)(\d+)[af]$", r"\1", arch.partition(":")[0]) == self.arch
 
 
 def select_visible(gpus: Sequence[Gpu], setting: str | None) -> list[Gpu]:
-    """Apply a list of indices and UUID prefixes. As in both runtimes, it ends at the first entry that names no GPU."""
+    """Returns the GPUs that a list of indices and UUID prefixes names. As in CUDA and HIP, a bad entry ends it."""
     if setting is None:
         return list(gpus)
     chosen: list[Gpu] = []

@@ -73,7 +73,7 @@ def _visible(installed: list[Gpu], environ: Mapping[str, str]) -> list[Gpu]:
 
 
 def _mig_slices(installed: list[Gpu]) -> list[Gpu]:
-    """A slice has a model of its own, so that its times never join the whole card's history."""
+    """Returns the MIG slices, each with its own model name, so that its times never join the whole card's history."""
     by_uuid = {gpu.uuid: gpu for gpu in installed}
     slices, card = [], None
     for profile, uuid in re.findall(r"^\s*(?:(MIG \S+)|GPU).*\(UUID: ([^)]+)\)", _ask("--list-gpus"), re.MULTILINE):
