@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from warpwatch.decoding import decode, read_bytes
 from warpwatch.errors import UsageError, suggestion
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -29,19 +30,9 @@ Regex = Annotated[str, AfterValidator(_is_regex)]
 
 
 def read_settings_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise UsageError(f"{path}: cannot read it ({error.strerror}). Check the path.") from None
-    if len(data) > _LARGEST_FILE:
-        raise UsageError(f"{path}: a settings file may hold 1 MB at most. Check that this is the right file.")
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """Read a settings file as text whose lines all end in a line feed."""
+    content = read_bytes(path, _LARGEST_FILE, "1 MB for a settings file. Check that this is the right file.")
+    return decode(path, content).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def validated(model: type[_Model], document: Any, path: Path) -> _Model:
