@@ -1,12 +1,12 @@
 """warpwatch-accepted.toml: the regressions that the team has decided to live with, and why."""
 
-import json
 import tomllib
 from collections.abc import Iterable
 from datetime import date as Date
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import tomlkit
 from pydantic import ConfigDict, Field
 
 from warpwatch.errors import UsageError
@@ -70,12 +70,11 @@ def acceptance_for(
 
 
 def add_acceptance(path: Path, entry: Acceptance) -> bool:
-    """Appends, so that comments survive and the review shows one new entry. False if it is there already."""
+    """Append the entry, leaving the rest of the file as it is. Return False if the file has it already."""
     text = read_settings_text(path) if path.exists() else _HEADING
     if entry in (known.model_copy(update={"date": entry.date}) for known in _parse(text, path)):
         return False
-    lines = [f"{key} = {_toml(value)}" for key, value in entry.model_dump(exclude_defaults=True).items()]
-    text = "\n".join([text.rstrip("\n"), "", "[[accepted]]", *lines, ""])
+    text = text.rstrip("\n") + "\n\n" + tomlkit.dumps({"accepted": [entry.model_dump(exclude_defaults=True)]})
     _parse(text, path)
     draft = path.with_name(f".{path.name}.new")
     try:
@@ -92,10 +91,3 @@ def _parse(text: str, path: Path) -> tuple[Acceptance, ...]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path}: this is not valid TOML: {error}. Correct it there.") from None
     return tuple(validated(_File, document, path).accepted)
-
-
-def _toml(value: object) -> str:
-    """JSON's strings and arrays are TOML's too, but for DEL, which TOML wants escaped."""
-    if isinstance(value, Date):
-        return value.isoformat()
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
