@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from warpwatch.records import Result, Status
 
@@ -60,12 +59,3 @@ def as_one_run(rows: Sequence[Result]) -> tuple[Result, ...]:
     mark = f"{first.benchmark!a} {first.value:.9g}" if first else ""
     run = "import-" + hashlib.sha256(mark.encode()).hexdigest()[:12]
     return tuple(replace(row, run=run) for row in rows)
-
-
-def stated_time(text: str | None) -> datetime | None:
-    """None when it is absent or in a layout of the tool's locale: no result depends on it."""
-    try:
-        moment = datetime.fromisoformat(text or "")
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        return None

@@ -12,7 +12,8 @@ from pyarrow import csv
 
 from warpwatch.errors import UsageError
 from warpwatch.formats.parsing import delimited
-from warpwatch.formats.parsing.numbers import Numbers, is_blank, is_number, read_dates
+from warpwatch.formats.parsing.dates import read_dates
+from warpwatch.formats.parsing.numbers import Numbers, is_blank, is_number
 from warpwatch.formats.parsing.source import Source, excerpt, read_source
 from warpwatch.formats.parsing.units import split_heading
 

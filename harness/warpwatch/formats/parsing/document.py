@@ -1,4 +1,4 @@
-"""A JSON file, whose faults of syntax and of structure are both named by their line."""
+"""Reads a JSON file, and names the line of any fault in its syntax or its structure."""
 
 import json
 import re
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
-import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from warpwatch.errors import UsageError
@@ -18,12 +17,9 @@ Place = Sequence[str | int]
 # Checking stops at the first bad item: a list of a million would otherwise make a million errors.
 Items = Annotated[list[T], Field(fail_fast=True)]
 
-MAX_DEPTH = 64
-
 _START = re.compile(r'\s*+(?:(?:```|//|#)[^\r\n]*+\s*+)*+(?=\{|\[\s*+(?:[\[{\]"]|$))')
 # A program may print a banner before its results.
 _AFTER_BANNER = re.compile(r'^(?=\{\s*+"(?:context|meta|devices|machine_info)")', re.MULTILINE)
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 # Older Google Benchmark prints these as C does.
 _BARE_NUMBER = re.compile(r'(?<=": )-?(?:nan|inf)(?=,?\r?$)', re.MULTILINE)
 _PUNCTUATION = re.compile(r"[\s,:]*")
@@ -37,7 +33,7 @@ class Document:
     data: Any
 
     def parse(self, shape: type[T], *place: str | int) -> T:
-        """The part of the document at `place`, checked against a type."""
+        """Check the part of the document at `place` against a type, and return it as that type."""
         part = self.data
         for step in place:
             part = part[step]
@@ -54,7 +50,7 @@ class Document:
         return self.source.error(line, f"{name}: {problem}")
 
     def _offset(self, place: Place) -> int:
-        """Where the value at `place` starts, or the nearest that encloses it."""
+        """Find where the value at `place` starts in the text, or else the nearest value that encloses it."""
         text, offset = self.source.text, self.start
         for step in place:
             child = _child(text, offset, step) if text[offset] in "[{" else None
@@ -70,19 +66,21 @@ def validated(shape: type[T], data: Any) -> T:
 
 
 def read_document(source: Source) -> Document | None:
-    """None when the file is not JSON at all."""
+    """Parse the file's JSON, or return None if it is not JSON at all."""
     match = _START.match(source.text) or _AFTER_BANNER.search(source.text)
     if match is None:
         return None
     start = match.end()
     source = Source(source.path, _BARE_NUMBER.sub("NaN", source.text))
-    _refuse_deep(source, start)
     try:
         data, end = _DECODER.raw_decode(source.text, start)
     except json.JSONDecodeError as error:
         cut = error.pos >= len(source.text.rstrip()) or error.msg.startswith("Unterminated")
         fix = "The file is cut short: run the benchmark again" if cut else "Correct it"
         raise source.error(error.lineno, f"not valid JSON ({error.msg.removesuffix(' at')}). {fix}.") from error
+    except RecursionError:
+        line = source.text.count("\n", 0, start) + 1
+        raise source.error(line, "this JSON is nested far beyond the limit of 64 levels. Flatten it.") from None
     except ValueError as error:
         raise UsageError(f"{source.path} holds a number of thousands of digits. Correct it.") from error
     if more := re.compile(r'\s*+[,\]}]|\s*+\[\s*+\{|[^{]*+\{(?=\s*+")').match(source.text, end):
@@ -94,19 +92,6 @@ def read_document(source: Source) -> Document | None:
 @cache
 def _adapter(shape: type) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
-
-
-def _refuse_deep(source: Source, start: int) -> None:
-    skeleton = np.frombuffer(_STRING.sub("", source.text[start:]).encode(), np.uint8)
-    depth = 0
-    for offset in range(0, len(skeleton), 2**20):
-        block = skeleton[offset : offset + 2**20]
-        depths = depth + np.cumsum(np.isin(block, list(b"[{")).astype(np.int8) - np.isin(block, list(b"]}")))
-        if depths.max() > MAX_DEPTH:
-            before = skeleton[: offset + int(np.argmax(depths > MAX_DEPTH))]
-            line = source.text.count("\n", 0, start) + int(np.count_nonzero(before == ord("\n"))) + 1
-            raise source.error(line, f"nested deeper than the limit of {MAX_DEPTH} levels. Flatten or remove it.")
-        depth = int(depths[-1])
 
 
 def _child(text: str, container: int, step: str | int) -> int | None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from warpwatch.formats import measurements
 from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.parsing.dates import stated_time
 from warpwatch.formats.parsing.document import Document, Items
 from warpwatch.formats.parsing.units import given_unit, unit_missing
 from warpwatch.records import Result
@@ -71,7 +72,7 @@ def read(document: Document, options: ImportOptions) -> Imported:
         unit="s",
         host=file.context.host_name,
         source=FORMAT,
-        recorded=measurements.stated_time(file.context.date) or datetime.now(UTC),
+        recorded=stated_time(file.context.date) or datetime.now(UTC),
     )
     rows, counters = [], set[str]()
     for name, group in groups.items():

@@ -9,8 +9,9 @@ from pydantic import ValidationError
 
 from warpwatch.formats.model import Imported, ImportOptions
 from warpwatch.formats.parsing import delimited
+from warpwatch.formats.parsing.dates import read_dates
 from warpwatch.formats.parsing.document import Document, Items, validated
-from warpwatch.formats.parsing.numbers import Numbers, read_dates
+from warpwatch.formats.parsing.numbers import Numbers
 from warpwatch.formats.parsing.source import Source, excerpt
 from warpwatch.formats.writers.csv_ import TEXT_MARK
 from warpwatch.records import Commit, Result

@@ -8,8 +8,9 @@ from typing import Any, get_args
 from warpwatch.formats import measurements
 from warpwatch.formats.model import Imported, ImportOptions
 from warpwatch.formats.parsing import delimited
+from warpwatch.formats.parsing.dates import read_dates
 from warpwatch.formats.parsing.delimited import Row, key_of
-from warpwatch.formats.parsing.numbers import Numbers, is_blank, is_number, read_dates
+from warpwatch.formats.parsing.numbers import Numbers, is_blank, is_number
 from warpwatch.formats.parsing.source import Source, excerpt
 from warpwatch.formats.parsing.units import Unit, given_unit, known_unit, split_heading, unit_missing
 from warpwatch.records import Commit, Mode, Result, Status

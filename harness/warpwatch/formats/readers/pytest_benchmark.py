@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from warpwatch.formats import measurements
 from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.parsing.dates import stated_time
 from warpwatch.formats.parsing.document import Document, Items
 from warpwatch.records import Commit, Result
 
@@ -67,7 +68,7 @@ def read(document: Document, options: ImportOptions) -> Imported:
         dirty=bool(info.dirty) and not options.commit,
         host=file.machine_info.node,
         source=FORMAT,
-        recorded=measurements.stated_time(file.datetime) or datetime.now(UTC),
+        recorded=stated_time(file.datetime) or datetime.now(UTC),
     )
     rows = []
     for benchmark in file.benchmarks:
@@ -77,7 +78,7 @@ def read(document: Document, options: ImportOptions) -> Imported:
         samples = data[:: math.ceil(len(data) / MAX_SAMPLES)] if data and whole else []
         row = replace(base, benchmark=benchmark.fullname or benchmark.name)
         rows.append(measurements.timed(row, benchmark.stats.median, samples))
-    date = measurements.stated_time(info.time)
+    date = stated_time(info.time)
     commits = (Commit(commit=stated, date=date),) if date and stated and stated == base.commit else ()
     dirty = "Measured on uncommitted changes, so no part of a history. Give --commit to count it as one commit's."
     return Imported(
