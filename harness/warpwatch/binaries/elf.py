@@ -1,17 +1,29 @@
-"""Sections and symbols of a 64-bit little-endian ELF file, which host libraries and both vendors' device code are."""
+"""The sections and symbols of an ELF file, which pyelftools reads, as the plain numbers and bytes that are hashed."""
 
+import io
 from typing import NamedTuple
 
-from warpwatch.binaries.bounds import cut, table, text_at, unpack
+from elftools.common.exceptions import ELFError
+from elftools.elf import enums
+from elftools.elf.elffile import ELFFile
+
+from warpwatch.binaries.bounds import cut, table, text_at
 from warpwatch.binaries.model import UnreadableError
 
-MAGIC = b"\x7fELF\x02\x01"
+MAGIC = b"\x7fELF"
 EM_CUDA, EM_AMDGPU = 190, 224
 ET_REL = 1
 SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 3, 4, 6, 7, 8, 9, 11
 STT_OBJECT, STT_FUNC, STT_FILE = 1, 2, 4
-_SECTION_HEADER = "<IIQQQQII16x"
-_IN_FIRST_HEADER = 0xFFFF
+# pyelftools gives a constant's name where it knows one. Hashes take the number, which no later version renames.
+_NUMBERS = {
+    name: number
+    for group, constants in vars(enums).items()
+    if group.startswith(("ENUM_E_TYPE", "ENUM_E_MACHINE", "ENUM_SH_TYPE"))
+    for name, number in constants.items()
+}
+# A relocatable cubin gives its global, local and shared memory types of their own, which take no room in the file.
+_CUDA_MEMORY = (0x70000007, 0x70000009, 0x7000000A, 0x70000015)
 
 
 class Section(NamedTuple):
@@ -40,32 +52,29 @@ class Symbol(NamedTuple):
 
 class Elf:
     def __init__(self, data: bytes) -> None:
-        if not data.startswith(MAGIC):
+        try:
+            file = ELFFile(io.BytesIO(data))
+            sections = list(file.iter_sections())
+        except (ELFError, ValueError, OverflowError, RecursionError) as error:
+            raise UnreadableError("it is cut short or damaged") from error
+        if file.elfclass != 64 or not file.little_endian:
             raise UnreadableError("it is not 64-bit little-endian ELF")
-        self.abi_version, self.type, self.machine, self.entry, start, self.flags, count, names_index = unpack(
-            "<8xB7xHH4xQ8xQI8xHH", data
-        )
-        if not start:
+        if not sections:
             raise UnreadableError("its section table has been stripped")
-        *_, long_count, long_index, _ = unpack(_SECTION_HEADER, data, start)  # for more than 65,279 sections
-        headers = table(_SECTION_HEADER, cut(data, start, (count or long_count) * 64))
-        contents = self._contents(data, headers)
-        names_index = long_index if names_index == _IN_FIRST_HEADER else names_index
-        names = b"".join(contents[names_index : names_index + 1])
-        self.sections = [
-            Section(text_at(names, name), kind, flags, address, size, link, info, content)
-            for (name, kind, flags, address, _, size, link, info), content in zip(headers, contents, strict=True)
-        ]
+        self.type, self.machine = (_NUMBERS.get(file[key], file[key]) for key in ("e_type", "e_machine"))
+        self.abi_version, self.entry, self.flags = file["e_ident"]["EI_ABIVERSION"], file["e_entry"], file["e_flags"]
+        empty = {0, SHT_NOBITS, *(_CUDA_MEMORY if self.machine == EM_CUDA else ())}
+        self.sections: list[Section] = []
+        room = 4 * len(data)  # The sections of a damaged file may overlap, and would then fill the memory.
+        for section in sections:
+            kind = _NUMBERS.get(section["sh_type"], section["sh_type"])
+            content = b"" if kind in empty else cut(data, section["sh_offset"], section["sh_size"])
+            if (room := room - len(content)) < 0:
+                raise UnreadableError("it is cut short or damaged")
+            fields = (section[f"sh_{key}"] for key in ("flags", "addr", "size", "link", "info"))
+            self.sections.append(Section._make([section.name.encode(), kind, *fields, content]))
         self._by_name = {section.name: section for section in self.sections}
         self._symbols: dict[int, list[Symbol]] = {}
-
-    def _contents(self, data: bytes, headers: list[tuple[int, ...]]) -> list[bytes]:
-        # A relocatable cubin gives its global, local and shared memory types of their own, which take no room either.
-        empty = {0, SHT_NOBITS, *((0x70000007, 0x70000009, 0x7000000A, 0x70000015) if self.machine == EM_CUDA else ())}
-        spans = [(0, 0) if kind in empty else (offset, size) for _, kind, _, _, offset, size, _, _ in headers]
-        if sum(size for _, size in spans) > 4 * len(data):
-            raise UnreadableError("it is cut short or damaged")
-        return [cut(data, offset, size) for offset, size in spans]
 
     def named(self, name: bytes) -> Section | None:
         return self._by_name.get(name)
@@ -76,16 +85,17 @@ class Elf:
         return self.sections[index]
 
     def symbols_in(self, index: int) -> list[Symbol]:
-        """The symbols of that section; none when it is not a symbol table."""
+        """List the symbols of a section, which has none unless it is a symbol table."""
         if index not in self._symbols:
             section = self.at(index)
+            # pyelftools drops the bit of st_other that marks a CUDA kernel.
             rows = table("<IBBHQQ", section.data) if section.type in (SHT_SYMTAB, SHT_DYNSYM) else []
             strings = self.at(section.link).data
             self._symbols[index] = [Symbol(text_at(strings, row[0]), *row[1:]) for row in rows]
         return self._symbols[index]
 
     def symbols(self) -> list[Symbol]:
-        """The full table, or the dynamic one of a stripped file."""
+        """List the symbols of the full table, or of the dynamic one if the file is stripped."""
         types = [section.type for section in self.sections]
         return next((self.symbols_in(types.index(kind)) for kind in (SHT_SYMTAB, SHT_DYNSYM) if kind in types), [])
 

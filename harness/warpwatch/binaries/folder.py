@@ -16,7 +16,7 @@ from warpwatch.binaries.names import demangle
 
 _ARCHIVE_MAGIC = b"!<arch>\n"
 _BUNDLE_MAGIC = (amd.MAGIC, amd.COMPRESSED_MAGIC)
-_HOLDS_CODE = (b"\x7fELF", _ARCHIVE_MAGIC, nvidia.MAGIC, *_BUNDLE_MAGIC)
+_HOLDS_CODE = (elf.MAGIC, _ARCHIVE_MAGIC, nvidia.MAGIC, *_BUNDLE_MAGIC)
 
 
 def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
@@ -72,7 +72,7 @@ def _read_image(data: bytes, folders: Sequence[bytes], found: list[DeviceCode]) 
         found.extend(nvidia.read_fatbins(data, folders))
     elif data.startswith(_BUNDLE_MAGIC):
         found.extend(amd.read_bundles(data, folders))
-    elif not data.startswith(b"\x7fELF"):
+    elif not data.startswith(elf.MAGIC):
         return digest([data])
     elif (file := Elf(data)).machine == elf.EM_CUDA:
         found.append(nvidia.read_cubin(file, folders))

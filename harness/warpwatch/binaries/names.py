@@ -1,11 +1,9 @@
-"""Names as their author wrote them, less what a compiler adds from the file's path and the moment."""
+"""Gives kernels the names that their author wrote, without the ids that a compiler adds for each file."""
 
-import ctypes
 import re
-import shutil
-import subprocess
 from collections.abc import Callable, Iterable
-from functools import cache
+
+from warpwatch.worker.demangling import demangled
 
 # nvcc names a file by a hash of its path: 33_GLOBAL__N__f0c1b258_4_k_cu_table is a mangled anonymous namespace.
 _NVCC_SCOPE = re.compile(rb"(\d\d)(_GLOBAL__N_|_INTERNAL)_[0-9a-f]{8}_\d+_")
@@ -20,7 +18,7 @@ _NEW_TYPES = (("DF16_", "Df", "decimal32", "_Float16"), ("DF16b", "Dd", "decimal
 
 
 def without_file_ids(data: bytes) -> bytes:
-    """The same for a name, or any bytes that hold names, wherever and whenever the file was compiled."""
+    """Remove the compiler's file ids, so that names are the same wherever and whenever a file was compiled."""
     if b"_GLOBAL__N__" in data or b"_INTERNAL_" in data:
         data = _replace_counted(data, _NVCC_SCOPE, _scope)
     data = _replace_counted(data, _NVCC_STATIC, lambda match: (match.start(), match.end() + int(match[1]) + 1, b""))
@@ -28,14 +26,14 @@ def without_file_ids(data: bytes) -> bytes:
 
 
 def demangle(names: Iterable[str]) -> dict[str, str]:
-    """Each name's readable form; the name itself when it is not mangled or cannot be read."""
+    """Map each name to its readable form, or to itself if it is not mangled or cannot be read."""
     readable = {}
     for name in set(names):
         plain = without_file_ids(name.encode()).decode(errors="replace")
         standing_in = plain
         for mangled, stand_in, _, _ in _NEW_TYPES:
             standing_in = standing_in.replace(mangled, stand_in)
-        text = (_demangled(standing_in) or _demangled(plain)) if plain.startswith("_Z") else ""
+        text = demangled(standing_in) or demangled(plain)
         for _, _, shown, meant in _NEW_TYPES:
             text = re.sub(rf"\b{shown}\b", meant, text)
         readable[name] = text.removeprefix("void ") or plain  # only a template's name carries its return type
@@ -62,37 +60,3 @@ def _replace_counted(
         pieces += [data[done:start], replacement]
         done = end
     return b"".join([*pieces, data[done:]])
-
-
-def _demangled(name: str) -> str:
-    if library := _cxx_runtime():
-        status = ctypes.c_int()
-        if text := library["demangle"](name.encode(), None, None, ctypes.byref(status)):
-            readable = ctypes.string_at(text).decode(errors="replace")
-            library["free"](text)
-            return readable
-    return _by_cxxfilt(name) if not library or len(name) > 1000 else ""
-
-
-def _by_cxxfilt(name: str) -> str:
-    """The C++ runtime refuses names past 1,024 characters, as CUTLASS's are."""
-    if not (program := shutil.which("c++filt")):
-        return ""
-    try:
-        argv = [program, "--no-recurse-limit", "--no-verbose"]
-        answer = subprocess.run(argv, input=name.encode(), capture_output=True, timeout=5, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    text = answer.stdout.decode(errors="replace").strip()
-    return "" if text == name else text
-
-
-@cache
-def _cxx_runtime() -> dict[str, Callable[..., int | None]]:
-    try:
-        library = ctypes.CDLL("libstdc++.so.6")
-    except OSError:
-        return {}
-    demangler, free = library["__cxa_demangle"], library["free"]
-    demangler.restype, free.argtypes, free.restype = ctypes.c_void_p, [ctypes.c_void_p], None
-    return {"demangle": demangler, "free": free}

@@ -12,9 +12,9 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from warpwatch.binaries import Binaries, read_binaries
+from warpwatch.binaries.elf import MAGIC as ELF_MAGIC
 from warpwatch.builds.environment import LINKS
 
-ELF_MAGIC = b"\x7fELF"
 # Of the environment itself, or saying only when and from where a package was installed.
 _NOT_INSTALLED = re.compile(
     rf"bin/(python|pip|[Aa]ctivate|𝜋thon)[\w.]*|pyvenv\.cfg|\.gitignore|.*\.pyc|.*/{LINKS}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from warpwatch.errors import suggestion
 from warpwatch.records import Status
+from warpwatch.worker.demangling import demangled
 from warpwatch.worker.protocol import CaseError
 
 
@@ -30,15 +31,6 @@ def _cause(message: str, folder: Path) -> str:
     if match := re.match(r"(.+): cannot open shared object file", message):
         return f"it needs {match[1]}, which was not found. Install it, or link with -Wl,-rpath,'$ORIGIN'"
     if match := re.match(r"(.+): undefined symbol: (\S+)", message):
-        return f"{Path(match[1]).name} uses {_demangled(match[2])}, which nothing defines. Link the file that does"
+        symbol = demangled(match[2]) or match[2]
+        return f"{Path(match[1]).name} uses {symbol}, which nothing defines. Link the file that does"
     return message.replace(f"{folder}/", "")
-
-
-def _demangled(symbol: str) -> str:
-    try:
-        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-    except OSError:
-        return symbol
-    demangle.restype = ctypes.c_char_p
-    name: bytes | None = demangle(symbol.encode(), None, None, None) if symbol.startswith("_Z") else None
-    return name.decode() if name else symbol
