@@ -1,42 +1,29 @@
-"""Recognise a file by its content, and read a file or a folder of them."""
+"""Finds the reader that recognises a file by its content, and reads a file or a folder of them."""
 
 import os
+import pkgutil
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from warpwatch.errors import UsageError
-from warpwatch.formats.model import Imported, ImportOptions
-from warpwatch.formats.parsing.document import Document, read_document
-from warpwatch.formats.parsing.source import Source, UnknownFormatError, read_source
+from warpwatch.formats import readers
+from warpwatch.formats.model import Imported, ImportOptions, Reader
+from warpwatch.formats.parsing.document import TOO_DEEP, read_document
+from warpwatch.formats.parsing.source import UnknownFormatError, read_source
 from warpwatch.formats.parsing.units import given_unit
-from warpwatch.formats.readers import (
-    asv,
-    composable_kernel,
-    cutlass,
-    google_benchmark,
-    nvbench,
-    own_export,
-    plain_table,
-    pytest_benchmark,
-    rocblas,
-    triton,
-)
 
 MAX_FILES = 200_000
 
-# The most particular first: Triton's is any table of numbers.
-_TEXT_READERS = (own_export.read_csv, cutlass.read, rocblas.read, composable_kernel.read, plain_table.read, triton.read)
-_SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".log", ".out")
-_KNOWN = (
-    "Warpwatch imports asv results, the JSON of pytest-benchmark, Google Benchmark and nvbench, the output of "
-    "rocblas-bench, hipblaslt-bench and Composable Kernel, the CSV of CUTLASS and Triton, its own exports, "
-    "and a table with the columns benchmark, value and unit."
-)
+_MODULES = (import_module(f"{readers.__name__}.{module.name}") for module in pkgutil.iter_modules(readers.__path__))
+_READERS: list[Reader] = sorted((module.READER for module in _MODULES), key=lambda reader: reader.precedence)
+_SUFFIXES = {".json", ".csv", ".tsv", ".txt", ".log", ".out"}.union(*(reader.suffixes for reader in _READERS))
+_KNOWN = f"Warpwatch imports {'; '.join(reader.title for reader in _READERS)}."
 
 
 def read_path(path: Path, options: ImportOptions) -> list[Imported]:
-    """One for each file. In a folder, a file that holds no results is named and passed over."""
+    """Read a file, or each file of a folder. In a folder, one that holds no results is named and passed over."""
     if options.unit:
         given_unit(options.unit)
     try:
@@ -90,11 +77,7 @@ def _walk(root: Path) -> Iterator[Path]:
 
 
 def _read_file(path: Path, options: ImportOptions) -> Imported:
-    source = read_source(path)
-    document = read_document(source)
-    imported = _read_json(document, options) if document else _read_text(source, options)
-    if imported is None:
-        raise UnknownFormatError(f"{path} is in no format that is known. {_KNOWN}")
+    imported = _recognised(path, options)
     if not imported.rows and not imported.commits:
         raise UnknownFormatError(f"{path} holds no results. Check that the benchmark ran to its end.")
     notes = list(imported.notes)
@@ -111,22 +94,13 @@ def _read_file(path: Path, options: ImportOptions) -> Imported:
     return replace(imported, rows=rows, notes=tuple(notes))
 
 
-def _read_json(document: Document, options: ImportOptions) -> Imported | None:
-    data = document.data
-    if not isinstance(data, dict):
-        return None
-    if asv.recognises(data):
-        return asv.read(document)
-    if own_export.recognises(data):
-        return own_export.read_json(document)
-    entries = data.get("benchmarks")
-    first = entries[0] if isinstance(entries, list) and entries and isinstance(entries[0], dict) else {}
-    for reader in (google_benchmark, pytest_benchmark, nvbench):
-        if reader.recognises(data, first):
-            imported: Imported = reader.read(document, options)
-            return imported
-    return None
-
-
-def _read_text(source: Source, options: ImportOptions) -> Imported | None:
-    return next((imported for read in _TEXT_READERS if (imported := read(source, options)) is not None), None)
+def _recognised(path: Path, options: ImportOptions) -> Imported:
+    source = read_source(path)
+    document = read_document(source)
+    for reader in _READERS:
+        try:
+            if imported := reader.read_json(document, options) if document else reader.read_text(source, options):
+                return imported
+        except RecursionError:  # The parser can take a few more levels than the code that quotes a bad value.
+            raise UsageError(f"{path}: {TOO_DEEP}") from None
+    raise UnknownFormatError(f"{path} is in no format that is known. {_KNOWN}")

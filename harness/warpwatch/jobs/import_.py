@@ -1,18 +1,42 @@
-"""Imports an asv project's own results, each environment's into the cell that goes on measuring it."""
+"""Imports other tools' files, or an asv project's own results, into a store."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from warpwatch.formats.importing import ImportOptions, import_paths
+from warpwatch.errors import UsageError
+from warpwatch.formats.importing import ImportOptions, ImportSummary, import_paths
 from warpwatch.project.checkout import open_repository
-from warpwatch.project.config import Project
+from warpwatch.project.config import Project, load_project
 from warpwatch.project.environments import OWN_PYTHON, AsvCell
+from warpwatch.project.git import Repository
 from warpwatch.store.tables import Store
 
 HISTORY_DEPTH = 20_000
 
 
+def import_files(store: Store, paths: Sequence[Path], *, commit: str, unit: str, cell: str) -> ImportSummary:
+    """Import files and folders. In a repository, resolve `commit` and store the history that orders the results."""
+    try:
+        repository = Repository(Path.cwd())
+    except UsageError:
+        repository = None
+    history, notes = [], []
+    if repository and re.fullmatch("[0-9a-f]{4,64}", commit) and repository.find(commit) is None:
+        notes.append(f"{commit} is no commit of {repository.root}, so it is kept as it was given.")
+    elif repository and (tip := repository.resolve(commit) if commit else repository.find("HEAD")):
+        commit, history = commit and tip, repository.history([tip], HISTORY_DEPTH)
+    options = ImportOptions(
+        commit=commit, unit=unit, cell=cell, cell_of_environment=lambda name: "" if cell else _cell_here(name)
+    )
+    summary = import_paths(store, paths, options, history)
+    return replace(summary, notes=(*notes, *summary.notes))
+
+
 def import_own_results(project: Project, store: Store) -> int:
-    """Returns how many were new."""
+    """Import the results that asv keeps for this project, and return how many were new."""
     machines = sorted((project.root / project.file.results_dir).glob("*/machine.json"))
     paths = [path for machine in machines for path in sorted(machine.parent.glob("*.json")) if path != machine]
     if not paths:
@@ -23,7 +47,7 @@ def import_own_results(project: Project, store: Store) -> int:
 
 
 def cell_of(project: Project, environment: str) -> str:
-    """Empty leaves it to the importer, which gives `host` to the environment that ran last."""
+    """Name the cell that goes on measuring an asv environment. An empty name leaves the choice to the importer."""
     for cell in project.cells:
         if isinstance(cell, AsvCell) and cell.variant and cell.backend == "host":
             # Where the project names no Python, asv used whichever ran it.
@@ -31,3 +55,11 @@ def cell_of(project: Project, environment: str) -> str:
             if "-".join(environment.split("-")[1 if cell.python else 2 :]) == wanted:
                 return cell.name
     return ""
+
+
+def _cell_here(environment: str) -> str:
+    # Importing needs only a store, so a project that is missing or unfinished has no say.
+    try:
+        return cell_of(load_project(), environment)
+    except UsageError:
+        return ""

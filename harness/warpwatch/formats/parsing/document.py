@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -16,6 +17,8 @@ T = TypeVar("T")
 Place = Sequence[str | int]
 # Checking stops at the first bad item: a list of a million would otherwise make a million errors.
 Items = Annotated[list[T], Field(fail_fast=True)]
+
+TOO_DEEP = "this JSON is nested far beyond the limit of 64 levels. Flatten it."
 
 _START = re.compile(r'\s*+(?:(?:```|//|#)[^\r\n]*+\s*+)*+(?=\{|\[\s*+(?:[\[{\]"]|$))')
 # A program may print a banner before its results.
@@ -32,13 +35,18 @@ class Document:
     start: int
     data: Any
 
+    def has(self, *place: str | int) -> bool:
+        """Tell whether the document has a value at `place`, which is a path of keys and indices."""
+        try:
+            reduce(getitem, place, self.data)
+        except (LookupError, TypeError):
+            return False
+        return True
+
     def parse(self, shape: type[T], *place: str | int) -> T:
         """Check the part of the document at `place` against a type, and return it as that type."""
-        part = self.data
-        for step in place:
-            part = part[step]
         try:
-            return validated(shape, part)
+            return validated(shape, reduce(getitem, place, self.data))
         except ValidationError as error:
             fault = error.errors()[0]
             given = "" if fault["type"] == "missing" else f", not {excerpt(fault['input'])}"
@@ -80,7 +88,7 @@ def read_document(source: Source) -> Document | None:
         raise source.error(error.lineno, f"not valid JSON ({error.msg.removesuffix(' at')}). {fix}.") from error
     except RecursionError:
         line = source.text.count("\n", 0, start) + 1
-        raise source.error(line, "this JSON is nested far beyond the limit of 64 levels. Flatten it.") from None
+        raise source.error(line, TOO_DEEP) from None
     except ValueError as error:
         raise UsageError(f"{source.path} holds a number of thousands of digits. Correct it.") from error
     if more := re.compile(r'\s*+[,\]}]|\s*+\[\s*+\{|[^{]*+\{(?=\s*+")').match(source.text, end):

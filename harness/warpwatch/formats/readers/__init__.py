@@ -1,1 +1,1 @@
-"""One module for each format that `warpwatch import` reads."""
+"""Each module here reads one format for `warpwatch import`, and is found by the READER that it declares."""

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from warpwatch.errors import UsageError
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.document import Document, Items, read_document, validated
 from warpwatch.formats.parsing.source import excerpt, read_source
 from warpwatch.formats.parsing.units import known_unit
@@ -75,11 +75,9 @@ class _File(BaseModel):
     warpwatch: _ExportedCell | None = None
 
 
-def recognises(data: dict[str, Any]) -> bool:
-    return "commit_hash" in data and "results" in data
-
-
-def read(document: Document) -> Imported:
+def read(document: Document, options: ImportOptions) -> Imported | None:
+    if not (document.has("commit_hash") and document.has("results")):
+        return None
     file = document.parse(_File)
     if file.version > 2:
         raise document.error(["version"], f"asv's format {file.version} is later than 2. Upgrade Warpwatch.")
@@ -216,3 +214,6 @@ def _inverse(value: float) -> float:
 
 def _moment(milliseconds: float) -> datetime:
     return EPOCH + timedelta(milliseconds=milliseconds)
+
+
+READER = Reader(title="asv results", precedence=10, read_json=read)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.source import Source, excerpt
 from warpwatch.formats.parsing.units import given_unit
 from warpwatch.records import Result
@@ -113,3 +113,6 @@ def _results(problem: _Problem) -> Iterator[Result]:
         else:
             row = measurements.timed(row, float(time) / given_unit(unit).divisor)
             yield from measurements.with_rates(row, tflops=float(tflops or 0), gbytes=float(gbytes or 0))
+
+
+READER = Reader(title="Composable Kernel's output", precedence=80, read_text=read)

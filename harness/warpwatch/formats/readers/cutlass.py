@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing import delimited
 from warpwatch.formats.parsing.delimited import Row
 from warpwatch.formats.parsing.numbers import Numbers
@@ -104,3 +104,6 @@ def _results(source: Source, header: Row, row: Row, numbers: Numbers) -> list[Re
         tflops=measurements.divided(gflops, 1e3),
         gbytes=measurements.divided(gibibytes, 1e9 / 2**30),
     )
+
+
+READER = Reader(title="CUTLASS's CSV", precedence=60, read_text=read)

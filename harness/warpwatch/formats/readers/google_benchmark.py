@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import median
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.dates import stated_time
 from warpwatch.formats.parsing.document import Document, Items
 from warpwatch.formats.parsing.units import given_unit, unit_missing
@@ -48,11 +48,9 @@ _NOT_COUNTERS = {"run_name", "family_index", "per_family_instance_index", "repet
 _NOT_COUNTERS |= {"threads", "iterations", "aggregate_unit"}
 
 
-def recognises(data: dict[str, Any], first: dict[str, Any]) -> bool:
-    return "benchmarks" in data and ("context" in data or "real_time" in first)
-
-
-def read(document: Document, options: ImportOptions) -> Imported:
+def read(document: Document, options: ImportOptions) -> Imported | None:
+    if not (document.has("benchmarks") and (document.has("context") or document.has("benchmarks", 0, "real_time"))):
+        return None
     file = document.parse(_File)
     names = {run.name for run in file.benchmarks}
     groups: dict[str, dict[str, list[_Run]]] = defaultdict(lambda: defaultdict(list))
@@ -126,3 +124,6 @@ def _results(base: Result, runs: list[_Run]) -> list[Result]:
     if row.status == "ok" and "/manual_time" not in base.benchmark and (cpu := middle("cpu_time")) is not None:
         rows.append(measurements.timed(replace(base, metric="cpu_time"), cpu))
     return rows
+
+
+READER = Reader(title="Google Benchmark's JSON", precedence=30, read_json=read)

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, field_validator
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.document import Document, Items
 from warpwatch.records import Result
 
@@ -71,11 +71,9 @@ class _File(BaseModel):
     benchmarks: Items[_Benchmark]
 
 
-def recognises(data: dict[str, Any], first: dict[str, Any]) -> bool:
-    return "benchmarks" in data and ("devices" in data or "states" in first)
-
-
-def read(document: Document, options: ImportOptions) -> Imported:
+def read(document: Document, options: ImportOptions) -> Imported | None:
+    if not (document.has("benchmarks") and (document.has("devices") or document.has("benchmarks", 0, "states"))):
+        return None
     file = document.parse(_File)
     devices = {device.id: device for device in file.devices or ()}
     rows = []
@@ -145,3 +143,6 @@ def _results(base: Result, values: dict[str, float | None]) -> list[Result]:
     if tag == _COLD and _BATCH in values:
         rows.append(measurements.timed(replace(base, metric="batch_time"), values[_BATCH]))
     return rows
+
+
+READER = Reader(title="nvbench's JSON", precedence=50, read_json=read)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing import delimited
 from warpwatch.formats.parsing.dates import read_dates
 from warpwatch.formats.parsing.document import Document, Items, validated
@@ -24,11 +24,9 @@ _COLUMNS = columns_of(Result)
 _SEED_RANGE = "a seed has at most 63 bits. Correct it."
 
 
-def recognises(data: dict[str, Any]) -> bool:
-    return isinstance(data.get("results"), list)
-
-
-def read_json(document: Document) -> Imported:
+def read_json(document: Document, options: ImportOptions) -> Imported | None:
+    if not document.has("results") or not isinstance(document.data["results"], list):
+        return None
     rows = []
     for index, entry in enumerate(document.data["results"]):
         if isinstance(entry, dict) and isinstance(entry.get("samples"), list):
@@ -92,3 +90,6 @@ def _with_nans(samples: list[Any]) -> list[Any]:
 
 def _seed_fits(row: Result) -> bool:
     return row.seed is None or -(2**63) <= row.seed < 2**63
+
+
+READER = Reader(title="its own exports", precedence=20, read_json=read_json, read_text=read_csv)

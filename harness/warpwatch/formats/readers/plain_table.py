@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing import delimited
 from warpwatch.formats.parsing.dates import read_dates
 from warpwatch.formats.parsing.delimited import Row, key_of
@@ -205,3 +205,6 @@ class _RowReader:
             known = ", ".join(filter(None, choices))
             raise self.source.error(row.line, f"the {role} {excerpt(cell)} is none of {known}. Correct it.")
         return choices[key_of(cell)] if cell else default
+
+
+READER = Reader(title="a table with the columns benchmark, value and unit", precedence=90, read_text=read)

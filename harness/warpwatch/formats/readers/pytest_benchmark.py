@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.dates import stated_time
 from warpwatch.formats.parsing.document import Document, Items
 from warpwatch.records import Commit, Result
@@ -47,11 +47,9 @@ class _File(BaseModel):
     datetime: str | None = None
 
 
-def recognises(data: dict[str, Any], first: dict[str, Any]) -> bool:
-    return "benchmarks" in data and ("machine_info" in data or "stats" in first)
-
-
-def read(document: Document, options: ImportOptions) -> Imported:
+def read(document: Document, options: ImportOptions) -> Imported | None:
+    if not (document.has("benchmarks") and (document.has("machine_info") or document.has("benchmarks", 0, "stats"))):
+        return None
     file = document.parse(_File)
     info, cpu = file.commit_info, file.machine_info.cpu or {}
     # Outside a repository the id is a word, such as "unversioned".
@@ -84,3 +82,6 @@ def read(document: Document, options: ImportOptions) -> Imported:
     return Imported(
         format=FORMAT, rows=measurements.as_one_run(rows), commits=commits, notes=(dirty,) if base.dirty else ()
     )
+
+
+READER = Reader(title="pytest-benchmark's JSON", precedence=40, read_json=read)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing import delimited
 from warpwatch.formats.parsing.delimited import Row
 from warpwatch.formats.parsing.numbers import Numbers
@@ -138,3 +138,6 @@ def _results(record: _Record, numbers: Numbers, devices: dict[str, str]) -> list
 def _option(command: str, names: str) -> str:
     match = re.search(rf"\s(?:{names})[ =](\w+)", command)
     return match[1] if match else ""
+
+
+READER = Reader(title="the output of rocblas-bench and hipblaslt-bench", precedence=70, read_text=read)

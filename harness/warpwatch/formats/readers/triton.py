@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from warpwatch.formats import measurements
-from warpwatch.formats.model import Imported, ImportOptions
+from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing import delimited
 from warpwatch.formats.parsing.delimited import Table
 from warpwatch.formats.parsing.numbers import Numbers, is_blank, is_number
@@ -101,3 +101,7 @@ def _provider(source: Source, table: Table, index: int, options: ImportOptions) 
     if unit is None and not options.unit:
         raise source.error(table.header.line, unit_missing(f"the column {excerpt(heading)}"))
     return name, unit or given_unit(options.unit)
+
+
+# Any table of numbers looks like Triton's, so this reader is asked last.
+READER = Reader(title="Triton's CSV", precedence=100, read_text=read)

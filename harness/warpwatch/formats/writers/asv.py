@@ -12,6 +12,7 @@ from asv_runner.statistics import compute_stats
 from warpwatch.errors import UsageError
 from warpwatch.formats.asv_benchmarks import AsvBenchmark, asv_benchmarks, unique_name
 from warpwatch.formats.destination import replacing_folder
+from warpwatch.formats.writers import FolderWriter
 from warpwatch.records import FAILURES, Commit, Result
 
 # One machine, so that `asv compare` needs no --machine. Each cell and device is an environment of it.
@@ -136,3 +137,6 @@ def _samples(row: Result | None, inverted: bool) -> list[float] | None:
 
 def _write(path: Path, document: dict[str, Any]) -> None:
     path.write_text(json.dumps(document), encoding="utf-8")
+
+
+WRITER = FolderWriter(write_asv, Path("asv-results"), "Name it as results_dir in asv.conf.json.")

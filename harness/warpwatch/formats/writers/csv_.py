@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any, TextIO
 
+from warpwatch.formats.writers import FileWriter
 from warpwatch.formats.writers.json_ import json_ready
 from warpwatch.records import Result
 
@@ -28,3 +29,6 @@ def _cell(value: Any) -> Any:
     if isinstance(value, list):
         return json.dumps(value) if value else ""
     return json.dumps(value) if isinstance(value, bool) else value
+
+
+WRITER = FileWriter(lambda results, _, out: write_csv(results, out))

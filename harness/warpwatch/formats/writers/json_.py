@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any, TextIO
 
+from warpwatch.formats.writers import FileWriter
 from warpwatch.records import Commit, Result
 
 
@@ -45,3 +46,6 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
         return _plain(value.tolist())
     raise TypeError(f"{type(value).__name__} has no form in JSON")
+
+
+WRITER = FileWriter(write_json)
