@@ -11,7 +11,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from warpwatch.measure.request import exact_pattern
+from warpwatch.records import CaseKey
+from warpwatch.selection import exact_pattern
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 CELL = "cuda/sm_90"
@@ -61,7 +62,7 @@ ROWS = (
 
 
 def measure() -> str:
-    bench = "|".join(exact_pattern(row.benchmark, row.case) for row in ROWS)
+    bench = exact_pattern(CaseKey("case", row.benchmark, row.case) for row in ROWS)
     command = [sys.executable, "-m", "warpwatch", "run", "--cell", CELL, "--bench", bench, "--json"]
     return subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True, check=False).stdout
 

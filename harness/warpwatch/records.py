@@ -1,9 +1,8 @@
 """The rows of the store's tables, as every layer passes them. A field here is a column there."""
 
-import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 Mode = Literal["device", "emulated", "compiled", "host"]
 Status = Literal["ok", "wrong", "expected-failure", "crashed", "timeout", "build-failed", "skipped"]
@@ -11,33 +10,57 @@ Verdict = Literal["worse", "better", "same", "unsure"]
 Outcome = Literal["found", "no-change", "ambiguous"]
 AlarmState = Literal["new", "known", "accepted", "fixed", "retired"]
 
+# What a row is about: a benchmark's case, a suite that could not be listed, a kernel's machine code, a GPU's own
+# ceiling, a cell's build, or a GPU that could not be used. Other rows than a case's have their kind as `benchmark`.
+Kind = Literal["case", "suite", "binary", "peak", "build", "device"]
+# Why another run started this one: a night's first pairing, its second, or a bisection.
+Purpose = Literal["", "paired", "confirmed", "bisect"]
+# Why a verdict has no measurement behind it: that side gave no value, or neither ran as their builds are identical.
+NotCompared = Literal["", "base", "head", "identical"]
+
 FAILURES: frozenset[Status] = frozenset({"wrong", "crashed", "timeout", "build-failed"})
-# Together with the commit, these columns say what a result measured.
-SERIES_COLUMNS = ("cell", "device", "timer", "benchmark", "case", "metric")
-# Both the benchmark and the metric of a row about a whole cell: its build, or a GPU that could not be used.
-BUILD = "build"
-DEVICE = "device"
-# Read from a build. Their benchmark is BINARY, and their case is the kernel's demangled name.
-BINARY = "binary"
-BINARY_METRICS = ("registers", "scalar_registers", "spills", "scratch", "shared_memory", "code_size")
-# The benchmark of a GPU's own ceilings: case "copy" for bandwidth, and a type's name for throughput.
-PEAK = "peak"
-# Computed from `time`, so a change in one of them is no news of its own.
-DERIVED_METRICS = ("throughput", "bandwidth", "peak_share")
-# Followed by the rival's name: the rival's time over ours.
-SPEEDUP_PREFIX = "speedup:"
+
 # The source of a device time that was interleaved with another build's. The two shared the GPU's clock, which hides
 # a change in the power drawn, so such times are no part of a history.
 PAIRED = "paired"
 
 
-def full_name(benchmark: str, case: str) -> str:
-    """A case as every message and report names it."""
-    return f"{benchmark}({case})" if case else benchmark
+class CaseKey(NamedTuple):
+    """Identifies a case within a cell. For the kind "binary", `case` is a kernel's demangled name."""
+
+    kind: Kind
+    benchmark: str
+    case: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.benchmark}({self.case})" if self.case else self.benchmark
 
 
-def bench_matches(benchmark: str, case: str, pattern: str) -> bool:
-    return any(re.search(pattern, name) for name in (benchmark, full_name(benchmark, case)))
+class SeriesKey(NamedTuple):
+    """Identifies a series: one metric of one case in one cell. An alarm follows it from one machine to the next."""
+
+    cell: str
+    kind: Kind
+    benchmark: str
+    case: str
+    metric: str
+
+
+# Two values of a series can be compared only if they agree in these columns.
+CONDITIONS = ("mode", "device", "timer", "unit", "higher_is_better")
+
+
+def case_of(row: Any) -> CaseKey:
+    return CaseKey(row.kind, row.benchmark, row.case)
+
+
+def series_of(row: Any) -> SeriesKey:
+    return SeriesKey(row.cell, row.kind, row.benchmark, row.case, row.metric)
+
+
+def conditions_of(row: Any) -> tuple[Any, ...]:
+    return tuple(getattr(row, column) for column in CONDITIONS)
 
 
 def _now() -> datetime:
@@ -77,6 +100,22 @@ class Result:
     source: str = "warpwatch"  # or the format that it was imported from
     run: str = ""
     recorded: datetime = field(default_factory=_now)
+    kind: Kind = "case"
+    derived: bool = False  # computed from the case's time, so a change in it is no news of its own
+    rival: str = ""  # the rival whose time over ours this is
+    command: str = ""  # reproduces a failure
+    purpose: Purpose = ""
+    parent_run: str = ""  # the run that started this one, if it has a purpose
+
+    @property
+    def is_case(self) -> bool:
+        """Whether the row comes from running the suite, and not from a build or from the GPU itself."""
+        return self.kind in ("case", "suite")
+
+    @property
+    def is_unavailable(self) -> bool:
+        """Whether the row says that the whole cell cannot be built or run here."""
+        return self.kind in ("build", "device") and self.status == "skipped"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +179,11 @@ class Comparison:
     dirty: bool = False
     run: str = ""
     recorded: datetime = field(default_factory=_now)
+    kind: Kind = "case"
+    not_compared: NotCompared = ""
+    status: Status = "ok"  # of the side that gave no value; the head's, if neither gave one
+    purpose: Purpose = ""
+    parent_run: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +205,8 @@ class Bisection:
     measurements: int = 0
     run: str = ""
     recorded: datetime = field(default_factory=_now)
+    kind: Kind = "case"
+    out_of_time: bool = False  # the budget ended first, and the same search can go on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,6 +244,7 @@ class Baseline:
     accepted: str = ""  # the commit whose acceptance last moved this baseline,
     before: str = ""  # and from where
     run: str = ""
+    kind: Kind = "case"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,6 +281,11 @@ class Alarm:
     note: str = ""  # about that night: why it is accepted, or could not be checked
     since: datetime = field(default_factory=_now)
     run: str = ""
+    kind: Kind = "case"
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("new", "known")
 
 
 TABLES: dict[str, type] = {

@@ -71,7 +71,7 @@ def test_series_are_never_mixed(column):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"dirty": True}, {"metric": "throughput"}, {"metric": "speedup:cuBLAS"}, {"status": "crashed"}]
+    "fields", [{"dirty": True}, {"metric": "throughput", "derived": True}, {"kind": "peak"}, {"status": "crashed"}]
 )
 def test_rows_that_are_no_history(fields):
     assert changes(results(SLOWER, **fields)) == []
@@ -85,7 +85,9 @@ def test_direction():
 def test_emulated_time_never_gates_but_its_error_does():
     assert [change.gates for change in changes(results(SLOWER, mode="emulated"))] == [False]
     errors = noisy(halves(0.05, 30), noise=0.3)
-    (change,) = changes(results(errors, mode="emulated", metric="error", status=halves("ok", "wrong")))
+    (change,) = changes(
+        results(errors, mode="emulated", metric="error", unit="share of tolerance", status=halves("ok", "wrong"))
+    )
     assert (change.commit, change.gates) == (name(30), True)
 
 

@@ -14,10 +14,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warpwatch.binaries import UNITS, Binaries, read_binaries
+from warpwatch.binaries import Binaries, read_binaries
 from warpwatch.binaries.elf import Elf
 from warpwatch.binaries.names import demangle
-from warpwatch.records import BINARY_METRICS
+from warpwatch.metrics import METRICS
 
 HIDDEN, INTERNAL, SPILLING = "(anonymous namespace)::hidden<32>(float*)", "internal(float*)", "spilling"
 COMPILERS = {
@@ -100,7 +100,7 @@ def test_amd_metrics_are_those_of_the_assembly(build):
     for metric, label in labels.items():
         assert kernels[SPILLING].metrics[metric] == int(re.search(rf"{label}: (\d+)", summary)[1])
     assert kernels[SPILLING].metrics["spills"] > 0 == kernels[INTERNAL].metrics["spills"]
-    assert set(kernels[SPILLING].metrics) == set(BINARY_METRICS) == set(UNITS)
+    assert set(kernels[SPILLING].metrics) == {name for name, metric in METRICS.items() if metric.origin == "binary"}
 
 
 @both_vendors

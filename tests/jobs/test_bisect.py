@@ -6,8 +6,9 @@ import pytest
 from support.projects import BUILD_KERNEL, EMULATED, Scratch
 from warpwatch.cli.bisect import budget_seconds
 from warpwatch.errors import UsageError
-from warpwatch.jobs.bisect import bisect, bisect_series
+from warpwatch.jobs.bisect import bisect
 from warpwatch.measure.bisection.ancestry import line_between
+from warpwatch.measure.bisection.search import bisect_series
 from warpwatch.measure.bisection.target import Target
 from warpwatch.measure.executor import LocalExecutor
 from warpwatch.measure.request import Request
@@ -185,7 +186,13 @@ def test_the_budget_cuts_a_slow_build_short(tmp_path, monkeypatch):
     commits = history.values(1, "slow", "broken")
     with history.executor() as executor:
         found = bisect_series(
-            executor, history.store, commits[0], "HEAD", Target("host", metric="build"), Request(), budget=3
+            executor,
+            history.store,
+            commits[0],
+            "HEAD",
+            Target("host", metric="build", kind="build"),
+            Request(),
+            budget=3,
         )
     assert (found.outcome, found.candidates) == ("ambiguous", tuple(commits[1:]))
     assert "budget ended" in found.reason

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from support.emulated_kernels import ROOT, benchmark_module, build_libraries
 from warpwatch import Case, Library, Skip
 from warpwatch.suite.library import LaunchError
+from warpwatch.worker.cases import Context
 from warpwatch.worker.cases.kernel import KernelCase
-from warpwatch.worker.device import HostDevice
 from warpwatch.worker.protocol import Settings
 
 SETTINGS = Settings(cell="emu/gfx90a", backend="emulator", arch="gfx90a", mode="emulated")
@@ -49,9 +49,9 @@ def conv_lib(build):
 
 
 def check(kernel, case, build):
-    loaded = KernelCase(kernel(), case, HostDevice(), SETTINGS, seed=1)
+    loaded = KernelCase(kernel(), case, Context(SETTINGS), seed=1)
     loaded.add_build(build)
-    assert loaded.check() <= 1
+    assert loaded.check()["error"] <= 1
 
 
 def padding_of(lib, m, k, n, limit=2.0):

@@ -7,6 +7,7 @@ from warpwatch.project.commands import parse_command
 from warpwatch.project.config import load_project
 from warpwatch.project.matrix import read_matrix, select_cells
 from warpwatch.project.thresholds import Threshold, threshold_for
+from warpwatch.records import SeriesKey
 from warpwatch.runtime.gpus import Gpu
 
 MATRIX = """
@@ -132,4 +133,8 @@ def test_commands_are_read_as_asv_reads_them(command):
 def test_the_last_matching_threshold_wins():
     rules = [Threshold(percent=2, bench="dense"), Threshold(percent=4, bench="m=1\\b", cell="cuda/*")]
     asked = [("cuda/sm_90", "dense.D", "m=1"), ("host", "dense.D", "m=1"), ("host", "ctc.C", "")]
-    assert [threshold_for(rules, *question) for question in asked] == [0.04, 0.02, None]
+    assert [threshold_for(rules, SeriesKey(cell, "case", *names, "time")) for cell, *names in asked] == [
+        0.04,
+        0.02,
+        None,
+    ]

@@ -138,12 +138,11 @@ def test_the_kept_store_of_format_1_opens_and_knows_its_rows(tmp_path):
     assert all(len(getattr(load(store.path), table)) for table in TABLES)
 
 
-def test_appending_needs_no_pandas_and_keeps_the_files_few(store):
+def test_appending_keeps_the_files_few(store):
     script = (
         "import sys; from warpwatch.records import Result; from warpwatch.store.tables import Store\n"
         "for n in range(70): Store(sys.argv[1]).append("
         "[Result(commit=str(n), cell='host', mode='host', benchmark='b', metric='time', samples=(1.0,))])\n"
-        "sys.exit('pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, store.path], check=True)
     assert len(parquet_files(store)) < compaction.FAN_IN

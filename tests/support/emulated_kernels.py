@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from warpwatch import Library, Skip
+from warpwatch.worker.cases import Context
 from warpwatch.worker.cases.kernel import KernelCase
-from warpwatch.worker.device import HostDevice
 from warpwatch.worker.protocol import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -48,9 +48,9 @@ class EmulatedBuild:
         shares = []
         for case in benchmark.cases:
             try:
-                checked = KernelCase(benchmark(), case, HostDevice(), self._settings, seed=0)
+                checked = KernelCase(benchmark(), case, Context(self._settings), seed=0)
             except Skip:
                 continue
             checked.add_build(self._folder)
-            shares.append(checked.check())
+            shares.append(checked.check()["error"])
         return shares

@@ -5,8 +5,8 @@ import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from warpwatch.analysis.alarms import alarm_of_result, alarm_of_verdict
 from warpwatch.records import Alarm, Commit, Comparison, Night, Result
-from warpwatch.reports.alarms import alarm_of_result, alarm_of_verdict
 from warpwatch.store.tables import Store
 
 START = datetime(2026, 3, 1, 2, tzinfo=UTC)
@@ -49,21 +49,31 @@ def _results(number, noise, text):
         seconds *= noise.gauss(1, 0.004) * (1.12 if benchmark == "dense.Dense" and number >= 33 else 1)
         timed = {**about, **GPU, "timer": "cupti", "driver": "570" if number < 15 else "580"}
         yield Result(**timed, metric="time", value=seconds, unit="s")
-        timed["higher_is_better"] = True
+        timed["higher_is_better"] = timed["derived"] = True
         yield Result(**timed, metric="throughput", value=flops / seconds / 1e12, unit="TFLOP/s", detail="float16")
         yield Result(**timed, metric="bandwidth", value=size / seconds / 1e9, unit="GB/s")
         if benchmark != "ctc.Loss":
-            yield Result(**timed, metric="speedup:Rival" + text, value=1.2 if flops < 1e9 else 0.6, unit="x")
+            yield Result(
+                **timed,
+                metric="speedup:Rival" + text,
+                rival="Rival" + text,
+                value=1.2 if flops < 1e9 else 0.6,
+                unit="x",
+            )
         for where in (GPU, *({"cell": cell, "mode": "emulated"} for cell in EMULATED)):
             check = Result(**about, **where, metric="error", value=noise.gauss(0.3, 0.01), unit="share of tolerance")
             if benchmark == "conv.Conv" and where["cell"] == "emu/gfx90a" and number >= 38:
                 check = replace(check, status="wrong", value=41.0, reason="12 of 64 elements are wrong" + text)
-                check = replace(check, detail=f"y[3] is 1.5, not 3{text}\nReproduce: warpwatch run --seed 7")
+                check = replace(
+                    check,
+                    detail=f"y[3] is 1.5, not 3{text}\nReproduce: warpwatch run --seed 7",
+                    command="warpwatch run --seed 7",
+                )
             yield replace(check, waiver="twice the tolerance: fast exp" + text) if benchmark == "ctc.Loss" else check
-    peak = {"commit": commit, **GPU, "benchmark": "peak", "higher_is_better": True}
+    peak = {"commit": commit, **GPU, "kind": "peak", "benchmark": "peak", "higher_is_better": True}
     yield Result(**peak, case="copy", metric="bandwidth", value=3000, unit="GB/s")
     yield Result(**peak, case="float16", metric="throughput", value=700, unit="TFLOP/s")
-    build = {"commit": commit, "mode": "compiled", "benchmark": "build", "metric": "build"}
+    build = {"commit": commit, "mode": "compiled", "kind": "build", "benchmark": "build", "metric": "build"}
     yield Result(**build, cell="cuda/sm_80", reason="compiled, not run: no sm_80 GPU here")
     if commit == HEAD:
         log = f"hipcc -c dense.cu\ndense.cu:7: error: no member named 'x'{text}"
@@ -79,7 +89,7 @@ def _night(results, text):
                 **GPU, base=COMMITS[20], head=HEAD, timer="cupti", benchmark=row.benchmark, case=row.case,
                 metric="time", verdict="worse" if ratio > 1 else "same", ratio=ratio, low=ratio - 0.006,
                 high=ratio + 0.006, base_value=row.value / ratio, head_value=row.value, unit="s", threshold=0.01,
-                pairs=16, run=f"{run}-paired",
+                pairs=16, run=f"{run}-paired", purpose="paired", parent_run=run,
             )  # fmt: skip
             yield verdict
             if ratio > 1:

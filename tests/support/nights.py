@@ -96,16 +96,16 @@ class CannedExecutor(LocalExecutor):
         self.paired, self._real_verdicts = [], real_verdicts
 
     def compare(self, base, head, request, emit):
-        if self._real_verdicts and not request.run.endswith("-bisect"):
+        if self._real_verdicts and request.purpose != "bisect":
             return super().compare(base, head, request, emit)
-        self.paired.append(request.run.rpartition("-")[2])
+        self.paired.append(request.purpose)
         old, new = base.result(), head.result()
         for name, place in (("b.track_first", 0), ("b.track_front", 0), ("b.track_last", -1)):
             if re.search(request.bench, name):
                 before, after = (float((b.products / "value.txt").read_text().split()[place]) for b in (old, new))
                 ratio, threshold = after / before, request.threshold or 0.01
                 verdict = "worse" if ratio > 1 + threshold else "better" if 1 / ratio > 1 + threshold else "same"
-                about = {"base": old.commit, "head": new.commit, "cell": "host", "mode": "host", "run": request.run}
+                about = {"base": old.commit, "head": new.commit, "cell": "host", "mode": "host", **request.run_columns}
                 sizes = {"ratio": ratio, "low": ratio, "high": ratio, "base_value": before, "head_value": after}
                 how = {"threshold": threshold, "pairs": 6, "pairing": "canned"}
                 emit(Comparison(**about, **sizes, **how, benchmark=name, metric="value", verdict=verdict))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from warpwatch.analysis.changes import ChangePoint
 from warpwatch.analysis.series import Series
-from warpwatch.records import BINARY_METRICS
+from warpwatch.metrics import metric_named
 
 Cause = Literal["code", "image", "driver", "device", "benchmark"]
 
@@ -21,7 +21,7 @@ _STEADY = 5  # points on one machine; hosted runners have a new name every time,
 def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
     """The cause, and the evidence for it. The code is blamed only when nothing else moved."""
     start, stop = point.earliest - 1, point.latest + 1
-    from_binary = series.metric in BINARY_METRICS
+    from_binary = metric_named(series.metric).origin == "binary"
     for column, cause in _SETTINGS:
         if from_binary and cause != "image":
             continue

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from warpwatch.analysis.noise import MAD_TO_SIGMA, Floats, median, noise_width, shift
 from warpwatch.analysis.steps import find_steps
+from warpwatch.metrics import LEAST_STEP
 
-LEAST_STEP = 0.005  # smaller steps are real on a quiet machine, and nobody acts on them
 NOISE_FLOOR = 1e-4  # of the level
 SIZE_REACH = 50  # points on each side that give a step its size; more would add drift to it
 SUSPECT_WIDTHS = 4.0

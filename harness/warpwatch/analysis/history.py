@@ -9,16 +9,15 @@ from typing import Literal
 import pandas as pd
 
 from warpwatch.analysis.causes import Cause, likely_cause
-from warpwatch.analysis.changes import LEAST_STEP, ChangePoint, detect_changes
+from warpwatch.analysis.changes import ChangePoint, detect_changes
 from warpwatch.analysis.series import History, Series
+from warpwatch.metrics import metric_named, why_no_gate
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.thresholds import Threshold, threshold_for
-from warpwatch.records import BINARY_METRICS
+from warpwatch.records import CONDITIONS, Kind, series_of
 
 State = Literal["open", "suspect", "accepted", "recovered", "improved"]
 
-LEAST_ERROR_STEP = 0.2  # each run draws new inputs, and a few percent of the tolerance is nobody's concern
-LEAST_GATING_RISE = 0.1  # of registers or shared memory, which move a little with most edits
 RECOVERED_SHARE = 0.25  # of a regression that may remain when it counts as recovered
 RETIRED_AFTER = 10  # commits measured in the cell since the series' last
 _STATES: tuple[State, ...] = ("open", "suspect", "accepted", "recovered", "improved")
@@ -57,6 +56,7 @@ class Change:
     reason: str = ""  # for the state, or for not gating
     gates: bool = False  # an open regression that sets the exit status
     impact: float = 0.0
+    kind: Kind = "case"
 
 
 def find_regressions(
@@ -107,11 +107,10 @@ def _impact_of(group: list[Change]) -> float:
 def _changes_of(
     series: Series, line: list[str], accepted: Sequence[Acceptance], thresholds: Sequence[Threshold], retired: bool
 ) -> Iterator[Change]:
-    exact = series.metric in BINARY_METRICS
-    least = threshold_for(thresholds, series.cell, series.benchmark, series.case) or LEAST_STEP
-    found = detect_changes(
-        series.values, least_step=LEAST_ERROR_STEP if series.metric == "error" else least, exact=exact
-    )
+    metric, key = metric_named(series.metric), series_of(series)
+    # The project's thresholds are for noisy metrics, as in a comparison.
+    least = threshold_for(thresholds, key) if metric.noise == "noisy" else None
+    found = detect_changes(series.values, least_step=least or metric.least_step, exact=metric.noise == "exact")
     points = [*found.changes, *found.suspects]
     causes = [likely_cause(series, point) for point in points]
     losses = _losses(points, series.higher_is_better)
@@ -123,7 +122,7 @@ def _changes_of(
         good, commit, bad = (int(series.places[at]) for at in (point.earliest - 1, point.position, point.latest))
         within = line[min(good + 1, bad) : bad + 1]
         worse, recovery = losses[index] > 0, recoveries.get(index)
-        acceptance = acceptance_for(accepted, within, series.cell, series.benchmark, series.case, series.metric)
+        acceptance = acceptance_for(accepted, within, key)
         state: State = "open"
         aside = _why_it_does_not_gate(series, point, causes[index][0], retired)
         if recovery is not None and recovery < lasting:
@@ -138,15 +137,8 @@ def _changes_of(
             reason = aside or ("" if recovery is None else "the latest results look recovered")
         size = abs(math.log(point.ratio)) if point.ratio else 1.0
         yield Change(
-            cell=series.cell,
-            device=series.device,
-            timer=series.timer,
-            benchmark=series.benchmark,
-            case=series.case,
-            metric=series.metric,
-            mode=series.mode,
-            unit=series.unit,
-            higher_is_better=bool(series.higher_is_better),
+            **key._asdict(),
+            **{name: getattr(series, name) for name in CONDITIONS},
             commit=line[commit],
             good=line[good],
             bad=line[bad],
@@ -163,7 +155,7 @@ def _changes_of(
             reason=reason,
             gates=state == "open" and not aside,
             # Twice the registers or the error matters about as much as 7% of the time.
-            impact=size / 10 if exact or series.metric == "error" else size,
+            impact=size if metric.noise == "noisy" else size / 10,
         )
 
 
@@ -197,16 +189,12 @@ def _recoveries(losses: Sequence[float]) -> dict[int, int]:
 
 
 def _why_it_does_not_gate(series: Series, point: ChangePoint, cause: Cause, retired: bool) -> str:
-    if series.mode == "emulated" and series.metric == "time":
-        return "emulated time says nothing about a GPU"
-    if cause in _ASIDE:
-        return _ASIDE[cause]
-    if retired:
-        return "no longer measured"
-    if series.metric == "code_size":
-        return "code size alone is no regression"
-    small = point.ratio is not None and point.ratio < 1 + LEAST_GATING_RISE
-    return "a small rise" if small and series.metric in ("registers", "scalar_registers", "shared_memory") else ""
+    lasting_ratio = math.inf if point.ratio is None else point.ratio
+    return (
+        why_no_gate(series, lasting_ratio=lasting_ratio)
+        or _ASIDE.get(cause)
+        or ("no longer measured" if retired else "")
+    )
 
 
 def _gathered(changes: list[Change], line: list[str]) -> Iterator[Change]:

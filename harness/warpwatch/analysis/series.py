@@ -9,31 +9,27 @@ from numpy.typing import NDArray
 
 from warpwatch.analysis.ancestry import full_names, mainline, seconds_of
 from warpwatch.analysis.noise import Floats
-from warpwatch.records import DERIVED_METRICS, PAIRED, PEAK, SERIES_COLUMNS, SPEEDUP_PREFIX
+from warpwatch.metrics import ERROR
+from warpwatch.records import CONDITIONS, PAIRED, Kind, Result, SeriesKey
+from warpwatch.store.upgrade import RULES, missing_column
 
 # What a value may depend on, other than the commit. The first four tell two measurements of one commit apart.
 CONTEXT_COLUMNS = ("benchmark_version", "image", "compiler", "driver", "gpu_serial", "host", "code_hash")
-_TRAITS = ("mode", "unit", "higher_is_better")
-RESULT_COLUMNS = (
-    "commit",
-    *SERIES_COLUMNS,
-    *_TRAITS,
-    *CONTEXT_COLUMNS,
-    "value",
-    "status",
-    "dirty",
-    "source",
-    "recorded",
-)
+# An import may give one metric in two units, and two GPUs two times, so each set of conditions is a line of its own.
+_KEYS = (*SeriesKey._fields, *CONDITIONS)
+RESULT_COLUMNS = ("commit", *_KEYS, *CONTEXT_COLUMNS, "value", "status", "dirty", "derived", "source", "recorded")
 
 Numbers = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Series:
+    """The points of one series that were measured under the same conditions."""
+
     cell: str
     device: str
     timer: str
+    kind: Kind
     benchmark: str
     case: str
     metric: str
@@ -69,11 +65,9 @@ class History:
         rows = self._rows
         if not (self._places >= 0).any():
             return
-        # An import may give one metric in two units, which must not be compared either.
-        keys = (*SERIES_COLUMNS, *_TRAITS)
         points = pd.DataFrame(
             {
-                "series": _group_numbers(rows, keys),
+                "series": _group_numbers(rows, _KEYS),
                 "place": self._places,
                 "setting": _group_numbers(rows, CONTEXT_COLUMNS[:4]),
                 "value": rows["value"].to_numpy(np.float64),
@@ -93,23 +87,22 @@ class History:
         series, places, values, numbers = (points[name].to_numpy() for name in ("series", "place", "value", "row"))
         starts = np.flatnonzero(np.diff(series, prepend=-1))
         context = {name: rows[name].astype("category").array for name in CONTEXT_COLUMNS}
-        names = rows.iloc[numbers[starts]][list(keys)].to_dict("records")
+        names = rows.iloc[numbers[starts]][list(_KEYS)].to_dict("records")
         for name, start, stop in zip(names, starts, [*starts[1:], len(series)], strict=True):
             part = slice(start, stop)
             yield Series(**name, places=places[part], values=values[part], context=context, rows=numbers[part])
 
 
 def _usable(results: pd.DataFrame) -> pd.DataFrame:
-    metrics = [
-        name for name in results["metric"].unique() if name in DERIVED_METRICS or name.startswith(SPEEDUP_PREFIX)
-    ]
+    # A caller's own table may have only the columns of the first release.
+    lacking = (name for name in RESULT_COLUMNS if name in RULES[Result] and name not in results)
+    results = results.assign(**{name: missing_column(results, RULES[Result][name]) for name in lacking})
     # A wrong result has no time, but its error is the very thing to follow.
-    counts = (results["status"] == "ok") | (results["metric"] == "error")
+    counts = (results["status"] == "ok") | (results["metric"] == ERROR.name)
     finite = np.isfinite(results["value"].to_numpy(np.float64, na_value=np.nan))
-    keep = (
-        counts & finite & ~results["dirty"].astype(bool) & ~results["metric"].isin(metrics) & (results["commit"] != "")
-    )
-    return results.loc[keep & (results["benchmark"] != PEAK) & (results["source"] != PAIRED), list(RESULT_COLUMNS)]
+    aside = results["dirty"].astype(bool) | results["derived"].astype(bool) | (results["kind"] == "peak")
+    keep = counts & finite & ~aside & (results["commit"] != "") & (results["source"] != PAIRED)
+    return results.loc[keep, list(RESULT_COLUMNS)]
 
 
 def _group_numbers(rows: pd.DataFrame, columns: Sequence[str]) -> Numbers:

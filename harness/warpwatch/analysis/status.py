@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from warpwatch.project.cell import Cell
-from warpwatch.records import BUILD, DEVICE, Result
+from warpwatch.records import Result
 
 OK, FAILED, BAD_USAGE, UNMEASURED = 0, 1, 2, 3
 
 
 def unmeasured_cells(cells: Sequence[Cell], results: Sequence[Result], *, named: bool) -> dict[str, str]:
-    """Those that were named or required and could not be measured, with why. If none at all could be, all count."""
-    unavailable = {row.cell: row.reason for row in results if row.metric in (BUILD, DEVICE) and row.status == "skipped"}
-    compiled = {row.cell: row.reason for row in results if row.metric == BUILD and row.status == "ok"}
+    """The cells that had to be measured and were not, with why: those named or required, or all if none ran."""
+    unavailable = {row.cell: row.reason for row in results if row.is_unavailable}
+    compiled = {row.cell: row.reason for row in results if row.kind == "build" and row.status == "ok"}
     all_count = named or all(cell.name in unavailable for cell in cells)
     missing = {}
     for cell in cells:

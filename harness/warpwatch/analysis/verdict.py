@@ -66,11 +66,13 @@ def judge_pairs(
     return estimate("same", lenient) if abs(centre) + lenient <= limit else estimate("unsure", strict)
 
 
-def judge_exact(base: float, head: float, *, factor: float = 1.0, floor: float = 0.0) -> Estimate:
-    """For a value with no noise, where lower is better. A change must exceed both `factor` and `floor`."""
+def judge_exact(
+    base: float, head: float, *, factor: float = 1.0, floor: float = 0.0, higher_is_better: bool = False
+) -> Estimate:
+    """The verdict on a value with no noise. A change must exceed both `factor` and `floor`."""
     verdict: Verdict = "same"
     if max(base, head) > factor * min(base, head) and abs(head - base) > floor:
-        verdict = "worse" if head > base else "better"
+        verdict = "better" if (head > base) == higher_is_better else "worse"
     ratio = head / base if base else (None if head else 1.0)
     return Estimate(verdict, ratio, ratio, ratio)
 

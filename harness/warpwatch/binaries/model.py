@@ -4,15 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
-UNITS = {
-    "registers": "registers",
-    "scalar_registers": "registers",
-    "spills": "spills",
-    "scratch": "bytes",
-    "shared_memory": "bytes",
-    "code_size": "bytes",
-}
-
 
 class UnreadableError(Exception):
     """Bytes that are not what their header promises. The message finishes a sentence about the file."""
@@ -22,7 +13,7 @@ class UnreadableError(Exception):
 class KernelCode:
     name: str  # demangled; unique within a build
     arch: str
-    metrics: Mapping[str, int]  # those of records.BINARY_METRICS that the vendor records
+    metrics: Mapping[str, int]  # the binary metrics of `warpwatch.metrics` that the vendor records
     code_hash: str
 
 

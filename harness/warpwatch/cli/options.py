@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from warpwatch.worker.timers import AUTO, TIMERS
+
 CellOption = Annotated[
     list[str] | None, typer.Option("--cell", metavar="GLOB", help="Only these cells, as in 'emu/*'. Repeatable.")
 ]
@@ -24,5 +26,6 @@ SeedOption = Annotated[
     int | None, typer.Option("--seed", min=0, max=2**63 - 1, help="Seed of the inputs. Default: a fresh one.")
 ]
 TimerOption = Annotated[
-    str, typer.Option("--timer", metavar="auto|cupti|events", help="The device timer. auto: CUPTI where installed.")
+    str,
+    typer.Option("--timer", metavar="|".join([AUTO, *TIMERS]), help="The device timer. auto: CUPTI where installed."),
 ]

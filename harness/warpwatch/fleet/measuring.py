@@ -20,7 +20,7 @@ from warpwatch.measure.machine import Machine, Row
 from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
-from warpwatch.records import DEVICE, Mode, Result, Status
+from warpwatch.records import Mode, Result, Status
 from warpwatch.runtime.gpus import Gpu
 
 # In whichever cases they fall.
@@ -130,7 +130,7 @@ class Measuring:
         return builds
 
     def _prefer_a_working_device(self, host: Host, cell: Cell, rows: Sequence[Row]) -> None:
-        fault = next((row for row in rows if isinstance(row, Result) and row.metric == DEVICE), None)
+        fault = next((row for row in rows if isinstance(row, Result) and row.kind == "device"), None)
         if fault and self._suitable(cell, [other for other in self._registry.hosts if other is not host]):
             raise _RefusalError(fault.reason)
 
@@ -156,7 +156,7 @@ class Measuring:
             builder = builders[row.cell, row.commit, row.dirty]
             device = builder.offer.cpu if builder and row.device else ""
             row = replace(row, host=builder.offer.name if builder else "", device=device)
-            return replace(row, status=status) if row.metric == DEVICE else row
+            return replace(row, status=status) if row.kind == "device" else row
 
         rows = rows_of(_ClientMachine(self._project, mode, reason), [side.build for side in sides], request)
         return [signed(row) if isinstance(row, Result) else row for row in rows]

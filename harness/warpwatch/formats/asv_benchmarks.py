@@ -47,6 +47,7 @@ class AsvBenchmark:
                 "unit": row.unit,
                 "inverted": inverted,
                 "whole_case": self.whole_case,
+                "typed": {"kind": row.kind, "derived": row.derived, "rival": row.rival},
             },
         }
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from warpwatch.formats.readers.asv import FORMAT, REIMPORTED
-from warpwatch.records import SERIES_COLUMNS, Result
+from warpwatch.records import CONDITIONS, Result, SeriesKey
 from warpwatch.store.tables import Store
 
 Cells = dict[tuple[str, str], str]  # by device and run, which is asv's machine/environment
@@ -46,7 +46,7 @@ class KnownResults:
     # A later benchmarks.json may rename an old result's parameters, or drop its unit.
     _MEASUREMENT = ("cell", "run", "commit", "benchmark", "recorded", "value")
     # Our own export keeps only a part of each row.
-    _POINT = ("commit", *SERIES_COLUMNS)
+    _POINT = ("commit", *SeriesKey._fields, *CONDITIONS)
 
     def __init__(self, store: Store, rows: Sequence[Result]) -> None:
         self._keys: dict[str, tuple[Sequence[str], set[tuple[Any, ...]]]] = {}

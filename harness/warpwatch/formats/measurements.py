@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from warpwatch.metrics import BANDWIDTH, THROUGHPUT
 from warpwatch.records import Result, Status
 
 # For a GPU tool's results, which say at most the architecture, never the toolchain.
@@ -40,13 +41,17 @@ def timed(row: Result, seconds: float | None, samples: Sequence[float] = ()) -> 
 
 
 def with_rates(row: Result, *, tflops: float | None = None, gbytes: float | None = None) -> list[Result]:
-    return [row, *rate(row, "throughput", tflops, "TFLOP/s"), *rate(row, "bandwidth", gbytes, "GB/s")]
+    return [
+        row,
+        *rate(row, THROUGHPUT.name, tflops, THROUGHPUT.unit),
+        *rate(row, BANDWIDTH.name, gbytes, BANDWIDTH.unit),
+    ]
 
 
 def rate(row: Result, metric: str, value: float | None, unit: str) -> list[Result]:
     if row.status != "ok" or value is None or not 0 < value < math.inf:
         return []
-    return [replace(row, metric=metric, value=value, unit=unit, higher_is_better=True, samples=())]
+    return [replace(row, metric=metric, value=value, unit=unit, higher_is_better=True, samples=(), derived=True)]
 
 
 def divided(value: float | None, divisor: float) -> float | None:

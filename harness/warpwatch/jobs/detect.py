@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from warpwatch.analysis.changes import LEAST_STEP, ChangePoint, detect_changes
+from warpwatch.analysis.changes import ChangePoint, detect_changes
 from warpwatch.errors import UsageError
 from warpwatch.formats.series_table import Points, Position, read_points
+from warpwatch.metrics import LEAST_STEP
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def execute(project: Project, globs: Sequence[str] | None, request: Request, how
                 progress(f"{cell.name}: {error}")
                 return FAILED
             worker.stop()
-            names = [info.name for info in cases if info.kind == "kernel" and not (how.untimed_only and info.timed)]
+            names = [info.name for info in cases if info.checked and not (how.untimed_only and info.timed)]
             if not names:
                 raise UsageError("None of the chosen cases belongs to a Kernel. Choose others with --bench.")
             once = [worker.python, "-P", "-m", "warpwatch.worker.once", *([] if how.check else ["--no-check"])]

@@ -11,18 +11,20 @@ import pandas as pd
 
 from warpwatch.analysis.history import Change, changes_in
 from warpwatch.analysis.series import RESULT_COLUMNS, History
-from warpwatch.errors import UsageError, suggestion
+from warpwatch.errors import UsageError
 from warpwatch.project.accepted import (
     Acceptance,
     accepted_path,
     add_acceptance,
-    cell_matches,
     read_accepted,
 )
+from warpwatch.project.checkout import find_branch
 from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
 from warpwatch.project.git import Repository, git
-from warpwatch.records import Commit, bench_matches
+from warpwatch.records import Commit
+from warpwatch.selection import check_pattern
 from warpwatch.store.loading import existing_store
+from warpwatch.store.selecting import select_frame
 from warpwatch.store.tables import Store
 
 MOST_COMMITS = 200_000  # read from the repository
@@ -60,7 +62,7 @@ def regressions(
 def stored_changes(
     store: Store, accepted: Sequence[Acceptance], *, cells: Sequence[str] = (), bench: str = "", branch: str = ""
 ) -> Regressions:
-    results = _chosen(store.read("results", columns=RESULT_COLUMNS), cells, bench)
+    results = select_frame(store, RESULT_COLUMNS, cells, bench)
     commits = store.read("commits")
     project, repository = _surroundings()
     head = _head(project, repository, branch)
@@ -80,7 +82,7 @@ def accept(
     """Writes to the accepted file that what `revision` made worse is meant to stay."""
     if not reason.strip():
         raise UsageError("The reason is empty. Say why the regression is worth it, for whoever reviews the file.")
-    _check_pattern(bench)
+    check_pattern(bench)
     if metric and store.exists():
         metrics = store.read("results", columns=["metric"])["metric"].unique().tolist()
         if metric not in metrics:
@@ -109,15 +111,11 @@ def _head(project: ProjectFile, repository: Repository | None, branch: str) -> s
         if branch:
             raise UsageError("--branch needs the project's repository. Run this in a checkout, or leave it out.")
         return ""
-    if branch:
-        return repository.resolve(branch)
-    named = next(iter(project.branches), None)
-    choices = (named, f"origin/{named}", "HEAD") if named else ("HEAD",)
-    return next(filter(None, map(repository.find, choices)), "")
+    return repository.resolve(branch) if branch else find_branch(project, repository)
 
 
 def _held(repository: Repository, names: Sequence[str]) -> list[str]:
-    """Those of the names that are commits of this repository."""
+    """Returns those of the names that are commits of this repository."""
     asked = "".join(f"{name}\n" for name in names if _HASH.fullmatch(name))
     answers = git(repository.root, "cat-file", "--batch-check", stdin=asked.encode()).decode().splitlines()
     return [words[0] for words in map(str.split, answers) if words[1] == "commit"]
@@ -128,33 +126,6 @@ def _joined(stored: pd.DataFrame, known: list[Commit]) -> pd.DataFrame:
     frames = [frame.astype(object) for frame in (stored, pd.DataFrame(map(asdict, known))) if len(frame)]
     both = pd.concat(frames, ignore_index=True)
     return both.iloc[(both["parent"] != "").to_numpy().argsort(kind="stable")].drop_duplicates("commit", keep="last")
-
-
-def _chosen(results: pd.DataFrame, cells: Sequence[str], bench: str) -> pd.DataFrame:
-    """A filter that matches nothing must not pass for a clean history."""
-    _check_pattern(bench)
-    names = sorted(results["cell"].unique())
-    for glob in cells:
-        if not any(cell_matches(name, glob) for name in names):
-            known = f"Its cells are {', '.join(names)}." if names else "It is empty."
-            raise UsageError(f"--cell: nothing in the store matches {glob!r}.{suggestion(glob, names)} {known}")
-    if cells:
-        results = results[results["cell"].isin([name for name in names if any(cell_matches(name, g) for g in cells)])]
-    if bench:
-        pairs = pd.MultiIndex.from_frame(results[["benchmark", "case"]])
-        wanted = [pair for pair in pairs.unique() if bench_matches(pair[0], pair[1], bench)]
-        if not wanted:
-            near = suggestion(bench, results["benchmark"].unique())
-            raise UsageError(f"--bench: no benchmark in the store matches {bench!r}.{near}")
-        results = results[pairs.isin(wanted)]
-    return results
-
-
-def _check_pattern(bench: str) -> None:
-    try:
-        re.compile(bench)
-    except re.error as error:
-        raise UsageError(f"--bench: {bench!r} is not a regular expression ({error}). Escape its brackets.") from None
 
 
 def _commit_named(store: Store, revision: str) -> str:

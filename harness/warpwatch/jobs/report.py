@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from warpwatch.errors import UsageError, suggestion
 from warpwatch.formats.destination import replacing_file
-from warpwatch.project.accepted import accepted_path, cell_matches, read_accepted
+from warpwatch.project.accepted import accepted_path, read_accepted
 from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
 from warpwatch.reports.html import render_html
 from warpwatch.reports.junit import render_junit
 from warpwatch.reports.markdown import render_markdown
 from warpwatch.reports.stored import StoredReport, summary_of_comparison
 from warpwatch.reports.summary import Summary
+from warpwatch.store.selecting import stored_cells
 from warpwatch.store.tables import Store
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ Format = Literal["html", "markdown", "junit"]
 def report(store: Store, kind: Format, cells: Sequence[str] = (), *, latest: bool = False) -> tuple[Summary, str]:
     """Needs only the store. A project that is at hand adds its name, its links and what it has accepted."""
     project = nearby_project()
-    stored = StoredReport(store, _matching_cells(store, cells) if cells else None)
+    stored = StoredReport(store, stored_cells(store, cells))
     summary = None if latest else stored.last_night()
     summary = _named(summary or stored.latest(read_accepted(accepted_path()), project.warpwatch.thresholds), project)
     return summary, _render(kind, summary, stored)
@@ -56,19 +56,6 @@ def write_text(path: Path, text: str) -> None:
 def nearby_project() -> ProjectFile:
     path = find_project_file()
     return read_project_file(path) if path else ProjectFile(project="")
-
-
-def _matching_cells(store: Store, globs: Sequence[str]) -> list[str]:
-    known = sorted(
-        {cell for table in ("results", "nights") for cell in store.read(table, columns=["cell"])["cell"].unique()}
-    )
-    for glob in globs:
-        if not any(cell_matches(cell, glob) for cell in known):
-            listed = ", ".join(known) or "none"
-            raise UsageError(
-                f"--cell: no stored cell matches {glob!r}.{suggestion(glob, known)} The store has: {listed}."
-            )
-    return [cell for cell in known if any(cell_matches(cell, glob) for glob in globs)]
 
 
 def _named(summary: Summary, project: ProjectFile) -> Summary:

@@ -1,16 +1,18 @@
-"""Which cells and cases a job covers."""
+"""The cells and cases that a job covers, where `warpwatch.selection` leaves that open."""
 
 from collections.abc import Sequence
 
-from warpwatch.errors import UsageError, suggestion
+from warpwatch.errors import UsageError
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
 from warpwatch.project.matrix import select_cells
+from warpwatch.records import case_of
+from warpwatch.selection import case_matches, chosen_cases
 from warpwatch.worker.protocol import CaseInfo
 
 
 def choose_cells(project: Project, globs: Sequence[str] | None) -> list[Cell]:
-    """By default, those that need no image."""
+    """The cells that the globs choose, or with none those that need no image."""
     if globs:
         return select_cells(project.cells, globs)
     if local := [cell for cell in project.cells if cell.image is None]:
@@ -23,10 +25,9 @@ def choose_cases(cases: Sequence[CaseInfo], pattern: str) -> list[CaseInfo]:
         raise UsageError(
             "The suite has no benchmark. Add a Kernel with `cases`, or a function named time_*, track_* or peakmem_*."
         )
-    chosen = [info for info in cases if info.matches(pattern)]
+    broken = [info for info in cases if info.broken]
     # What a broken module would have held is unknown, so it may be what was asked for.
-    if chosen := chosen or [info for info in cases if info.kind == "broken"]:
-        return chosen
-    names = list(dict.fromkeys(info.benchmark for info in cases))
-    nearest = suggestion(pattern, [*names, *(part for name in names for part in name.split("."))])
-    raise UsageError(f"--bench: no benchmark matches {pattern!r}.{nearest} The suite has {', '.join(names[:12])}.")
+    if broken and not any(case_matches(case_of(info), pattern) for info in cases):
+        return broken
+    chosen = set(chosen_cases(list(map(case_of, cases)), pattern, "the suite"))
+    return [info for info in cases if case_of(info) in chosen]

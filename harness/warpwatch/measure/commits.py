@@ -14,7 +14,7 @@ from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import source_of
 from warpwatch.project.git import Repository
-from warpwatch.records import BINARY, BUILD, BuildLog, Comparison
+from warpwatch.records import BuildLog, Comparison
 from warpwatch.store.writer import RowWriter
 
 # As a comparison's threshold, it ends the sampling at the first look: the search does its own statistics.
@@ -26,15 +26,15 @@ class BudgetEndedError(Exception):
     pass
 
 
-class Work:
+class CommitMeasurer:
     def __init__(self, executor: Executor, repository: Repository, writer: RowWriter, budget: float | None) -> None:
         self.executor, self.repository, self._writer = executor, repository, writer
-        self._deadline = math.inf if budget is None else time.monotonic() + budget
+        self.deadline = math.inf if budget is None else time.monotonic() + budget
         self._source = cache(lambda commit: source_of(executor.project, repository, commit))
         self._stored: set[tuple[str, ...]] = set()
 
     def out_of_time(self) -> bool:
-        return time.monotonic() >= self._deadline
+        return time.monotonic() >= self.deadline
 
     def build(self, cell: Cell, commit: str) -> Future[Build]:
         return self.executor.build(cell, self._source(commit))
@@ -56,7 +56,7 @@ class Work:
         return self._collect([self.executor.compare(*pair, request, rows.append) for pair in builds], rows)
 
     def keep_failed(self, build: Build, run: str) -> None:
-        """A commit that is stepped round still leaves its log."""
+        """Stores the log of a failed build that no measurement will report."""
         about = {"commit": build.commit, "compiler": build.compiler, "image": build.image, "reason": build.reason}
         log = BuildLog(
             **about,  # type: ignore[arg-type]
@@ -76,11 +76,11 @@ class Work:
         return rows
 
     def _keep(self, rows: Sequence[Row]) -> None:
-        """What a build gives is stored once. Verdicts are not: they were cut short, and mean nothing alone."""
+        """Stores the rows, a build's own only once. Verdicts are left out, as they were cut short."""
         for row in rows:
             if isinstance(row, Comparison):
                 continue
-            if isinstance(row, BuildLog) or row.benchmark in (BINARY, BUILD):
+            if isinstance(row, BuildLog) or row.kind in ("binary", "build"):
                 key = (row.cell, row.commit, *(() if isinstance(row, BuildLog) else (row.case, row.metric)))
                 if key in self._stored:
                     continue

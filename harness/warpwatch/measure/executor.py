@@ -18,7 +18,7 @@ Emit = Callable[[Row], None]
 
 
 class Executor(Protocol):
-    """Leaving it cancels what is unfinished. `emit` gets each row once, from any thread."""
+    """A context manager that cancels what is unfinished when it is left. `emit` gets each row once, from any thread."""
 
     project: Project
     progress: Progress

@@ -33,7 +33,7 @@ from warpwatch.worker.protocol import Settings
 
 Row = Result | BuildLog | Comparison
 _Value = TypeVar("_Value")
-# No fault of the commit's, so no alarm.
+# A full disk is no fault of the commit's, so it must raise no alarm.
 _FULL_DISK = re.compile("No space left on device|Disk quota exceeded")
 
 
@@ -101,12 +101,12 @@ class Machine:
             return unbuilt(cell, source, "skipped", str(error))
 
     def measure(self, build: Build, request: Request) -> Iterator[Row]:
-        """The build's own rows, then each case's as it comes."""
+        """Yields the build's own rows, then each case's as it comes."""
         yield from self._rows(build, request).of_build()
         yield from self._cases(build, request)
 
     def compare(self, base: Build, head: Build, request: Request) -> Iterator[Row]:
-        """Both sides' rows, and the comparisons. Where the base cannot be paired, the head is still checked."""
+        """Yields both sides' rows and the verdicts. Where the base cannot be paired, the head is still checked."""
         base_rows, head_rows = self._rows(base, request), self._rows(head, request)
         yield from (*base_rows.of_build(), *head_rows.of_build())
         yield from Verdicts(base_rows, head_rows, request, ()).of_builds()
@@ -177,7 +177,7 @@ class Machine:
         return [gpu for gpu in self.gpus if gpu.runs(cell.arch)]
 
     def _once(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
-        """A cell that is unavailable is found to be so once, too."""
+        """Makes each thing once for all threads, and remembers it too if the cell turns out to be unavailable."""
         with self._lock:
             lock = self._locks[key]
         with lock:

@@ -3,17 +3,16 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from statistics import median
 
 from warpwatch.analysis.verdict import centre_and_margin, typical
 from warpwatch.measure.choices import choose_cases
 from warpwatch.measure.request import Request
-from warpwatch.measure.rows import Rows
+from warpwatch.measure.rows import Rows, about_metric
 from warpwatch.measure.supervisor import Supervisor
-from warpwatch.records import PEAK, SPEEDUP_PREFIX, Result
+from warpwatch.metrics import BANDWIDTH, PEAK_SHARE, SPEEDUP, THROUGHPUT
+from warpwatch.records import Result
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples
 
-SUITE = CaseInfo(benchmark="suite", kind="broken")
 _ROUNDS = 10
 _PRECISION = 0.002
 _SECONDS_A_CASE = 1.0
@@ -25,19 +24,19 @@ class Measurement:
         self._peaks: dict[str | None, float | None] = {}
 
     def results(self, advance: Callable[[int, int], None]) -> Iterator[Result]:
-        """`advance` hears how many cases are done, and of how many."""
+        """Each case's rows as they come. `advance` is told how many cases are done, and of how many."""
         try:
             cases = choose_cases(self._worker.cases(), self._request.bench)
         except CaseError as error:
-            yield self._rows.failed(SUITE, error)
+            yield self._rows.unlisted(error)
             return
         device_fault = ""
         for done, info in enumerate(cases):
             advance(done, len(cases))
-            if device_fault and info.kind == "kernel":
+            if device_fault and info.checked:
                 continue
             try:
-                yield from self._kernel(info) if info.kind == "kernel" else self._plain(info)
+                yield from self._case(info)
             except CaseError as error:
                 if error.scope == "cell":
                     device_fault = error.reason
@@ -47,33 +46,31 @@ class Measurement:
                     else self._rows.failed(info, error)
                 )
 
-    def _plain(self, info: CaseInfo) -> Iterator[Result]:
-        self._worker.load(info, self._request.seed)
-        samples = self._worker.sample(0)
-        self._worker.call("unload")
-        yield timed_row(self._rows, info, samples, side=0)
-
-    def _kernel(self, info: CaseInfo) -> Iterator[Result]:
+    def _case(self, info: CaseInfo) -> Iterator[Result]:
         self._load(info)
-        checked = self._rows.checked(info, self._worker.call("check"))
-        if not info.timed or self._rows.mode == "emulated":
-            yield checked
+        checked = self._rows.checked(info, self._worker.call("check")) if info.checked else []
+        if not info.sampled:
+            yield from checked
             return
-        samples = self._sample()
+        sampled = self._rows.sampled(info, self._worker.sample(0) if info.self_sampled else self._sample())
+        if not info.checked:
+            self._worker.call("unload")
+            yield from sampled
+            return
         self._worker.call("check_timed", side=0)
         work, rivals = self._worker.call("work"), self._worker.call("rivals")
-        timing = timed_row(self._rows, info, samples, side=0)
-        yield from (checked, timing)
+        yield from (*checked, *sampled)
         for name in rivals if self._rows.mode == "device" else ():
             yield self._against(name, info)
-        yield from self._rates(info, timing, **work)
+        yield from self._rates(info, sampled[0], **work)
 
     def _load(self, info: CaseInfo) -> None:
         self._worker.load(info, self._request.seed)
-        self._worker.add_build(self._rows.build)
+        if info.checked:
+            self._worker.add_build(self._rows.build)
 
     def _sample(self) -> Samples:
-        """Until the first side's time is known well enough."""
+        """Samples until the time is known well enough, or the case's budget ends."""
         deadline = time.monotonic() + _SECONDS_A_CASE
         samples = self._worker.sample(_ROUNDS)
         while time.monotonic() < deadline:
@@ -84,7 +81,7 @@ class Measurement:
         return samples
 
     def _against(self, rival: str, info: CaseInfo) -> Result:
-        about = {"metric": SPEEDUP_PREFIX + rival, "unit": "x", "higher_is_better": True}
+        about = {**about_metric(SPEEDUP.name), "metric": f"{SPEEDUP.name}:{rival}", "rival": rival, "derived": True}
         try:
             if not self._worker.is_running:
                 self._load(info)
@@ -96,7 +93,7 @@ class Measurement:
         ratios = tuple(their / our for our, their in zip(ours, theirs, strict=True))
         reason = ""
         if samples.note:
-            counted = "only the GPU's busy time counts" if "cupti" in samples.timer else "the host's delays count"
+            counted = "only the GPU's busy time counts" if samples.busy_only else "the host's delays count"
             reason = f"one side waits for the GPU or leaves the stream, so {counted}"
         detail = f"{rival} {typical(theirs):.6g} s, ours {typical(ours):.6g} s"
         return self._rows.of_case(
@@ -105,25 +102,22 @@ class Measurement:
 
     def _rates(self, info: CaseInfo, timing: Result, flops: float, bytes: float, dtype: str) -> Iterator[Result]:
         assert timing.value is not None
-        about = {"timer": timing.timer, "higher_is_better": True}
+        about = {"timer": timing.timer, "derived": True}
         shares = []
-        for amount, kind, metric, unit, scale in (
-            (flops, dtype, "throughput", "TFLOP/s", 1e12),
-            (bytes, None, "bandwidth", "GB/s", 1e9),
-        ):
+        for metric, amount, of_type, scale in ((THROUGHPUT, flops, dtype, 1e12), (BANDWIDTH, bytes, None, 1e9)):
             if not amount:
                 continue
-            rate = amount / timing.value
-            yield self._rows.of_case(info, **about, metric=metric, unit=unit, value=rate / scale, detail=kind or "")
-            if kind not in self._peaks and self._rows.mode == "device":
-                yield self._measure_peak(kind, scale, metric=metric, unit=unit, higher_is_better=True)
-            if peak := self._peaks.get(kind):
+            rate, names = amount / timing.value, about_metric(metric.name)
+            yield self._rows.of_case(info, **about, **names, value=rate / scale, detail=of_type or "")
+            if of_type not in self._peaks and self._rows.mode == "device":
+                yield self._measure_peak(of_type, scale, **names)
+            if peak := self._peaks.get(of_type):
                 shares.append(rate / peak)
         if shares:
-            yield self._rows.of_case(info, **about, metric="peak_share", unit="share of peak", value=max(shares))
+            yield self._rows.of_case(info, **about, **about_metric(PEAK_SHARE.name), value=max(shares))
 
     def _measure_peak(self, dtype: str | None, scale: float, **about: object) -> Result:
-        about |= {"benchmark": PEAK, "case": dtype or "copy"}
+        about |= {"kind": "peak", "benchmark": "peak", "case": dtype or "copy"}
         reason = "there is no probe for this type"
         try:
             self._peaks[dtype] = self._worker.call("peak", dtype=dtype)
@@ -133,11 +127,3 @@ class Measurement:
         if peak := self._peaks[dtype]:
             return self._rows.row(**about, value=peak / scale)
         return self._rows.row(**about, status="skipped", reason=reason)
-
-
-def timed_row(rows: Rows, info: CaseInfo, samples: Samples, side: int) -> Result:
-    launches = tuple(value for one_round in samples.values[side] for value in one_round)
-    value = typical(launches) if info.kind == "kernel" else median(launches)
-    return rows.of_case(
-        info, value=value, samples=launches, timer=samples.timer, reason=samples.note, clock_mhz=samples.clock_mhz
-    )

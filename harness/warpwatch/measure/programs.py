@@ -11,10 +11,12 @@ from warpwatch.builds.steps import Place
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.formats.importing import read_results
 from warpwatch.measure.supervisor import Supervisor
+from warpwatch.metrics import TIME, VALUE
 from warpwatch.project.commands import parse_command
-from warpwatch.records import Result
+from warpwatch.records import Result, case_of
 from warpwatch.runtime.commands import Command
 from warpwatch.runtime.logs import BoundedLog, first_error
+from warpwatch.selection import case_matches, may_match_inside
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples
 
 # Standard output goes to a file, whole and apart from the errors. The build's own programs come first.
@@ -50,7 +52,7 @@ class ProgramSupervisor(Supervisor):
         return replace(command, readable=[path for path in command.readable if path.exists()])
 
     def restart(self) -> None:
-        """The suite's worker starts when a case first needs it."""
+        """Only stops, since the suite's worker starts when a case first needs it."""
         self.stop()
 
     def stop(self, grace: float = 2.0) -> None:
@@ -60,9 +62,7 @@ class ProgramSupervisor(Supervisor):
     def cases(self) -> list[CaseInfo]:
         found = super().cases() if self._has_suite else []
         # A program that cannot hold the wanted cases is not worth running to list its own.
-        start = re.match(r"\^((?:[\w-]|\\\.)*)(?![*?{])", self._bench) if "|" not in self._bench else None
-        prefix = start[1].replace("\\", "") if start else ""
-        wanted = [name for name in self._programs if f"{name}.".startswith(prefix) or prefix.startswith(f"{name}.")]
+        wanted = [name for name in self._programs if may_match_inside(name, self._bench)]
         for name in wanted or ([] if found else self._programs):
             found += self._cases_of(name)
         return found
@@ -87,7 +87,7 @@ class ProgramSupervisor(Supervisor):
         if self._row is None:
             return super().sample(rounds)
         values, self._unread = self._unread, []
-        return Samples(values=[[values]], timer=self._row.timer)
+        return Samples(values=[[values]], timer=self._row.timer, by_host_clock=self._row.timer == HOST_CLOCK)
 
     def call(self, call: str, /, **arguments: Any) -> Any:
         if call == "unload" and self._row is not None:
@@ -97,16 +97,17 @@ class ProgramSupervisor(Supervisor):
     def _cases_of(self, name: str) -> list[CaseInfo]:
         run = self._run(name)
         version = hashlib.sha256(self._programs[name].command.encode()).hexdigest()[:16]
-        whole = CaseInfo(benchmark=name, kind="plain", program=name, version=version)
+        whole = CaseInfo(benchmark=name, self_sampled=True, program=name, version=version)
         if run.failure:
-            return [replace(whole, kind="broken")]
+            return [replace(whole, broken=True, self_sampled=False)]
         cases = [
             replace(whole, benchmark=benchmark, case=case, **_measure_of(row))
             for (benchmark, case), row in run.rows.items()
             if benchmark != name
         ]
         # Bisecting a program's failure asks for it by its bare name, at commits where it works too.
-        return [whole] if whole.matches(self._bench) and not any(info.matches(self._bench) for info in cases) else cases
+        matching = [info for info in (whole, *cases) if case_matches(case_of(info), self._bench)]
+        return matching if matching == [whole] else cases
 
     def _run(self, name: str) -> _Run:
         if name not in self._runs:
@@ -150,15 +151,17 @@ class ProgramSupervisor(Supervisor):
         has_failed = step.exit_codes is not None and done.exit_code not in step.exit_codes
         if (has_failed or not rows) and not any(row.status in ("wrong", "crashed") for row in rows):
             raise _failure(done.exit_code if has_failed else 0, done.output, said, unreadable)
-        whole = Result(commit="", cell="", mode="host", benchmark=name, metric="time", value=seconds, timer=HOST_CLOCK)
+        whole = Result(
+            commit="", cell="", mode="host", benchmark=name, metric=TIME.name, value=seconds, timer=HOST_CLOCK
+        )
         cases = {(name, ""): whole}
-        for row in sorted(rows, key=lambda row: (row.status == "ok", row.metric != "time")):
+        for row in sorted(rows, key=lambda row: (row.status == "ok", row.metric != TIME.name)):
             cases.setdefault((f"{name}.{row.benchmark}", row.case), row)  # the rest follow from the first
         return {key: cases[key] for key in [(name, ""), *((f"{name}.{row.benchmark}", row.case) for row in rows)]}
 
 
 def _measure_of(row: Result) -> dict[str, Any]:
-    metric = row.metric if row.metric == "time" else "value"
+    metric = row.metric if row.metric == TIME.name else VALUE.name
     return {"metric": metric, "unit": row.unit, "higher_is_better": row.higher_is_better}
 
 

@@ -1,15 +1,16 @@
 """What a job asks of each cell."""
 
-import re
 import secrets
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from warpwatch.errors import UsageError
-from warpwatch.records import full_name
+from warpwatch.records import Purpose
+from warpwatch.selection import check_pattern
+from warpwatch.worker.timers import AUTO, TIMERS
 
-_TIMERS = ("auto", "cupti", "events")
+_TIMERS = (AUTO, *TIMERS)
 
 
 def _run_name() -> str:
@@ -21,27 +22,26 @@ class Request:
     bench: str = ""  # a regular expression
     seed: int = field(default_factory=lambda: secrets.randbits(32))
     warm: bool = False
-    timer: str = "auto"
+    timer: str = AUTO
     run: str = field(default_factory=_run_name)
+    purpose: Purpose = ""
+    parent_run: str = ""
     # The rest is for comparisons.
     threshold: float | None = None  # a fraction; by default the project's, then the metric's
     skip_identical: bool = False
     cells: int = 1  # how many share the allowance for false alarms
 
     def __post_init__(self) -> None:
-        try:
-            re.compile(self.bench)
-        except re.error as error:
-            raise UsageError(
-                f"--bench: {self.bench!r} is no regular expression ({error}). Escape brackets with \\."
-            ) from None
+        check_pattern(self.bench)
         if self.timer not in _TIMERS:
             raise UsageError(f"--timer: {self.timer!r} is no timer. Choose one of {', '.join(_TIMERS)}.")
         if self.threshold is not None and not 0 <= self.threshold < float("inf"):
             raise UsageError("--threshold: give a percentage of 0 or more, as in --threshold 2.")
 
+    def for_purpose(self, purpose: Purpose) -> "Request":
+        """A run that this one starts. Its own name keeps the rows of old commits out of this run's report."""
+        return replace(self, run=f"{self.run}-{purpose}", purpose=purpose, parent_run=self.run)
 
-def exact_pattern(benchmark: str, case: str) -> str:
-    """The --bench pattern for one case."""
-    name = full_name(benchmark, case)
-    return "^" + re.sub(r"([.^$*+?{}\[\]\\|()])", r"\\\1", name) + "$"
+    @property
+    def run_columns(self) -> dict[str, str]:
+        return {"run": self.run, "purpose": self.purpose, "parent_run": self.parent_run}

@@ -3,24 +3,25 @@
 import platform
 import shlex
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from warpwatch.binaries import UNITS
+from warpwatch.analysis.verdict import typical
 from warpwatch.builds.build import Build
-from warpwatch.measure.request import Request, exact_pattern
-from warpwatch.records import BINARY, BUILD, DEVICE, FAILURES, BuildLog, Mode, Result
+from warpwatch.measure.request import Request
+from warpwatch.metrics import ERROR, METRICS, TIME
+from warpwatch.records import FAILURES, BuildLog, Kind, Mode, Result, case_of
 from warpwatch.runtime.gpus import Gpu
-from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo
-
-ERROR_UNIT = "share of tolerance"
+from warpwatch.selection import exact_pattern
+from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Rounds, Samples
 
 
 class Rows:
-    """For one build in one mode."""
+    """Makes the rows of one build in one mode."""
 
     def __init__(self, build: Build, mode: Mode, request: Request, gpu: Gpu | None = None, caveat: str = "") -> None:
         self.build, self.mode, self._request, self._caveat = build, mode, request, caveat
@@ -38,7 +39,7 @@ class Rows:
             "driver": gpu.driver if gpu else "",
             "gpu_serial": gpu.uuid if gpu else "",
             "host": socket.gethostname(),
-            "run": request.run,
+            **request.run_columns,
         }
 
     def row(self, **fields: Any) -> Result:
@@ -52,58 +53,93 @@ class Rows:
             **shared, status=build.status, reason=build.reason, log=log, seconds=build.seconds, cached=build.cached
         )
         if build.status != "ok":
-            yield self.row(benchmark=BUILD, metric=BUILD, status=build.status, reason=build.reason, detail=build.log)
+            yield self.row(**about_the("build"), status=build.status, reason=build.reason, detail=build.log)
         elif self.mode == "compiled":
-            yield self.row(benchmark=BUILD, metric=BUILD, reason=f"compiled, not run: no {build.cell.arch} GPU here")
+            yield self.row(**about_the("build"), reason=f"compiled, not run: no {build.cell.arch} GPU here")
         for kernel in build.binaries.kernels if build.binaries else ():
             for metric, value in kernel.metrics.items():
-                about = {"benchmark": BINARY, "case": kernel.name, "code_hash": kernel.code_hash}
-                yield self.row(**about, mode="compiled", device="", metric=metric, value=value, unit=UNITS[metric])
+                about = {**about_metric(metric), **about_kernel(kernel.name), "code_hash": kernel.code_hash}
+                yield self.row(**about, value=value)
 
     def unusable_device(self, reason: str) -> Result:
-        return self.row(benchmark=DEVICE, metric=DEVICE, status="skipped", reason=reason)
+        return self.row(**about_the("device"), status="skipped", reason=reason)
 
     def of_case(self, info: CaseInfo, **fields: Any) -> Result:
         about = {
-            "benchmark": info.benchmark,
-            "case": info.case,
+            **case_of(info)._asdict(),
             "metric": info.metric,
             "unit": info.unit,
             "higher_is_better": info.higher_is_better,
             "benchmark_version": info.version,
-            "seed": self._request.seed if info.kind == "kernel" else None,
+            "seed": self._request.seed if info.checked else None,
             "waiver": info.waiver,
-            "timer": HOST_CLOCK if info.kind == "plain" and info.metric == "time" else "",
+            "timer": HOST_CLOCK if info.self_sampled and info.metric == TIME.name else "",
         }
         row = self.row(**{**about, **fields})
-        if self._caveat and row.metric == "time":
+        if self._caveat and row.metric == TIME.name:
             return replace(row, reason="; ".join(filter(None, (row.reason, self._caveat))))
         return row
 
-    def checked(self, info: CaseInfo, share: float) -> Result:
+    def checked(self, info: CaseInfo, readings: Mapping[str, float]) -> list[Result]:
+        """The rows of a check that passed, the error's first."""
+        rows = [self.of_case(info, **about_metric(name), value=value) for name, value in readings.items()]
         reason = "passes, though a failure is expected: remove the waiver" if info.expect_failure else ""
-        return self.of_case(info, metric="error", unit=ERROR_UNIT, value=share, reason=reason)
+        return [replace(rows[0], reason=reason), *rows[1:]]
+
+    def sampled(self, info: CaseInfo, samples: Samples) -> list[Result]:
+        """The rows of the first side's samples, that of the case's own metric first."""
+        whole = samples.as_one_round()
+
+        def row(rounds: Rounds, **fields: Any) -> Result:
+            values = tuple(rounds[0][0])
+            return self.of_case(info, **fields, value=centre(info, values), samples=values, timer=samples.timer)
+
+        others = (row(rounds, **about_metric(name)) for name, rounds in whole.others.items())
+        return [row(whole.values, reason=samples.note, clock_mhz=samples.clock_mhz), *others]
 
     def failed(self, info: CaseInfo, error: CaseError, **fields: Any) -> Result:
-        """By default, of a Kernel's check or of a plain benchmark's own metric."""
-        if info.kind == "kernel" and "metric" not in fields:
-            fields = {"metric": "error", "unit": ERROR_UNIT, "value": error.share}
-        status, detail = error.status, error.detail.strip()
+        """The row of a case that gave no result. Its metric is the error if it is checked, unless `fields` name one."""
+        if info.checked and not fields:
+            fields = {**about_metric(ERROR.name), "value": error.share}
+        status, detail, command = error.status, error.detail.strip(), ""
         if status in FAILURES:
-            detail = f"{detail}\nReproduce: {self._command(info)}".strip()
+            command = self._command(info)
+            detail = f"{detail}\nReproduce: {command}".strip()
             status = "expected-failure" if info.expect_failure else status
-        return self.of_case(info, **fields, status=status, reason=error.reason, detail=detail)
+        return self.of_case(info, **fields, status=status, reason=error.reason, detail=detail, command=command)
+
+    def unlisted(self, error: CaseError) -> Result:
+        """The row of a suite whose cases could not be listed."""
+        return self.failed(CaseInfo(kind="suite", benchmark="suite", broken=True), error)
 
     def _command(self, info: CaseInfo) -> str:
         words = ["warpwatch", "run", *([] if self.build.dirty else [self.build.commit[:12]])]
         words += ["--cell", self.build.cell.name]
-        words += ["--bench", exact_pattern(info.benchmark, info.case)] if info.kind != "broken" else []
-        return shlex.join([*words, *(["--seed", str(self._request.seed)] if info.kind == "kernel" else [])])
+        words += [] if info.broken else ["--bench", exact_pattern([case_of(info)])]
+        return shlex.join([*words, *(["--seed", str(self._request.seed)] if info.checked else [])])
+
+
+def centre(info: CaseInfo, values: Sequence[float]) -> float:
+    """The one value that stands for a case's samples."""
+    return median(values) if info.self_sampled else typical(values)
+
+
+def about_metric(name: str) -> dict[str, Any]:
+    return {"metric": name, "unit": METRICS[name].unit, "higher_is_better": METRICS[name].higher_is_better}
+
+
+def about_kernel(name: str) -> dict[str, Any]:
+    return {"kind": "binary", "benchmark": "binary", "case": name, "mode": "compiled", "device": ""}
+
+
+def about_the(kind: Kind) -> dict[str, Any]:
+    """The names of a row about a whole cell's build or device."""
+    return {"kind": kind, "benchmark": kind, "metric": kind}
 
 
 @cache
 def cpu_model() -> str:
-    """As asv names it, so that imported results start the same series."""
+    """The CPU's model as asv names it, so that imported results start the same series."""
     for line in Path("/proc/cpuinfo").read_text().splitlines():
         key, _, value = line.partition(":")
         if key.strip() == "model name":

@@ -49,7 +49,7 @@ class Supervisor:
         return self._channel is not None
 
     def command(self, *argv: str) -> Command:
-        """A program in the worker's surroundings."""
+        """A command with the worker's environment, folders and GPU."""
         variables = {**self.build.variables, **self.settings.variables(), "PYTHONDONTWRITEBYTECODE": "1"}
         if self._runtime.image:
             variables["CUPY_CACHE_DIR"] = str(self._scratch / "cupy")
@@ -82,10 +82,10 @@ class Supervisor:
         return [CaseInfo(**fields) for fields in found]
 
     def load(self, info: CaseInfo, seed: int) -> None:
-        """Later calls are about this case, and each has its timeout."""
+        """Opens the case in the worker. Later calls are about it, and each has its timeout."""
         self.before_case(info)
-        if info.metric == "peakmem":
-            self.stop()  # a process's peak never falls
+        if info.fresh_process:
+            self.stop()
         if not self._discovered:
             self.cases()
         self.start().forget_output()
@@ -102,7 +102,7 @@ class Supervisor:
         return Samples(**self.call("sample", rounds=rounds))
 
     def call(self, call: str, /, **arguments: Any) -> Any:
-        """A method of the worker's Service."""
+        """Calls a method of the worker's Service, or of the case that is loaded."""
         try:
             return self.start().call(call, arguments, self._timeout)
         except CaseError as error:

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from asv import environment, util
+from asv import environment, runner, util
 from asv.console import log
 
 from warpwatch.builds.build import Build
@@ -25,7 +25,7 @@ from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project, load_project
-from warpwatch.worker.asv_bridge import SEED_VARIABLE
+from warpwatch.worker import asv_bridge
 
 _TOOL = "warpwatch"
 _PYTHON = "{}.{}".format(*sys.version_info)
@@ -35,7 +35,7 @@ _asv_iter_matrix = environment.iter_matrix
 
 @cache
 def _project_and_machine() -> tuple[Project, Machine]:
-    """Not kept on the environment, which asv pickles. asv has already moved to the project's folder."""
+    """These are not kept on the environment, which asv pickles. asv has already moved to the project's folder."""
     project, stack = load_project(), ExitStack()
     atexit.register(stack.close)
     return project, stack.enter_context(Machine(project, log.info))
@@ -104,12 +104,13 @@ class CellEnvironment(environment.Environment):  # type: ignore[misc]
         cwd = Path(options.get("cwd") or self._path)
         readable, writable = _paths_among(args)
         with machine.gpu_for(build.cell) as (gpu, _), machine.worker(build, Request(), gpu) as worker:
-            command = worker.command(worker.python if executable == "python" else executable, *args)
+            bridge = ["-P", "-m", asv_bridge.__name__] if args[:1] == [runner.BENCHMARK_RUN_SCRIPT] else []
+            command = worker.command(worker.python if executable == "python" else executable, *bridge, *args)
             command = replace(
                 command,
                 cwd=cwd,
                 # Without ASV_PYTHONPATH, asv's script drops PYTHONPATH, which is how an image finds our package.
-                env={**command.env, SEED_VARIABLE: _SEED, "ASV_PYTHONPATH": str(command.cwd)},
+                env={**command.env, asv_bridge.SEED_VARIABLE: _SEED, "ASV_PYTHONPATH": str(command.cwd)},
                 readable=[*command.readable, *readable],
                 writable=list(dict.fromkeys([*command.writable, cwd, *writable])),
             )

@@ -69,7 +69,7 @@ class Suite:
             unbuilt = Build(cell=HOST, commit="", dirty=True, status="ok", folder=Path(empty))
             with self.machine.worker(unbuilt, Request(), None) as worker:
                 cases = Supervisor.cases(worker)
-        if any(info.kind == "broken" for info in cases):
+        if any(info.broken for info in cases):
             for build in (build for cell in self.cells if (build := self.build(cell)).status == "ok"):
                 with self.machine.worker(build, Request(), None) as worker:
                     return Supervisor.cases(worker)
@@ -91,7 +91,7 @@ class Suite:
         worker, rows = self._open[cell.name]
         # Waivers are by cell, so the case is described again here.
         info = next((info for info in Supervisor.cases(worker) if info.name == wanted.name), wanted)
-        return check_build(worker, rows, info, self._request.seed, load=True)
+        return check_build(worker, rows, info, self._request.seed, load=True)[0]
 
     def stop_worker(self) -> None:
         self._open.clear()
@@ -118,8 +118,8 @@ class KernelFile(pytest.File):
         for cell in cells:
             for info in cases:
                 home, _, name = info.benchmark.rpartition(".")
-                is_here = info.kind == "kernel" and home == module.removesuffix("__init__").rstrip(".")
-                if is_here or (info.kind == "broken" and info.benchmark == module):
+                is_here = info.checked and home == module.removesuffix("__init__").rstrip(".")
+                if is_here or (info.broken and info.benchmark == module):
                     # In the characters that -k accepts.
                     words = [cell.name, *filter(None, info.case.replace("=", ":").split(", "))]
                     name = f"{name}[{'-'.join(words).replace(' ', '')}]"

@@ -3,7 +3,6 @@
 import tomllib
 from collections.abc import Iterable
 from datetime import date as Date
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import tomlkit
@@ -12,15 +11,12 @@ from pydantic import ConfigDict, Field
 from warpwatch.errors import UsageError
 from warpwatch.project.config import find_project_file
 from warpwatch.project.validation import Regex, Strict, read_settings_text, validated
-from warpwatch.records import bench_matches
+from warpwatch.records import SeriesKey, case_of
+from warpwatch.selection import case_matches, cell_matches
 
 FILE_NAME = "warpwatch-accepted.toml"
 SHORTEST_HASH = 7
 _HEADING = "# Regressions that we accept. `warpwatch accept` adds to this file; delete an entry to reopen it.\n"
-
-
-def cell_matches(cell: str, glob: str) -> bool:
-    return fnmatchcase(cell, glob) or cell.partition("/")[0] == glob
 
 
 class Acceptance(Strict):
@@ -35,15 +31,15 @@ class Acceptance(Strict):
     metric: str = ""
     date: Date | None = None
 
-    def covers(self, cell: str, benchmark: str, case: str, metric: str) -> bool:
+    def covers(self, series: SeriesKey) -> bool:
         return (
-            self.metric in ("", metric)
-            and any(cell_matches(cell, glob) for glob in self.cells or ("*",))
-            and bench_matches(benchmark, case, self.bench)
+            self.metric in ("", series.metric)
+            and any(cell_matches(series.cell, glob) for glob in self.cells or ("*",))
+            and case_matches(case_of(series), self.bench)
         )
 
     def names(self, commit: str) -> bool:
-        """A hash may be abbreviated, as people write it."""
+        """Whether the entry is about this commit. People abbreviate hashes, so its start is enough."""
         return commit == self.commit or (len(self.commit) >= SHORTEST_HASH and commit.startswith(self.commit.lower()))
 
 
@@ -52,7 +48,7 @@ class _File(Strict):
 
 
 def accepted_path(start: Path | None = None) -> Path:
-    """Beside the project file; outside a project, in the folder itself."""
+    """Where the accepted file is: beside the project file, or outside a project in the folder itself."""
     project_file = find_project_file(start)
     return (project_file.parent if project_file else start or Path.cwd()) / FILE_NAME
 
@@ -61,11 +57,9 @@ def read_accepted(path: Path) -> tuple[Acceptance, ...]:
     return _parse(read_settings_text(path), path) if path.exists() else ()
 
 
-def acceptance_for(
-    accepted: Iterable[Acceptance], commits: Iterable[str], cell: str, benchmark: str, case: str, metric: str
-) -> Acceptance | None:
+def acceptance_for(accepted: Iterable[Acceptance], commits: Iterable[str], series: SeriesKey) -> Acceptance | None:
     """The entry that accepts a change of this series at any of `commits`."""
-    covering = [entry for entry in accepted if entry.covers(cell, benchmark, case, metric)]
+    covering = [entry for entry in accepted if entry.covers(series)]
     return next((entry for commit in commits for entry in covering if entry.names(commit)), None) if covering else None
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from warpwatch.errors import UsageError
-from warpwatch.project.config import Project, cache_folder
+from warpwatch.project.config import Project, ProjectFile, cache_folder
 from warpwatch.project.git import Repository, git
 from warpwatch.project.source import Source, commit_source, working_source
 
@@ -47,3 +47,9 @@ def _mirror(url: str) -> Repository:
         else:
             git(folder.parent, "clone", "--mirror", "--quiet", "--", url, str(folder))
     return Repository(folder)
+
+
+def find_branch(file: ProjectFile, repository: Repository) -> str:
+    """The head of the project's first branch, which a CI job's clone may know only as the remote's; or else HEAD."""
+    named = next(iter(file.branches), None)
+    return next(filter(None, map(repository.find, (named, f"origin/{named}", "HEAD") if named else ("HEAD",))), "")

@@ -78,9 +78,10 @@ class Repository:
     def parents(self, commit: str) -> list[str]:
         return self.text("rev-list", "--parents", "--max-count=1", commit, "--").split()[1:]
 
-    def is_ancestor(self, ancestor: str, commit: str) -> bool:
-        """Says whether `commit` is `ancestor` or descends from it. It is False if this clone lacks `ancestor`."""
-        return self.find(ancestor) is not None and not self.text("rev-list", "-1", f"{commit}..{ancestor}", "--")
+    def ancestry(self, head: str) -> dict[str, list[str]]:
+        """The parents of this commit and of each of its ancestors."""
+        lines = self.text("rev-list", "--parents", head, "--").splitlines()
+        return {commit: parents for commit, *parents in map(str.split, lines)}
 
     def is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"

@@ -5,17 +5,17 @@ import shlex
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ByteSize, Field
 
-from warpwatch.errors import UsageError, suggestion
+from warpwatch.errors import UsageError
 from warpwatch.project.cell import Backend, Cell
 from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
 from warpwatch.runtime.gpus import find_gpus
 from warpwatch.runtime.image import Image
+from warpwatch.selection import chosen_cells
 
 _NATIVE = "native"  # whichever of the vendor's GPUs this machine has
 _VENDORS = {"cuda": "nvidia", "rocm": "amd"}
@@ -78,25 +78,18 @@ def read_matrix(path: Path) -> tuple[Cell, ...]:
     matrix = validated(_Matrix, document, path)
     cells = [cell for name, toolchain in matrix.toolchains.items() for cell in _cells(name, toolchain, path)]
     for glob, override in matrix.cells.items():
-        chosen = _matching(cells, glob, f"{path}: {key_path('cells', glob)}: ")
+        chosen = select_cells(cells, [glob], f"{path}: {key_path('cells', glob)}")
         cells = [_overridden(cell, override) if cell in chosen else cell for cell in cells]
-    excluded = [cell for glob in matrix.exclude for cell in _matching(cells, glob, f"{path}: exclude: ")]
+    excluded = select_cells(cells, matrix.exclude, f"{path}: exclude")
     if not (kept := tuple(cell for cell in cells if cell not in excluded)):
         raise UsageError(f"{path}: toolchains: the matrix has no cell. Add a toolchain, or exclude less.")
     return kept
 
 
-def select_cells(cells: Sequence[Cell], globs: Sequence[str]) -> list[Cell]:
-    """Those that match any glob, in the matrix's order."""
-    chosen = [cell for glob in globs for cell in _matching(cells, glob, "--cell: ")]
-    return [cell for cell in cells if cell in chosen]
-
-
-def _matching(cells: Sequence[Cell], glob: str, where: str) -> list[Cell]:
-    if found := [cell for cell in cells if fnmatchcase(cell.name, glob) or cell.toolchain == glob]:
-        return found
-    names = [cell.name for cell in cells]
-    raise UsageError(f"{where}no cell matches {glob!r}.{suggestion(glob, names)} The cells are {', '.join(names)}.")
+def select_cells(cells: Sequence[Cell], globs: Sequence[str], option: str = "--cell") -> list[Cell]:
+    """The cells that match any glob, in the matrix's order."""
+    names = chosen_cells([cell.name for cell in cells], globs, option)
+    return [cell for cell in cells if cell.name in names]
 
 
 def _refuse_unquoted_dots(document: dict[str, Any], path: Path) -> None:

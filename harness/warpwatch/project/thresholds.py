@@ -1,12 +1,12 @@
 """The smallest change that counts, by benchmark and by cell."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from pydantic import Field
 
 from warpwatch.project.validation import Regex, Strict
-from warpwatch.records import bench_matches
+from warpwatch.records import SeriesKey, case_of
+from warpwatch.selection import case_matches, cell_matches
 
 
 class Threshold(Strict):
@@ -15,9 +15,9 @@ class Threshold(Strict):
     cell: str = "*"
 
 
-def threshold_for(rules: Sequence[Threshold], cell: str, benchmark: str, case: str) -> float | None:
-    """The last matching rule's threshold, as a fraction."""
+def threshold_for(rules: Sequence[Threshold], series: SeriesKey) -> float | None:
+    """The threshold of the last rule that matches the series, as a fraction; None if no rule does."""
     for rule in reversed(rules):
-        if fnmatchcase(cell, rule.cell) and bench_matches(benchmark, case, rule.bench):
+        if cell_matches(series.cell, rule.cell) and case_matches(case_of(series), rule.bench):
             return rule.percent / 100
     return None

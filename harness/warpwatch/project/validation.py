@@ -1,7 +1,6 @@
 """Reads a settings file into a model, with errors that name the file, the key and the fix."""
 
 import json
-import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -9,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from warpwatch.decoding import decode, read_bytes
 from warpwatch.errors import UsageError, suggestion
+from warpwatch.selection import check_pattern
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _LARGEST_FILE = 1 << 20
@@ -20,9 +20,9 @@ class Strict(BaseModel):
 
 def _is_regex(pattern: str) -> str:
     try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"this is not a regular expression ({error}). Escape brackets with a backslash.") from None
+        check_pattern(pattern, option="")
+    except UsageError as error:
+        raise ValueError(error) from None
     return pattern
 
 

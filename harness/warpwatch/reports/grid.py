@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from warpwatch.records import BINARY, BUILD, DEVICE, FAILURES, PEAK, SPEEDUP_PREFIX, Result
+from warpwatch.records import FAILURES, Result
+
+BUILD = "build"
 
 State = Literal["ok", "failed", "compiled", "skipped"]
 
@@ -23,17 +25,12 @@ class Grid:
     squares: Mapping[tuple[str, str], Square]  # by cell and operation
 
 
-def is_case(row: Result) -> bool:
-    """Whether the row is about a benchmark's case, and not about a whole cell or a binary."""
-    return row.benchmark not in (BINARY, BUILD, DEVICE, PEAK)
-
-
 def grid_of(results: Iterable[Result]) -> Grid:
     """Of one commit's results."""
     by_cell: defaultdict[str, list[Result]] = defaultdict(list)
     for row in results:
         by_cell[row.cell].append(row)
-    operations = list(dict.fromkeys(row.benchmark for rows in by_cell.values() for row in rows if is_case(row)))
+    operations = list(dict.fromkeys(row.benchmark for rows in by_cell.values() for row in rows if row.is_case))
     cells, squares = {}, {}
     for cell, rows in by_cell.items():
         cells[cell], whole = _claim(rows)
@@ -41,7 +38,7 @@ def grid_of(results: Iterable[Result]) -> Grid:
         for row in rows:
             by_operation[row.benchmark].append(row)
         for operation in operations or [BUILD]:
-            own = [row for row in by_operation[operation] if is_case(row)]
+            own = [row for row in by_operation[operation] if row.is_case]
             squares[cell, operation] = _square(own) if own else whole
     return Grid(cells, operations or [BUILD], squares)
 
@@ -51,9 +48,9 @@ def _claim(rows: Sequence[Result]) -> tuple[str, Square]:
     for row in rows:
         if row.status == "build-failed":
             return "build failed", Square("failed", "NO BUILD")
-        if row.metric == BUILD and row.status == "skipped":
+        if row.kind == "build" and row.status == "skipped":
             return "not built", Square("skipped", "-")
-    ran = next((row for row in rows if is_case(row)), None)
+    ran = next((row for row in rows if row.is_case), None)
     if ran is None:
         return "compiled", Square("compiled", "not run")
     return (ran.device if ran.mode == "device" else ran.mode), Square("skipped", "-")
@@ -62,7 +59,7 @@ def _claim(rows: Sequence[Result]) -> tuple[str, Square]:
 def _square(rows: Sequence[Result]) -> Square:
     statuses: dict[str, str] = {}
     for row in rows:
-        is_skipped_rival = row.status == "skipped" and row.metric.startswith(SPEEDUP_PREFIX)
+        is_skipped_rival = row.status == "skipped" and row.rival
         if statuses.get(row.case) not in FAILURES and not is_skipped_rival:
             statuses[row.case] = row.status
     counts = Counter(statuses.values())

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from warpwatch.records import BINARY, BUILD, Alarm, Result
-from warpwatch.reports import alarms as words
-from warpwatch.reports.grid import is_case
+from warpwatch.records import Alarm, Result
+from warpwatch.reports import words
+from warpwatch.reports.grid import BUILD
 from warpwatch.reports.summary import Summary
 from warpwatch.text import printable, quantity
 
@@ -17,10 +17,10 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 def render_junit(summary: Summary) -> str:
     results: defaultdict[str, defaultdict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     alarms: defaultdict[str, defaultdict[str, list[Alarm]]] = defaultdict(lambda: defaultdict(list))
-    for row in filter(is_case, summary.results):
+    for row in (row for row in summary.results if row.is_case):
         results[row.cell][words.subject(row)].append(row)
     for alarm in summary.open_alarms:
-        alarms[alarm.cell][BUILD if alarm.benchmark == BINARY else words.subject(alarm)].append(alarm)
+        alarms[alarm.cell][BUILD if alarm.kind == "binary" else words.subject(alarm)].append(alarm)
     root = Element("testsuites", name=printable(summary.project or "warpwatch"))
     for cell, claim in summary.claims.items():
         suite = _child(root, "testsuite", name=f"{cell} ({claim})")

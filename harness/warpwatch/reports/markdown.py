@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
-from warpwatch.records import BUILD, Alarm
-from warpwatch.reports import alarms as words
+from warpwatch.records import Alarm
+from warpwatch.reports import words
 from warpwatch.reports.summary import Incident, Summary
 from warpwatch.reports.terminal.changes import size_text
 from warpwatch.text import counted, percent_change, printable
@@ -92,7 +92,7 @@ def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
         yield _folded("Changes in the binary", _fenced("\n".join(first.binary_changes)))
     if detail := summary.detail(first):
         lines = [line[:_LONGEST_TEXT] for line in detail.splitlines()[-_LOG_LINES:]]
-        yield _folded("The end of the log" if first.metric == BUILD else "Details", _fenced("\n".join(lines)))
+        yield _folded("The end of the log" if first.kind == "build" else "Details", _fenced("\n".join(lines)))
     yield _fenced(summary.command(first), "sh")
 
 
@@ -101,7 +101,7 @@ def _alarm_row(alarm: Alarm) -> tuple[str, ...]:
     detail = alarm.reason if alarm.status != "ok" else words.values(alarm) + (f" ({interval})" if interval else "")
     return (
         _code(alarm.cell),
-        _text(words.claim(alarm.mode, alarm.device)) if alarm.metric != BUILD else "",
+        _text(words.claim(alarm.mode, alarm.device)) if alarm.kind != "build" else "",
         _code(words.subject(alarm)),
         f"**{_text(words.what_happened(alarm))}**",
         _text(" ".join(filter(None, (detail, alarm.note)))),

@@ -15,7 +15,7 @@ from asv.repo import Repo
 
 from warpwatch.formats.destination import replacing_folder
 from warpwatch.formats.writers.asv import write_asv
-from warpwatch.records import BUILD, DEVICE, PEAK, Commit, Result
+from warpwatch.records import Commit, Result
 
 # asv puts names into its pages as HTML, where a kernel's template arguments would vanish, or worse.
 _LOOKALIKES = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06", '"': "\u201d"})
@@ -65,7 +65,7 @@ def write_site(
 ) -> int:
     """`line` is the main line, oldest first. Returns how many results the site shows."""
     on_line = set(line)
-    shown = (_as_text(row) for row in results if row.commit in on_line and row.benchmark not in (BUILD, DEVICE, PEAK))
+    shown = (_as_text(row) for row in results if row.commit in on_line and row.kind in ("case", "suite", "binary"))
     with replacing_folder(folder) as draft, TemporaryDirectory() as scratch:
         config = Config()
         config.results_dir, config.html_dir = str(Path(scratch) / "results"), str(draft)

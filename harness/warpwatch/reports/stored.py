@@ -1,24 +1,21 @@
 """Reads a summary out of a store: each cell's last night, or its newest results."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
+from warpwatch.analysis.alarms import alarms_outside_a_night, latest_results, latest_verdicts
 from warpwatch.analysis.history import Change, changes_in
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.thresholds import Threshold
-from warpwatch.records import FAILURES, Alarm, Bisection, Commit, Comparison, Night, Result
-from warpwatch.reports.alarms import alarm_of_result, alarm_of_verdict, binary_changes, is_regression, series_name
-from warpwatch.reports.grid import is_case
+from warpwatch.records import FAILURES, Alarm, Bisection, Commit, Comparison, Night, Result, series_of
 from warpwatch.reports.summary import Summary
 from warpwatch.store.tables import Store
 
-# A night's pairings are stored under its name and one of these.
-PAIRED, CONFIRMED = "-paired", "-confirmed"
 # Steps are looked for in this many of the newest points, which bounds a report's time.
 _POINTS_SEARCHED = 500_000
 _LATER_RESULTS = "The store also has results from after this night, which `warpwatch report --latest` shows."
@@ -36,22 +33,6 @@ def last_nights(store: Store) -> dict[str, Night]:
     }
 
 
-def latest_results(rows: Iterable[Result]) -> list[Result]:
-    """Of rows at one commit in one cell, each case's from the last run that had it."""
-    ordered = sorted(rows, key=lambda row: row.recorded)
-    runs = {(row.benchmark, row.case): row.run for row in ordered}
-    latest = {(*series_name(row), row.device, row.timer): row for row in ordered}
-    kept = [row for row in latest.values() if row.status == "ok" or row.run == runs[row.benchmark, row.case]]
-    failed = {(row.benchmark, row.case): row.run for row in kept if row.status in FAILURES}
-    kept = [row for row in kept if failed.get((row.benchmark, row.case), row.run) == row.run]
-    # A build that failed, or a compiler that was missing, is old news once a later run has measured.
-    return [row for row in kept if is_case(row) or row.status == "ok" or row.run == ordered[-1].run]
-
-
-def latest_verdicts(rows: Iterable[Comparison]) -> list[Comparison]:
-    return list({series_name(row): row for row in sorted(rows, key=lambda row: row.recorded)}.values())
-
-
 def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     """Of finished nights, one for each cell."""
     runs = {night.cell: night.run for night in nights}
@@ -61,13 +42,13 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     for row in store.rows(Result, run=names):
         if runs.get(row.cell) == row.run:
             results[row.cell].append(row)
-    pairings = [name + stage for name in names for stage in (PAIRED, CONFIRMED)]
+    pairings = {"parent_run": names, "purpose": ("paired", "confirmed")}
     # A race may show in a pairing alone.
-    for row in store.rows(Result, run=pairings, status=FAILURES):
-        if (row.run.rpartition("-")[0], row.commit) == (runs.get(row.cell), heads.get(row.cell)):
+    for row in store.rows(Result, **pairings, status=FAILURES):
+        if (row.parent_run, row.commit) == (runs.get(row.cell), heads.get(row.cell)):
             results[row.cell].append(row)
-    verdicts = store.rows(Comparison, run=pairings)
-    alarms = {series_name(row): row for row in store.rows(Alarm, run=names) if runs.get(row.cell) == row.run}
+    verdicts = store.rows(Comparison, **pairings)
+    alarms = {series_of(row): row for row in store.rows(Alarm, run=names) if runs.get(row.cell) == row.run}
     newest = max(nights, key=lambda night: night.recorded)
     return Summary(
         project=newest.project,
@@ -75,7 +56,7 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
         kind="Nightly",
         heads={night.cell: (night.head, False) for night in nights},
         results=[row for cell in runs for row in latest_results(results[cell])],
-        verdicts=latest_verdicts(row for row in verdicts if row.run.rpartition("-")[0] == runs.get(row.cell)),
+        verdicts=latest_verdicts(row for row in verdicts if row.parent_run == runs.get(row.cell)),
         alarms=list(alarms.values()),
         unmeasured={night.cell: night.unmeasured for night in nights if night.unmeasured},
         cell_notes=[(night.cell, note) for night in nights for note in night.notes],
@@ -98,7 +79,7 @@ def summary_of_comparison(
         base=base,
         results=results,
         verdicts=verdicts,
-        alarms=_alarms(results, verdicts, ()),
+        alarms=alarms_outside_a_night(results, verdicts),
         unmeasured=unmeasured,
         commits={commit.commit: commit for commit in store.rows(Commit)},
         recorded=max((row.recorded for row in results), default=None),
@@ -139,8 +120,10 @@ class StoredReport:
             results += latest_results(store.rows(Result, cell=cell, commit=commit, dirty=dirty))
             paired = store.rows(Comparison, cell=cell, head=commit, dirty=dirty)
             verdicts += self._of_last_base(paired, results)
-        alarms = [self._settled(alarm, accepted) for alarm in _alarms(results, verdicts, store.rows(Bisection))]
-        judged = {series_name(alarm) for alarm in alarms}
+        alarms = [
+            self._settled(alarm, accepted) for alarm in alarms_outside_a_night(results, verdicts, store.rows(Bisection))
+        ]
+        judged = {series_of(alarm) for alarm in alarms}
         bases = {row.base for row in verdicts}
         return Summary(
             heads=heads,
@@ -151,7 +134,7 @@ class StoredReport:
             suspects=[
                 change
                 for change in self._changes(accepted, thresholds)
-                if change.gates and (change.cell, change.benchmark, change.case, change.metric) not in judged
+                if change.gates and series_of(change) not in judged
             ],
             commits={commit.commit: commit for commit in store.rows(Commit)},
             recorded=max((row.recorded for row in results), default=None),
@@ -186,12 +169,12 @@ class StoredReport:
         last = max(verdicts, key=lambda row: row.recorded)
         if not last.dirty:
             return latest_verdicts(row for row in verdicts if (row.base, row.base_cell) == (last.base, last.base_cell))
-        current = {(*series_name(row), row.run) for row in results}
-        return [row for row in verdicts if (*series_name(row), row.run) in current]
+        current = {(*series_of(row), row.run) for row in results}
+        return [row for row in verdicts if (*series_of(row), row.run) in current]
 
     def _settled(self, alarm: Alarm, accepted: Sequence[Acceptance]) -> Alarm:
         commits = [alarm.culprit] if alarm.culprit else [*alarm.candidates, alarm.bad]
-        entry = acceptance_for(accepted, commits, *series_name(alarm)) if alarm.status == "ok" else None
+        entry = acceptance_for(accepted, commits, series_of(alarm)) if alarm.status == "ok" else None
         return replace(alarm, state="accepted", note=entry.reason) if entry else alarm
 
     def _changes(self, accepted: Sequence[Acceptance], thresholds: Sequence[Threshold]) -> list[Change]:
@@ -201,43 +184,3 @@ class StoredReport:
             recent = results["commit"].isin(counts.index[counts <= _POINTS_SEARCHED])
             history = History(results[recent], self._store.read("commits"), history.line[-1] if history.line else "")
         return changes_in(history, accepted, thresholds)
-
-
-def _alarms(results: Sequence[Result], verdicts: Sequence[Comparison], searches: Sequence[Bisection]) -> list[Alarm]:
-    """Outside a night, from the failures and the verdicts themselves."""
-    by_cell = defaultdict(list)
-    for verdict in verdicts:
-        by_cell[verdict.cell].append(verdict)
-    changes = {cell: binary_changes(rows) for cell, rows in by_cell.items()}
-    alarms = [alarm_of_result(row) for row in results if row.status in FAILURES]
-    alarms += [
-        replace(alarm_of_verdict(row), binary_changes=changes[row.cell]) for row in verdicts if is_regression(row)
-    ]
-    found = {(row.cell, row.benchmark, row.case, row.metric, row.bad): row for row in searches}
-    judged = set(map(series_name, verdicts))
-    for row in results:
-        search = found.get((*series_name(row), row.commit))
-        if search and series_name(row) not in judged and _convicts(search, row):
-            alarms.append(replace(alarm_of_result(row), ratio=search.ratio, higher_is_better=row.higher_is_better))
-    return [with_bisection(alarm, found.get((*series_name(alarm), alarm.bad))) for alarm in alarms]
-
-
-def _convicts(search: Bisection, row: Result) -> bool:
-    """A bisection measures in pairs too, so what it found needs no other verdict."""
-    gates = is_case(row) and row.metric != "error" and not (row.mode == "emulated" and row.unit == "s")
-    is_worse = search.ratio is not None and (search.ratio > 1) != row.higher_is_better
-    return search.outcome == "found" and row.status == "ok" and not row.dirty and gates and is_worse
-
-
-def with_bisection(alarm: Alarm, search: Bisection | None) -> Alarm:
-    if search is None:
-        return alarm
-    return replace(
-        alarm,
-        good=search.good,
-        searched=True,
-        culprit=search.commit,
-        probability=search.probability,
-        candidates=search.candidates,
-        finding=search.reason,
-    )

@@ -7,10 +7,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from warpwatch.records import BINARY, BUILD, DEVICE, FAILURES, Alarm, Commit, Comparison, Result
-from warpwatch.reports import alarms as words
-from warpwatch.reports.alarms import SeriesName, is_open, series_name
-from warpwatch.reports.grid import Grid, Square, grid_of, is_case
+from warpwatch.analysis.alarms import gravity, loss
+from warpwatch.records import FAILURES, Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
+from warpwatch.reports import words
+from warpwatch.reports.grid import BUILD, Grid, Square, grid_of
 from warpwatch.text import counted
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ class Incident:
     @property
     def title(self) -> str:
         first = self.alarms[0]
-        if first.metric == BUILD:
+        if first.kind == "build":
             return "The build fails"
-        return f"{first.case if first.benchmark == BINARY else first.benchmark}: {words.what_happened(first)}"
+        return f"{first.case if first.kind == 'binary' else first.benchmark}: {words.what_happened(first)}"
 
     @property
     def extent(self) -> str:
@@ -83,11 +83,11 @@ class Summary:
 
     @cached_property
     def open_alarms(self) -> list[Alarm]:
-        return sorted(filter(is_open, self.alarms), key=words.gravity)
+        return sorted((alarm for alarm in self.alarms if alarm.is_open), key=gravity)
 
     @property
     def closed_alarms(self) -> list[Alarm]:
-        return [alarm for alarm in self.alarms if not is_open(alarm)]
+        return [alarm for alarm in self.alarms if not alarm.is_open]
 
     @property
     def tone(self) -> Tone:
@@ -110,7 +110,7 @@ class Summary:
         ]
         if parts or not self.results:
             return ", ".join(parts) or "Nothing was measured"
-        if not any(is_case(row) and row.status != "skipped" for row in self.results):
+        if not any(row.is_case and row.status != "skipped" for row in self.results):
             return "No failure, but nothing was run"
         return "No regression, no failure" if self.verdicts else "No failure"
 
@@ -120,8 +120,8 @@ class Summary:
         states: Counter[str] = Counter(alarm.state for alarm in self.alarms if self.kind == "Nightly")
         order = ("new", "known", "fixed", "accepted", "retired")
         alarms = ", ".join(f"{states[state]} {state}" for state in order if states[state])
-        passed = {series_name(row)[:3] for row in self.results if is_case(row) and row.status == "ok"}
-        passed -= {series_name(row)[:3] for row in self.results if row.status in FAILURES}
+        passed = {(row.cell, case_of(row)) for row in self.results if row.is_case and row.status == "ok"}
+        passed -= {(row.cell, case_of(row)) for row in self.results if row.status in FAILURES}
         counts = Counter(row.verdict for row in self.verdicts if row.pairs)
         paired = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
         ran = f"{counted(len(passed), 'case')} ran without a failure" if passed else ""
@@ -150,9 +150,9 @@ class Summary:
         for row in self.results:
             if row.status == "build-failed":
                 claims[row.cell] = "did not build"
-            elif is_case(row):
+            elif row.is_case:
                 claims[row.cell] = words.claim(row.mode, row.device)
-            elif claims[row.cell] == "not measured" and (row.metric, row.status) != (BUILD, "skipped"):
+            elif claims[row.cell] == "not measured" and (row.kind, row.status) != ("build", "skipped"):
                 claims[row.cell] = words.claim("compiled", "")
         return claims
 
@@ -176,7 +176,7 @@ class Summary:
                 squares |= {(cell, name): Square("skipped", "not run") for name in operations}
             squares[cell, BUILD] = built.get(claim, Square("ok", "built"))
         for alarm in self.open_alarms:
-            place = alarm.cell, BUILD if alarm.benchmark == BINARY else alarm.benchmark
+            place = alarm.cell, BUILD if alarm.kind == "binary" else alarm.benchmark
             if alarm.status == "ok" and place in squares and squares[place].state != "failed":
                 squares[place] = Square("failed", words.what_happened(alarm))
         if len(operations) > _LONG_GRID:
@@ -189,7 +189,7 @@ class Summary:
         """Each remark once, with the cells that it is about."""
         remarks = list(self.cell_notes)
         for row in self.results:
-            if row.metric in (BUILD, DEVICE) and row.status == "skipped" and row.cell not in self.unmeasured:
+            if row.is_unavailable and row.cell not in self.unmeasured:
                 remarks.append((row.cell, row.reason))
             elif row.metric == "time" and row.status == "ok" and row.reason:
                 remarks.append((row.cell, f"{row.benchmark}: {row.reason}"))
@@ -204,11 +204,11 @@ class Summary:
     @cached_property
     def other_changes(self) -> list[Comparison]:
         """Verdicts that are neither an alarm nor `same`: the worse, the unsure, then the better."""
-        told = {series_name(alarm) for alarm in self.alarms}
-        rows = [row for row in self.verdicts if row.verdict != "same" and series_name(row) not in told]
+        told = {series_of(alarm) for alarm in self.alarms}
+        rows = [row for row in self.verdicts if row.verdict != "same" and series_of(row) not in told]
         order = ("worse", "unsure", "better")
         shown = (row for row in rows if row.base_value is not None and row.head_value is not None)
-        return sorted(shown, key=lambda row: (row.benchmark == BINARY, order.index(row.verdict), -abs(words.loss(row))))
+        return sorted(shown, key=lambda row: (row.kind == "binary", order.index(row.verdict), -abs(loss(row))))
 
     @cached_property
     def waivers(self) -> list[tuple[str, str, list[str]]]:
@@ -221,14 +221,16 @@ class Summary:
 
     def detail(self, alarm: Alarm) -> str:
         """A failure's log, or its worst element."""
-        detail = self._details.get(series_name(alarm), "")
-        return detail if alarm.metric == BUILD else detail.partition("Reproduce: ")[0].strip()
+        row = self._failures.get(series_of(alarm))
+        return row.detail.removesuffix(f"Reproduce: {row.command}").strip() if row else ""
 
     def command(self, alarm: Alarm) -> str:
+        if (row := self._failures.get(series_of(alarm))) and row.command:
+            return row.command  # it has the seed
         dirty = self.heads[alarm.cell][1]
         base_cell = next((row.base_cell for row in self.verdicts if row.cell == alarm.cell), "")
-        return words.reproduction(alarm, self._details.get(series_name(alarm), ""), dirty=dirty, base_cell=base_cell)
+        return words.reproduction(alarm, dirty=dirty, base_cell=base_cell)
 
     @cached_property
-    def _details(self) -> dict[SeriesName, str]:
-        return {series_name(row): row.detail for row in self.results if row.status in FAILURES}
+    def _failures(self) -> dict[SeriesKey, Result]:
+        return {series_of(row): row for row in self.results if row.status in FAILURES}

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from warpwatch.store import files
-from warpwatch.store.columns import first_copies, from_numpy
+from warpwatch.store.columns import first_copies
 
 FAN_IN = 16
 # One step joins about this much at most, which bounds its time and memory however long the history is.
@@ -80,7 +80,7 @@ def union(tables: Sequence[pa.Table]) -> pa.Table:
     """The distinct rows, with every column that any of the tables has."""
     table = pa.concat_tables(tables, promote_options="default")
     positions = first_copies(table)
-    return table if len(positions) == table.num_rows else table.take(from_numpy(positions))
+    return table if len(positions) == table.num_rows else table.take(positions)
 
 
 def remove_abandoned(folder: Path) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from warpwatch.store import files
-from warpwatch.store.columns import ID, ORDER, Column, array_of, first_copies, from_numpy, storable_text
+from warpwatch.store import files, upgrade
+from warpwatch.store.columns import ID, ORDER, Column, array_of, first_copies, storable_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,16 +44,16 @@ def each_file(folder: Path, read: Callable[[Path], T]) -> Iterator[T]:
                 )
 
 
-def stored_ids(folder: Path) -> pa.ChunkedArray:
+def stored_ids(folder: Path) -> np.ndarray[Any, Any]:
     tables = each_file(folder, lambda path: _read_file(path, [], {}))
-    return pa.chunked_array([chunk for table in tables for chunk in table[ID].chunks], pa.int64())
+    return np.concatenate([np.empty(0, np.int64), *(table[ID].to_numpy() for table in tables)])
 
 
 def read_table(folder: Path, columns: Sequence[Column], filters: Filters) -> pa.Table:
     pieces = list(each_file(folder, lambda path: _read_file(path, columns, filters)))
     table = pa.concat_tables([_empty(columns), *pieces])
     del pieces
-    positions = from_numpy(first_copies(table))
+    positions = first_copies(table)
     # A column at a time, so that only one of them is ever held twice.
     unordered = {column.name: table[column.name] for column in columns}
     del table
@@ -93,6 +94,9 @@ def _read_file(path: Path, columns: Sequence[Column], filters: Filters) -> pa.Ta
         if not groups:
             return _empty(columns)
         table = file.read_row_groups(groups, [name for name in (*needed, ID, ORDER) if name in present], False)
+        for column in needed.values():
+            if column.upgrade and (column.name not in present or table[column.name].null_count):
+                table = _upgraded(table, column, file, groups)
         arrays = {name: _conformed(table, column) for name, column in needed.items()}
         names = [column.name for column in columns]
         table = pa.Table.from_arrays([*map(arrays.get, names), table[ID], table[ORDER]], names=[*names, ID, ORDER])
@@ -101,6 +105,18 @@ def _read_file(path: Path, columns: Sequence[Column], filters: Filters) -> pa.Ta
         matches = pc.is_in(arrays[column.name], value_set=array_of(column, values))
         mask = matches if mask is None else pc.and_(mask, matches)
     return table if mask is None else table.filter(mask)
+
+
+def _upgraded(table: pa.Table, column: Column, file: pq.ParquetFile, groups: list[int]) -> pa.Table:
+    """Fills the column in for the older rows. A compaction may have put them in one file with newer ones."""
+    assert column.upgrade is not None
+    sources = upgrade.sources_of(column.upgrade)
+    frame = file.read_row_groups(groups, sources, False).to_pandas().reindex(columns=sources, fill_value="")
+    values = pa.array(upgrade.missing_column(frame, column.upgrade), column.arrow_type)
+    if column.name in table.column_names:
+        values = pc.coalesce(table[column.name].cast(column.arrow_type), values)
+        table = table.drop_columns(column.name)
+    return table.append_column(column.name, values)
 
 
 def _row_groups(footer: pq.FileMetaData, filters: Filters) -> list[int]:

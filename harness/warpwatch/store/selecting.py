@@ -1,44 +1,39 @@
-"""The stored results that --cell and --bench choose."""
+"""The stored results that --cell and --bench choose. A choice that matches nothing is a mistake."""
 
-import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
-from warpwatch.errors import UsageError, suggestion
-from warpwatch.records import Result, full_name
+from warpwatch.records import CaseKey, Result, case_of
+from warpwatch.selection import chosen_cases, chosen_cells
 from warpwatch.store.tables import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def stored_cells(store: Store, globs: Sequence[str]) -> list[str] | None:
+    """The store's cells that the globs choose; with no glob None, which filters nothing."""
+    if not globs:
+        return None
+    known = {cell for table in ("results", "nights") for cell in store.read(table, columns=["cell"])["cell"].unique()}
+    return chosen_cells(sorted(known), globs)
 
 
 def select_results(store: Store, cells: Sequence[str] = (), bench: str | None = None) -> Iterator[Result]:
-    """A choice that matches nothing is a mistake, not an empty export."""
-    chosen = _cells(store, cells) if cells else None
-    if bench is None:
+    chosen = stored_cells(store, cells)
+    if not bench:
         return store.scan(Result, cell=chosen)
-    cases = _cases(store, chosen, bench)
-    rows = store.scan(Result, cell=chosen, benchmark={benchmark for benchmark, _ in cases})
-    return (row for row in rows if (row.benchmark, row.case) in cases)
+    cases = _cases(store.read("results", columns=CaseKey._fields, cell=chosen), bench)
+    rows = store.scan(Result, cell=chosen, benchmark={case.benchmark for case in cases})
+    return (row for row in rows if case_of(row) in cases)
 
 
-def _cells(store: Store, globs: Sequence[str]) -> set[str]:
-    known = list(store.read("results", columns=["cell"])["cell"].cat.categories)
-    chosen: set[str] = set()
-    for glob in globs:
-        matches = {cell for cell in known if cell == glob or fnmatchcase(cell, glob)}
-        if not matches:
-            listed = ", ".join(known) or "none"
-            raise UsageError(f"No stored cell matches {glob!r}. The store has: {listed}.{suggestion(glob, known)}")
-        chosen |= matches
-    return chosen
+def select_frame(store: Store, columns: Sequence[str], cells: Sequence[str], bench: str) -> "pd.DataFrame":
+    """The same choice as `select_results`, as a table with these columns."""
+    frame = store.read("results", columns=columns, cell=stored_cells(store, cells))
+    return frame[frame.set_index(list(CaseKey._fields)).index.isin(_cases(frame, bench))] if bench else frame
 
 
-def _cases(store: Store, cells: set[str] | None, bench: str) -> set[tuple[str, str]]:
-    try:
-        pattern = re.compile(bench)
-    except re.error as error:
-        raise UsageError(f"--bench {bench!r} is not a regular expression: {error}.") from error
-    frame = store.read("results", columns=["benchmark", "case"], cell=cells).drop_duplicates()
-    known = list(frame.itertuples(index=False, name=None))
-    cases = {(name, case) for name, case in known if pattern.search(full_name(name, case))}
-    if not cases:
-        raise UsageError(f"No stored benchmark matches {bench!r}.{suggestion(bench, {name for name, _ in known})}")
-    return cases
+def _cases(frame: "pd.DataFrame", bench: str) -> set[CaseKey]:
+    known = frame[list(CaseKey._fields)].drop_duplicates().itertuples(index=False)
+    return set(chosen_cases([CaseKey(*row) for row in known], bench, "the store"))

@@ -14,7 +14,7 @@ import pyarrow as pa
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.records import TABLES
 from warpwatch.store import compaction, files, reading
-from warpwatch.store.columns import Column, columns_of, from_numpy, integers, row_ids, to_arrow
+from warpwatch.store.columns import Column, columns_of, row_ids, to_arrow
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ class Store:
         tables = _by_table(batches)
         for name, rows in tables.items():
             ids = np.fromiter(rows, np.int64)
-            for known in ids[np.isin(ids, integers(reading.stored_ids(self._folder(name))))].tolist():
+            for known in ids[np.isin(ids, reading.stored_ids(self._folder(name)))].tolist():
                 del rows[known]
         self._write(tables)
         return {name: len(rows) for name, rows in tables.items()}
@@ -146,4 +146,4 @@ def _fullest_of_each_commit(table: pa.Table) -> pa.Table:
     for position, (commit, parent, author, subject) in enumerate(details):
         rank = (4 * bool(parent) + bool(author) + bool(subject), position)
         best[commit] = max(rank, best.get(commit, rank))
-    return table.take(from_numpy(np.array([position for _, position in best.values()], np.int64)))
+    return table.take(np.array([position for _, position in best.values()], np.int64))

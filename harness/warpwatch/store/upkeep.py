@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from warpwatch.errors import UsageError
 from warpwatch.store import compaction, files, reading
-from warpwatch.store.columns import ID, from_numpy, integers
+from warpwatch.store.columns import ID
 from warpwatch.store.tables import Store
 
 
@@ -47,7 +47,7 @@ def verify(store: Store) -> Verification:
 
     def ids_of(path: Path) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]] | None:
         try:
-            return integers(files.read_verified(path)[ID])
+            return np.asarray(files.read_verified(path)[ID])
         except files.DamagedFileError as error:
             damaged.append(Damage(path, str(error), _set_aside(path)))
             return None
@@ -88,15 +88,15 @@ def merge(store: Store, others: list[Store]) -> Merge:
 
     for folder in (folder for other in others for folder in files.table_folders(other.path)):
         target = files.tables_folder(store.path) / folder.name
-        known = np.sort(integers(reading.stored_ids(target)))
+        known = np.sort(reading.stored_ids(target))
         added.setdefault(folder.name, 0)
         for batch in _batches(table for table in reading.each_file(folder, table_of) if table is not None):
             table = compaction.union(batch)
-            ids = integers(table[ID])
+            ids = table[ID].to_numpy()
             new = np.flatnonzero(np.searchsorted(known, ids, "left") == np.searchsorted(known, ids, "right"))
             if len(new):
                 with files.writing_to(store.path):
-                    files.write_tables([(target, table.take(from_numpy(new)))])
+                    files.write_tables([(target, table.take(new))])
                     compaction.tidy(target)
                 known = np.sort(np.concatenate([known, np.sort(ids[new])]), kind="stable")
                 added[folder.name] += len(new)

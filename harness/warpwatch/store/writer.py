@@ -1,8 +1,8 @@
-"""Takes rows from any thread, and stores them as the job goes."""
+"""Takes rows from any thread, and stores them every few seconds while a job runs."""
 
 import threading
-from collections.abc import Iterable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Self, TypeVar
 
 from warpwatch.project.git import Repository
@@ -14,7 +14,7 @@ _ANCESTORS = 2000
 
 
 class RowWriter:
-    """Whatever has come is stored on leaving, after an interruption too."""
+    """A context manager that stores whatever has come when it is left, after an interruption too."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -32,20 +32,26 @@ class RowWriter:
         self._rows.append(row)
 
     def add_history(self, repository: Repository, commits: Sequence[str]) -> None:
-        """The commits and their ancestors, so that the store alone knows their order. A read-only store shows here."""
+        """Stores the commits and their ancestors, so that the store alone knows their order."""
         self._store.append_new([repository.history(commits, len(commits) + _ANCESTORS)])
 
     def rows(self, kind: type[_Record]) -> list[_Record]:
         return [row for row in self._rows if isinstance(row, kind)]
 
     def follow(self, tasks: Iterable[Future[None]]) -> None:
-        """Wait for them all, or for the first error."""
+        """Stores rows as they come, until all the tasks are done or one raises."""
+        for _ in self.as_completed(tasks):
+            pass
+
+    def as_completed(self, tasks: Iterable[Future[None]]) -> Iterator[Future[None]]:
+        """Yields each task once it is done and its rows are stored, and raises if it did."""
         pending = set(tasks)
         while pending:
-            done, pending = wait(pending, timeout=_FLUSH_SECONDS, return_when=FIRST_EXCEPTION)
+            done, pending = wait(pending, timeout=_FLUSH_SECONDS, return_when=FIRST_COMPLETED)
+            self.flush()
             for task in done:
                 task.result()
-            self.flush()
+                yield task
 
     def flush(self) -> None:
         with self._lock:

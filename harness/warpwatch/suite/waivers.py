@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+
+from warpwatch.selection import cell_matches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class Waiver:
             raise ValueError('a waiver is for one architecture or toolchain: give a cell such as "*/gfx908"')
 
     def covers(self, cell: str, case: str) -> bool:
-        return fnmatchcase(cell, self.cell) and re.search(self.case, case) is not None
+        return cell_matches(cell, self.cell) and re.search(self.case, case) is not None
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def main(suite: Path) -> None:
     for line in requests:
         request = json.loads(line)
         try:
-            reply = {"value": getattr(service, request["call"])(**request["arguments"])}
+            reply = {"value": service.answer(request["call"], request["arguments"])}
         except BaseException as error:  # a benchmark may raise anything, SystemExit too
             reply = {"error": as_case_error(error, suite).fields()}
         if os.getpid() != pid:

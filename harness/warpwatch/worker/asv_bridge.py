@@ -1,53 +1,52 @@
-"""A Kernel's case as stock asv runs it, in an environment made by our plugin."""
+"""Runs stock asv's own script so that our benchmark classes work in it. Our asv plugin starts it in a cell."""
 
 import os
+import runpy
 import secrets
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import Any
 
+from warpwatch.metrics import ERROR
+from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.case import Case, Skip
-from warpwatch.suite.waivers import ExpectFailure
-from warpwatch.worker.device import open_device
-from warpwatch.worker.protocol import SETTINGS_VARIABLE, CaseError, Settings
-
-if TYPE_CHECKING:
-    from warpwatch.suite.kernel import Kernel
+from warpwatch.worker.cases import CheckedCase, Context, Found, all_entries
+from warpwatch.worker.protocol import CaseError, Settings
 
 _ROUNDS = 10
 SEED_VARIABLE = "WARPWATCH_SEED"
 
 
-class CheckedCase:
-    """Made only for a right result, so a wrong one has no time."""
+class RightCase:
+    """A case that has passed its check. Making one raises otherwise, so a wrong result has no time."""
 
-    def __init__(self, kernel: "Kernel", case: Case) -> None:
-        from warpwatch.worker.cases.kernel import KernelCase
-
-        if SETTINGS_VARIABLE not in os.environ:
-            raise RuntimeError(
-                'A Kernel needs a cell. Add "plugins": [".warpwatch.plugins.asv"] and '
-                '"environment_type": "warpwatch" to asv.conf.json.'
-            )
-        self._settings = settings = Settings.from_environment()
-        self._timed = case.timed
+    def __init__(self, benchmark: Benchmark, case: Case) -> None:
+        settings = Settings.from_environment()
         if settings.mode == "compiled":
             raise Skip(f"{settings.cell} has no GPU here")
+        entries = all_entries(Found(classes=[(type(benchmark).__name__, benchmark)]), settings)
+        entry = next(entry for entry in entries if entry.info.case == repr(case))
+        self._is_sampled = entry.info.sampled
         seed = int(os.environ.get(SEED_VARIABLE) or secrets.randbits(32))
         try:
-            self._case = KernelCase(kernel, case, open_device(settings), settings, seed)
-            self._case.add_build(Path(os.environ["WARPWATCH_BUILD"]))
-            self.share = self._case.check()
+            self._case: CheckedCase = entry.open(Context(settings), seed)
+            self._case.add_build(os.environ["WARPWATCH_BUILD"])
+            self.share = self._case.check()[ERROR.name]
         except CaseError as error:
-            waivers = (waiver for waiver in kernel.waivers if waiver.covers(settings.cell, repr(case)))
-            if error.status == "skipped" or any(isinstance(waiver, ExpectFailure) for waiver in waivers):
+            if error.status == "skipped" or entry.info.expect_failure:
                 raise Skip(error.reason) from None
             error.add_note(f"seed {seed}")
             raise
 
     def time(self) -> Any:
         # asv would raise an alarm on emulated time, so it gets none.
-        if not self._timed or self._settings.mode == "emulated":
+        if not self._is_sampled:
             return float("nan")
-        rounds = self._case.sample(_ROUNDS).values[0]
+        samples = self._case.sample(_ROUNDS).as_one_round()
         self._case.check_timed(0)
-        return {"samples": [seconds for launches in rounds for seconds in launches], "number": 1}
+        return {"samples": samples.values[0][0], "number": 1}
+
+
+if __name__ == "__main__":
+    Benchmark._check_for_asv = RightCase
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
+from warpwatch.suite.case import Skip
 from warpwatch.worker.protocol import CaseError
 
 _OUR_CODE = Path(__file__).parents[1]
@@ -16,20 +17,25 @@ _LONGEST_DETAIL = 20_000
 def as_case_error(error: BaseException, suite: Path) -> CaseError:
     if isinstance(error, CaseError):
         return error
-    if type(error).__name__ == "Skip" or isinstance(error, SkipNotImplemented):
+    if isinstance(error, Skip | SkipNotImplemented):
         return CaseError("skipped", str(error) or "the benchmark skipped this case")
     if isinstance(error, AttributeError) and (missing := re.search(r"undefined symbol: (\S+)", str(error))):
         return CaseError("skipped", f"this build has no symbol {missing[1]}")
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [(frame.filename, frame.lineno) for frame in frames if Path(frame.filename).is_relative_to(suite)]
-    if isinstance(error, SyntaxError) and error.filename:
-        theirs.append((error.filename, error.lineno))
+    theirs = places_in(suite, error)
     place = f" ({_short(theirs[-1][0], suite)}, line {theirs[-1][1]})" if theirs else ""
     message = (error.msg if isinstance(error, SyntaxError) else str(error)).strip().partition("\n")[0]
     reason = f"{type(error).__name__}: {message}".removesuffix(": ")[:_LONGEST_REASON] + place
     shown = [frame for frame in frames if not theirs or not _is_plumbing(frame.filename)]
     detail = "".join([*traceback.format_list(shown), *traceback.format_exception_only(error)])
     return CaseError("crashed", reason, detail[-_LONGEST_DETAIL:])
+
+
+def places_in(suite: Path, error: BaseException) -> list[tuple[str, int | None]]:
+    """The files and lines of the suite that the exception passed through, and last that of a syntax error."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(frame.filename, frame.lineno) for frame in frames if Path(frame.filename).is_relative_to(suite)]
+    return [*places, (error.filename, error.lineno)] if isinstance(error, SyntaxError) and error.filename else places
 
 
 def _short(filename: str, suite: Path) -> str:

@@ -4,6 +4,7 @@ import statistics
 import sys
 from collections.abc import Sequence
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 import cupy
@@ -12,7 +13,7 @@ import numpy as np
 from warpwatch.suite.formats import Array
 from warpwatch.worker.peaks import peak_probe
 from warpwatch.worker.protocol import CaseError
-from warpwatch.worker.timers.events import EventRecorder
+from warpwatch.worker.timers import AUTO, TIMERS
 from warpwatch.worker.timers.flush import Reader, cache_flush
 from warpwatch.worker.timers.gate import Gate
 from warpwatch.worker.timers.gpu import GpuStopwatch
@@ -85,19 +86,14 @@ class GpuDevice:
 
     @cached_property
     def recorder(self) -> Recorder:
-        if self._timer != "events":
+        backend = "rocm" if cupy.cuda.runtime.is_hip else "cuda"
+        for name in TIMERS if self._timer == AUTO else [self._timer]:
+            timer = TIMERS[name]
             try:
-                return self._activity_recorder()
-            except Exception as error:  # CUPTI's own error type cannot be named when it does not import
-                if self._timer == "cupti":
-                    reason = f"CUPTI does not work here ({error}): install cupti-python, or use --timer events"
-                    raise CaseError("skipped", reason, scope="cell") from None
-        return EventRecorder(self.gate)
-
-    @staticmethod
-    def _activity_recorder() -> Recorder:
-        if cupy.cuda.runtime.is_hip:
-            raise RuntimeError("it is NVIDIA's")
-        from warpwatch.worker.timers.activity import ActivityRecorder
-
-        return ActivityRecorder()
+                if backend not in timer.backends:
+                    raise RuntimeError(f"it is not for {backend}")
+                recorder: Recorder = resolve_name(f"warpwatch.worker.timers.{timer.recorder}")(self.gate)
+                return recorder
+            except Exception as error:  # a profiler's own error type cannot be named when it does not import
+                reason = f"the {name} timer does not work here ({error}): {timer.fix}"
+        raise CaseError("skipped", reason, scope="cell")

@@ -5,8 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from warpwatch.worker.cases.kernel import KernelCase
-from warpwatch.worker.device import open_device
+from warpwatch.worker.cases import CheckedCase, Context
 from warpwatch.worker.discovery import discover
 from warpwatch.worker.failures import as_case_error
 from warpwatch.worker.protocol import Settings
@@ -20,19 +19,20 @@ def main() -> int:
     parser.add_argument("names", nargs="+")
     arguments = parser.parse_intermixed_args()
     settings = Settings.from_environment()
-    entries, device = discover(arguments.suite, settings), open_device(settings)
+    entries = discover(arguments.suite, settings)
+    # With no guard bands, a memory checker sees the first byte past a buffer.
+    context = Context(settings, guarded=False)
     failed = False
     for name in arguments.names:
         entry = entries[name]
         try:
-            # With no guard bands, a memory checker sees the first byte past a buffer.
-            case = KernelCase(entry.benchmark, entry.case, device, settings, arguments.seed, guard=0)
+            case: CheckedCase = entry.open(context, arguments.seed)
             case.add_build(Path(os.environ["WARPWATCH_BUILD"]))
             case.launch()
             outcome = "launched" if arguments.no_check else f"ok, {case.judge():.0%} of the tolerance"
         except Exception as error:
             failure = as_case_error(error, arguments.suite)
-            failed |= failure.status != "skipped" and not entry.info.expect_failure
+            failed |= failure.scope == "cell" or (failure.status != "skipped" and not entry.info.expect_failure)
             outcome = f"{failure.status}: {failure.reason}"
         print(f"{name}: {outcome}", flush=True)
     return int(failed)

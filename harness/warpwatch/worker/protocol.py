@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from warpwatch.records import Mode, Status, bench_matches, full_name
+from warpwatch.metrics import TIME
+from warpwatch.records import Kind, Mode, Status, case_of
 
 # Starts each reply, so that stray output on the channel cannot be taken for one.
 REPLY_MARK = b"\x1ewarpwatch "
@@ -33,16 +34,23 @@ class Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class CaseInfo:
+    """All that the harness knows of a case. It goes by these traits, and never asks what class of benchmark it is."""
+
+    kind: Kind = "case"
     benchmark: str
     case: str = ""
-    kind: Literal["kernel", "plain", "broken"]  # broken: a module of the suite that cannot be imported
-    metric: str = "time"
-    unit: str = "s"
+    metric: str = TIME.name
+    unit: str = TIME.unit
     higher_is_better: bool = False
     version: str = ""
     timeout: float | None = None
     setup_timeout: float | None = None  # of its setup_cache, if it has one; 0 for the default
-    timed: bool = True
+    broken: bool = False  # it stands for a module or a program whose cases could not be listed
+    checked: bool = False  # it has seeded inputs and a right answer, and is told which build to launch
+    timed: bool = True  # as its author declared it
+    sampled: bool = True  # whether its metric is measured in this cell
+    self_sampled: bool = False  # it chooses how many samples to take, as asv does, and its value is their median
+    fresh_process: bool = False  # what ran before it in the process would change its value
     library: str = ""
     program: str = ""  # the benchmark program that reports it, if no module of the suite does
     waiver: str = ""
@@ -50,23 +58,38 @@ class CaseInfo:
 
     @property
     def name(self) -> str:
-        return full_name(self.benchmark, self.case)
+        return case_of(self).name
 
-    def matches(self, pattern: str) -> bool:
-        return bench_matches(self.benchmark, self.case, pattern)
+
+# By side, then by round: that side's launches in that round.
+Rounds = list[list[list[float]]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Samples:
-    """`values[side][round]` holds that side's launches in that round."""
-
-    values: list[list[list[float]]]
+    values: Rounds  # of the case's own metric
+    others: Mapping[str, Rounds] = field(default_factory=dict)  # of any more metrics of the same launches, by name
     timer: str = ""
+    by_host_clock: bool = False
+    busy_only: bool = False  # the time for which the GPU waited for the host is left out
     note: str = ""
     clock_mhz: float | None = None
 
     def extended(self, later: "Samples") -> "Samples":
-        return replace(later, values=[old + new for old, new in zip(self.values, later.values, strict=True)])
+        def joined(old: Rounds, new: Rounds) -> Rounds:
+            return [before + after for before, after in zip(old, new, strict=True)]
+
+        others = {name: joined(rounds, later.others[name]) for name, rounds in self.others.items()}
+        return replace(later, values=joined(self.values, later.values), others=others)
+
+    def of_side(self, side: int) -> "Samples":
+        return self._each(lambda rounds: [rounds[side]])
+
+    def as_one_round(self) -> "Samples":
+        return self._each(lambda rounds: [[[value for launches in side for value in launches]] for side in rounds])
+
+    def _each(self, change: Callable[[Rounds], Rounds]) -> "Samples":
+        return replace(self, values=change(self.values), others={n: change(r) for n, r in self.others.items()})
 
 
 @dataclass(eq=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from warpwatch.analysis.bisection.exact import known_values, survey_exact
 from warpwatch.analysis.bisection.noisy import survey_noisy
@@ -26,6 +26,7 @@ class Finding:
     candidates: tuple[str, ...] = ()
     ratio: float | None = None
     measurements: int = 0
+    out_of_time: bool = False
 
 
 def find_culprit(
@@ -61,7 +62,8 @@ def find_culprit(
         commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare
     )
     survey = (survey_exact if exact else survey_noisy)(observed, math.log1p(threshold))
-    return _Explanation(observed, survey, exact, threshold, count(observed), words or {}).finding()
+    finding = _Explanation(observed, survey, exact, threshold, count(observed), words or {}).finding()
+    return replace(finding, out_of_time=not all(jump.settled for jump in survey.jumps))
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.document import Document, Items, read_document, validated
 from warpwatch.formats.parsing.source import excerpt, read_source
 from warpwatch.formats.parsing.units import known_unit
-from warpwatch.records import Commit, Mode, Result
+from warpwatch.records import Commit, Kind, Mode, Result
 from warpwatch.store.columns import EPOCH
+from warpwatch.store.upgrade import missing_fields
 
 FORMAT = "asv"
 REIMPORTED = "warpwatch-asv"  # the source of rows that `export --format asv` wrote
@@ -30,7 +31,14 @@ _METRICS = {"time": ("time", "s"), "peakmemory": ("peakmem", "bytes"), "memory":
 _PREFIXES = {"time": "time", "peakmem": "peakmemory", "mem": "memory"}
 
 
+class _TypedFields(BaseModel):
+    kind: Kind | None = None
+    derived: bool | None = None
+    rival: str | None = None
+
+
 class _ExportedSeries(BaseModel):
+    typed: _TypedFields = _TypedFields()
     benchmark: str
     metric: str
     unit: str
@@ -160,6 +168,7 @@ def _results(document: Document, file: _File, name: str, listed: _Benchmark | No
         if name in names.pop("untimed"):
             names["timer"] = ""
         base = replace(base, source=REIMPORTED, higher_is_better=exported.inverted, **names)
+        base = replace(base, **missing_fields(base) | exported.typed.model_dump(exclude_none=True))
     # The list is today's, so its names may not fit an older result.
     axes = benchmark.param_names if len(benchmark.param_names) == len(grid) else []
     axes = axes or [f"param{number}" for number in range(1, len(grid) + 1)]

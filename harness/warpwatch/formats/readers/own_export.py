@@ -16,6 +16,7 @@ from warpwatch.formats.parsing.source import Source, excerpt
 from warpwatch.formats.writers.csv_ import TEXT_MARK
 from warpwatch.records import Commit, Result
 from warpwatch.store.columns import columns_of
+from warpwatch.store.upgrade import missing_fields
 
 FORMAT = "warpwatch"
 
@@ -35,7 +36,8 @@ def read_json(document: Document, options: ImportOptions) -> Imported | None:
         if not _seed_fits(row):
             raise document.error(["results", index, "seed"], _SEED_RANGE)
         # With no date of its own, a row must count as imported, or each import would make it anew.
-        rows.append(row if "recorded" in entry else replace(row, source="json"))
+        row = row if "recorded" in entry else replace(row, source="json")
+        rows.append(replace(row, **missing_fields(row, entry)))
     commits = document.parse(Items[Commit], "commits") if "commits" in document.data else []
     return Imported(format=FORMAT, rows=tuple(rows), commits=tuple(commits))
 
@@ -74,7 +76,7 @@ def _result(source: Source, line: int, fields: dict[str, Any]) -> Result:
         raise source.error(line, f"{name}: {fault['msg']}, not {excerpt(fault['input'])}. Correct it.") from error
     if not _seed_fits(result):
         raise source.error(line, _SEED_RANGE)
-    return result
+    return replace(result, **missing_fields(result, fields))
 
 
 def _parsed_list(text: str) -> Any:

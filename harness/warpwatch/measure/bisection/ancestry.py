@@ -43,7 +43,8 @@ def search_history(repository: Repository, line: Sequence[str], search: Search) 
         finding = replace(finding, measurements=finding.measurements + inner.measurements)
         if inner.outcome == "ambiguous":
             reason = f"{finding.reason}; it is a merge, and inside its branch {inner.reason}"
-            return replace(finding, reason=reason, candidates=(*finding.candidates, *inner.candidates))
+            candidates = (*finding.candidates, *inner.candidates)
+            return replace(finding, reason=reason, candidates=candidates, out_of_time=inner.out_of_time)
         if inner.outcome == "found" and _rises(inner) == _rises(finding):
             others = [commit for commit in finding.candidates if commit != finding.commit]
             reason = f"{inner.reason}; the merge {merge} brought it in" + f", and {finding.reason}" * bool(others)

@@ -13,7 +13,7 @@ from warpwatch.project.config import Project, cache_folder
 
 @dataclass(frozen=True)
 class Seed:
-    """A resumed search must check the same inputs."""
+    """The seed of the search's inputs, which must be the same when it is resumed."""
 
     value: int
 
@@ -23,7 +23,7 @@ _KINDS: dict[str, type[Entry]] = {kind.__name__: kind for kind in (Reading, Unus
 
 
 class Checkpoint:
-    """`question` is whatever was asked. An edit to the project or its suite starts a fresh checkpoint too."""
+    """The file of one search. Another `question`, or an edit to the project or its suite, gives another file."""
 
     def __init__(self, project: Project, *question: object) -> None:
         digest = hashlib.sha256(repr((socket.gethostname(), project, question)).encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""The search's one way to measure, on real builds."""
+"""Answers the search's questions by building and measuring commits."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,19 +7,22 @@ from warpwatch.analysis.bisection.observations import Identical, Observation, Re
 from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.bisection.target import Target, binary_value
-from warpwatch.measure.commits import ANY_CHANGE, Work
+from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
 from warpwatch.measure.machine import Row
-from warpwatch.measure.request import Request, exact_pattern
+from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
-from warpwatch.records import BINARY_METRICS, BUILD, DEVICE, FAILURES, Comparison, Result
+from warpwatch.records import FAILURES, Comparison, Result, case_of, series_of
+from warpwatch.selection import exact_pattern
 
 
 class Probe:
-    """A failure reads 1, and its absence 0."""
+    """Measures one series at two commits. Where the target is a failure, that reads 1 and its absence 0."""
 
-    def __init__(self, work: Work, cell: Cell, target: Target, request: Request, known: Iterable[Observation]) -> None:
-        self._work, self._cell, self._target = work, cell, target
-        pattern = exact_pattern(target.benchmark, target.case)
+    def __init__(
+        self, measurer: CommitMeasurer, cell: Cell, target: Target, request: Request, known: Iterable[Observation]
+    ) -> None:
+        self._measurer, self._cell, self._target = measurer, cell, target
+        pattern = exact_pattern([case_of(target)])
         self._request = replace(request, bench=pattern, threshold=ANY_CHANGE, skip_identical=False, cells=1)
         self._likely: Sequence[str] = ()
         self._builds: dict[str, Build] = {}
@@ -34,20 +37,20 @@ class Probe:
         self._likely = commits
 
     def measure(self, base: str, head: str) -> Observation:
-        tasks = [self._work.build(self._cell, commit) for commit in (base, head)]
-        executor = self._work.executor
+        tasks = [self._measurer.build(self._cell, commit) for commit in (base, head)]
+        executor = self._measurer.executor
         # Where timing waits for a quiet machine, building ahead is free only while a build is awaited anyway.
         if not executor.builds_delay_timing or not all(task.done() for task in tasks):
             for commit in [commit for commit in self._likely if commit not in (base, head)][: executor.builds_ahead]:
-                self._work.build(self._cell, commit)
-        old, new = builds = [self._work.finished(task) for task in tasks]
+                self._measurer.build(self._cell, commit)
+        old, new = builds = [self._measurer.finished(task) for task in tasks]
         for build in builds:
             if build.status == "skipped":
                 raise CellUnavailableError(f"{self._cell.name}: {build.reason}")
             if build.status != "ok":
-                self._work.keep_failed(build, self._request.run)
+                self._measurer.keep_failed(build, self._request.run)
                 self.failures[build.commit] = build.reason
-        if self._target.metric == BUILD:
+        if self._target.kind == "build":
             return Reading(base, head, float(old.status != "ok"), float(new.status != "ok"))
         if broken := next((build for build in builds if build.status != "ok"), None):
             return Unusable(broken.commit)
@@ -56,11 +59,9 @@ class Probe:
         return self._each(old, new) if self._target.is_exact else self._paired(base, head)
 
     def _paired(self, base: str, head: str) -> Observation:
-        rows = self._work.compare([(self._cell, base, head)], self._request)
-        wanted = (self._target.benchmark, self._target.case, self._target.metric)
-        for row in rows:
-            is_wanted = isinstance(row, Comparison) and (row.benchmark, row.case, row.metric) == wanted
-            if is_wanted and isinstance(row, Comparison) and row.base_value is not None and row.head_value is not None:
+        rows = self._measurer.compare([(self._cell, base, head)], self._request)
+        for row in (row for row in rows if isinstance(row, Comparison) and series_of(row) == series_of(self._target)):
+            if row.base_value is not None and row.head_value is not None:
                 # The ratio comes from the pairs, and is finer than that of the two sides' own values.
                 paired = row.base_value * row.ratio if row.ratio and row.base_value > 0 else row.head_value
                 return Reading(base, head, row.base_value, paired)
@@ -89,12 +90,11 @@ class Probe:
 
     def _value(self, build: Build) -> float | Unusable:
         target = self._target
-        if target.metric in BINARY_METRICS:
+        if target.kind == "binary":
             value = binary_value(build, target.case, target.metric)
             return Unusable(build.commit, "has no such kernel") if value is None else value
-        rows = self._work.measure(self._cell, build.commit, self._request)
-        wanted = (target.benchmark, target.case, target.metric)
-        own = [row for row in rows if isinstance(row, Result) and (row.benchmark, row.case, row.metric) == wanted]
+        rows = self._measurer.measure(self._cell, build.commit, self._request)
+        own = [row for row in rows if isinstance(row, Result) and series_of(row) == series_of(target)]
         for row in own:
             if target.failure and row.status == target.failure:
                 self.failures[build.commit] = row.reason
@@ -110,7 +110,7 @@ class Probe:
         results = [row for row in rows if isinstance(row, Result)]
         # The cell's own trouble is no commit's fault, and stepping round every commit would not help.
         for row in results:
-            if row.benchmark == DEVICE or (row.benchmark == BUILD and row.mode == "compiled"):
+            if row.kind == "device" or (row.kind == "build" and row.mode == "compiled"):
                 raise CellUnavailableError(f"{self._cell.name}: {row.reason}")
         faults = [row for row in results if row.status != "ok"]
         if not faults:

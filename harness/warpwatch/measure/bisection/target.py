@@ -1,21 +1,21 @@
 """Which series to bisect: the one that differs most between the two ends."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from warpwatch.builds.build import Build
 from warpwatch.errors import UsageError, suggestion
-from warpwatch.measure.commits import ANY_CHANGE, Work
+from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
 from warpwatch.measure.request import Request
+from warpwatch.measure.rows import about_the
+from warpwatch.metrics import ERROR, METRICS, TIME, metric_named
 from warpwatch.project.cell import Cell
-from warpwatch.records import BINARY, BINARY_METRICS, BUILD, FAILURES, Comparison, Outcome, Result
+from warpwatch.records import FAILURES, Alarm, CaseKey, Comparison, Kind, Outcome, Result, series_of
+from warpwatch.selection import case_matches
 
-METRICS = ("time", "error", "value", "peakmem", BUILD, *BINARY_METRICS)
-_ALIASES = {"wrong": "error", "crashed": "error", "timeout": "error", "build-failed": BUILD}
-_NOISY_THRESHOLD = 0.005
-_ERROR_THRESHOLD = 0.25  # at one seed, reordering a sum still moves the error a little
+BUILD = "build"  # what --metric calls a failed build
+_ALIASES = {"wrong": ERROR.name, "crashed": ERROR.name, "timeout": ERROR.name, "build-failed": BUILD}
 
 
 @dataclass(frozen=True)
@@ -25,21 +25,22 @@ class Target:
     cell: str
     benchmark: str = ""
     case: str = ""  # for a binary's metric the kernel, or empty for the largest value of any
-    metric: str = "time"
+    metric: str = TIME.name
     failure: str = ""
     threshold: float | None = None  # a fraction
+    kind: Kind = "case"
 
     @property
     def is_exact(self) -> bool:
-        return bool(self.failure) or self.metric in (BUILD, "error", *BINARY_METRICS)
+        return bool(self.failure) or self.kind == "build" or metric_named(self.metric).noise != "noisy"
 
     @property
     def least_change(self) -> float:
-        if self.failure or self.metric == BUILD:
+        if self.failure or self.kind == "build":
             return 0.0
         if self.threshold or (self.threshold == 0 and self.is_exact):
             return self.threshold
-        return _ERROR_THRESHOLD if self.metric == "error" else 0.0 if self.is_exact else _NOISY_THRESHOLD
+        return metric_named(self.metric).least_bisected
 
 
 @dataclass(frozen=True)
@@ -48,42 +49,34 @@ class NothingToBisect:
     reason: str
 
 
-def target_of(verdict: Comparison, results: Sequence[Result] = ()) -> Target:
-    """The series of a verdict. `results` are the rows of its two sides, which say how a failing case fails."""
-    failures = (
-        row.status
-        for commit in (verdict.head, verdict.base)
-        for row in results
-        if (row.commit, row.cell, row.benchmark, row.case) == (commit, verdict.cell, verdict.benchmark, verdict.case)
-        and row.metric == verdict.metric
-        and row.status in FAILURES
-    )
-    # Half the verdict's threshold, so that noise cannot hide from the search what the verdict has convicted.
-    threshold = verdict.threshold / 2 if verdict.threshold else None
-    return Target(verdict.cell, verdict.benchmark, verdict.case, verdict.metric, next(failures, ""), threshold)
+def target_of(row: Alarm | Comparison, failure: str = "") -> Target:
+    """The series of a verdict or an alarm."""
+    # Half its threshold, so that noise cannot hide from the search what the pairing has convicted.
+    threshold = row.threshold / 2 if row.threshold else None
+    return Target(**series_of(row)._asdict(), failure=failure, threshold=threshold)
 
 
 def known_metric(metric: str) -> str:
-    """Empty stays empty: the user has named none."""
-    metric = _ALIASES.get(metric, metric)
-    if metric and metric not in METRICS:
+    """The metric that --metric means. It is empty if the user has named none."""
+    metric, known = _ALIASES.get(metric, metric), [*(n for n, m in METRICS.items() if m.origin != "derived"), BUILD]
+    if metric and metric not in known:
         raise UsageError(
-            f"--metric: {metric!r} cannot be bisected.{suggestion(metric, METRICS)} Choose from {', '.join(METRICS)}."
+            f"--metric: {metric!r} cannot be bisected.{suggestion(metric, known)} Choose from {', '.join(known)}."
         )
     return metric
 
 
 def choose_target(
-    work: Work, cells: Sequence[Cell], good: str, bad: str, metric: str, request: Request
+    measurer: CommitMeasurer, cells: Sequence[Cell], good: str, bad: str, metric: str, request: Request
 ) -> Target | NothingToBisect:
-    """With no `metric`, time; but a failure that comes between the ends goes first, since it has no time."""
-    pending = [[work.build(cell, commit) for commit in (good, bad)] for cell in cells]
-    ends = [(work.finished(old), work.finished(new)) for old, new in pending]
+    """Compares the ends to choose a series. With no `metric` it is a time, unless a failure comes between the ends."""
+    pending = [[measurer.build(cell, commit) for commit in (good, bad)] for cell in cells]
+    ends = [(measurer.finished(old), measurer.finished(new)) for old, new in pending]
     for old, new in ends:
         newly_broken = (old.status, new.status) == ("ok", "build-failed")
         mended = (old.status, new.status) == ("build-failed", "ok")
         if (metric in ("", BUILD) and newly_broken) or (metric == BUILD and mended):
-            return Target(new.cell.name, BUILD, metric=BUILD)
+            return Target(new.cell.name, **about_the("build"))
     built = [(old, new) for old, new in ends if old.status == new.status == "ok"]
     if not built:
         return _unbuilt(ends, metric)
@@ -92,13 +85,14 @@ def choose_target(
     different = [(old, new) for old, new in built if not old.is_identical_to(new)]
     if not different:
         return NothingToBisect("no-change", "the two ends have identical builds")
-    if metric in BINARY_METRICS:
+    if metric_named(metric).origin == "binary":
         return _kernel_that_moved(different, metric, request)
 
-    # Only a check is wanted for an error, so any timing may stop at its first look.
-    asked = replace(request, cells=len(different), threshold=ANY_CHANGE if metric == "error" else request.threshold)
-    rows = work.compare([(new.cell, good, bad) for _, new in different], asked)
-    verdicts = [row for row in rows if isinstance(row, Comparison) and row.benchmark != BINARY]
+    # A metric without noise needs only the checks, so any timing may stop at its first look.
+    threshold = request.threshold if metric_named(metric).noise == "noisy" else ANY_CHANGE
+    asked = replace(request, cells=len(different), threshold=threshold)
+    rows = measurer.compare([(new.cell, good, bad) for _, new in different], asked)
+    verdicts = [row for row in rows if isinstance(row, Comparison) and row.kind != "binary"]
     target = _series_that_moved(verdicts, [row for row in rows if isinstance(row, Result)], metric)
     return replace(target, threshold=request.threshold) if isinstance(target, Target) and request.threshold else target
 
@@ -122,7 +116,7 @@ def _kernel_that_moved(ends: Sequence[tuple[Build, Build]], metric: str, request
     moves = []
     for old, new in ends:
         names = [kernel.name for kernel in (new.binaries.kernels if new.binaries else ())]
-        chosen = [name for name in names if any(re.search(request.bench, n) for n in (name, f"{BINARY}({name})"))]
+        chosen = [name for name in names if case_matches(CaseKey("binary", "binary", name), request.bench)]
         # Changing a template's argument renames a kernel, and then only the whole build can be followed.
         for name in [*chosen, ""] if chosen == names else chosen:
             before, after = (binary_value(build, name, metric) for build in (old, new))
@@ -133,27 +127,26 @@ def _kernel_that_moved(ends: Sequence[tuple[Build, Build]], metric: str, request
         matching = f" that matches {request.bench!r}" if request.bench else ""
         raise UsageError(f"--metric {metric}: no kernel{matching} has it at both ends. Choose a cuda or rocm cell.")
     _, cell, name = max(moves)
-    return Target(cell, BINARY, name, metric, threshold=request.threshold)
+    return Target(cell, "binary", name, metric, threshold=request.threshold, kind="binary")
 
 
 def _series_that_moved(
     verdicts: Sequence[Comparison], results: Sequence[Result], metric: str
 ) -> Target | NothingToBisect:
-    changed = [(row, target_of(row, results)) for row in verdicts if row.verdict in ("worse", "better")]
-    broken = [target for row, target in changed if target.failure and row.verdict == "worse"]
-    mended = [target for row, target in changed if target.failure and row.verdict == "better"]
-    if broken and metric in ("", "error"):
+    failures = [row for row in verdicts if row.not_compared and row.status in FAILURES]
+    broken = [target_of(row, row.status) for row in failures if row.verdict == "worse"]
+    mended = [target_of(row, row.status) for row in failures if row.verdict == "better"]
+    if broken and metric in ("", ERROR.name):
         return broken[0]
     measured = [row for row in verdicts if row.base_value is not None and row.head_value is not None and row.pairing]
-    wanted = metric or next(
-        (name for name in ("time", "value", "peakmem") if any(r.metric == name for r in measured)), "error"
-    )
+    present = {row.metric for row in measured}
+    wanted = metric or next((n for n, m in METRICS.items() if m.origin == "benchmark" and n in present), ERROR.name)
     if candidates := [row for row in measured if row.metric == wanted]:
         best = max(candidates, key=_promise)
         target = target_of(best)
-        if best.verdict != "same" or (_size(best) >= math.log1p(target.least_change) / 2 and wanted != "error"):
+        if best.verdict != "same" or (_size(best) >= math.log1p(target.least_change) / 2 and not target.is_exact):
             return target
-    if broken or (mended and wanted == "error"):
+    if broken or (mended and wanted == ERROR.name):
         return (broken or mended)[0]
     if candidates:
         return NothingToBisect("no-change", f"the two ends do not differ in {wanted} ({len(candidates)} compared)")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from warpwatch.binaries.sharing import sharing_hazard
 from warpwatch.builds.build import Build
 from warpwatch.measure.choices import choose_cases
-from warpwatch.measure.measurement import SUITE
 from warpwatch.measure.pairing.one_process import UnattributedError, compare_in_one_process
 from warpwatch.measure.pairing.process_pairs import ProcessPairs
 from warpwatch.measure.pairing.verdicts import Verdicts
@@ -14,8 +13,6 @@ from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison, Result
 from warpwatch.worker.protocol import CaseError, CaseInfo
 
-IDENTICAL = "not run: the builds are identical"
-
 
 def compare_cases(
     base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[float, int], None]
@@ -23,7 +20,7 @@ def compare_cases(
     try:
         cases = choose_cases(suite := head.cases(), request.bench)
     except CaseError as error:
-        yield verdicts.head.failed(SUITE, error)
+        yield verdicts.head.unlisted(error)
         return
     comparisons = request.cells * max(1, sum(info.timed for info in cases))
     done = iter(range(1, len(cases) + 1))
@@ -31,8 +28,8 @@ def compare_cases(
     try:
         for info in cases:
             if request.skip_identical and _is_untouched(base.build, head.build, info, suite):
-                yield verdicts.unmeasured(info, "same", IDENTICAL)
-            elif info.kind != "kernel":
+                yield verdicts.identical(info)
+            elif not info.checked:
                 apart[info] = ""
             elif why := _why_apart(base.build, head.build, info):
                 apart[info] = why
@@ -58,7 +55,7 @@ def _why_apart(base: Build, head: Build, info: CaseInfo) -> str:
 
 
 def _is_untouched(base: Build, head: Build, info: CaseInfo, suite: Sequence[CaseInfo]) -> bool:
-    if info.kind == "broken" or base.cell != head.cell:
+    if info.broken or base.cell != head.cell:
         return False
     if info.library:
         return base.has_library_of(head, info.library, {other.library for other in suite})

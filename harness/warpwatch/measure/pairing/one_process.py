@@ -1,12 +1,10 @@
-"""Compares two builds of a Kernel inside one process, on the same buffers and stream."""
+"""Compares two builds of a checked case inside one process, on the same buffers and stream."""
 
 import itertools
 import time
 from collections.abc import Iterator
 
-from warpwatch.analysis.verdict import judge_pairs, typical
-from warpwatch.measure.measurement import timed_row
-from warpwatch.measure.pairing.verdicts import Verdicts
+from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
 from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison, Result
@@ -27,9 +25,9 @@ def compare_in_one_process(
 ) -> Iterator[Result | Comparison]:
     # Head goes first, so that a faulty base cannot spoil its result.
     head = check_build(worker, verdicts.head, info, seed, load=True)
-    base = check_build(worker, verdicts.base, info, seed, load=head.status != "ok")
+    base = check_build(worker, verdicts.base, info, seed, load=head[0].status != "ok")
     timings: list[Result | Comparison] = []
-    if base.status == head.status == "ok" and info.timed and verdicts.head.mode != "emulated":
+    if base[0].status == head[0].status == "ok" and info.sampled:
         try:
             timings = _time(worker, verdicts, info, cases)
             head = _check_timed(worker, verdicts.head, info, _HEAD) or head
@@ -38,13 +36,13 @@ def compare_in_one_process(
             if error.scope == "cell":
                 raise
             raise UnattributedError from error
-    yield from (base, head)
     yield from verdicts.of_outcomes(base, head)
-    if base.status == head.status == "ok":
+    if base[0].status == head[0].status == "ok":
         yield from timings
 
 
-def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, load: bool) -> Result:
+def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, load: bool) -> list[Result]:
+    """The rows of one build's check. The first has its status."""
     try:
         if load:
             worker.load(info, seed)
@@ -53,29 +51,26 @@ def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, lo
     except CaseError as error:
         if error.scope == "cell":
             raise
-        return rows.failed(info, error)
+        return [rows.failed(info, error)]
 
 
 def _time(worker: Supervisor, verdicts: Verdicts, info: CaseInfo, cases: int) -> list[Result | Comparison]:
     started = time.monotonic()
     samples = worker.sample(_FIRST_ROUNDS)
-    threshold = verdicts.threshold(info, samples.timer)
     for look in itertools.count(1):
-        head, base = ([typical(launches) for launches in side] for side in samples.values)
-        estimate = judge_pairs(base, head, threshold, look=look, cases=cases)
-        if estimate.verdict != "unsure" or time.monotonic() - started > _SECONDS_A_CASE:
+        sides, seconds = (samples.of_side(_BASE), samples.of_side(_HEAD)), time.monotonic() - started
+        rows = verdicts.of_samples(info, *sides, {"pairing": ONE_PROCESS, "seconds": seconds}, look=look, cases=cases)
+        if is_decided(rows) or seconds > _SECONDS_A_CASE:
             break
-        samples = samples.extended(worker.sample(len(base) // 2))
-    rows = timed_row(verdicts.base, info, samples, _BASE), timed_row(verdicts.head, info, samples, _HEAD)
-    how = {"pairing": ONE_PROCESS, "pairs": len(base), "seconds": time.monotonic() - started}
-    return verdicts.of_pairs(info, rows[0], rows[1], estimate, **how, threshold=threshold, reason=rows[1].reason)
+        samples = samples.extended(worker.sample(len(samples.values[_BASE]) // 2))
+    return rows
 
 
-def _check_timed(worker: Supervisor, rows: Rows, info: CaseInfo, side: int) -> Result | None:
+def _check_timed(worker: Supervisor, rows: Rows, info: CaseInfo, side: int) -> list[Result]:
     try:
         worker.call("check_timed", side=side)
     except CaseError as error:
         if error.status != "wrong":
             raise
-        return rows.failed(info, error)
-    return None
+        return [rows.failed(info, error)]
+    return []

@@ -4,19 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from warpwatch.analysis.verdict import Estimate, judge_exact
-from warpwatch.binaries import UNITS, KernelCode
+from warpwatch.analysis.verdict import judge_exact, judge_pairs
+from warpwatch.binaries import KernelCode
+from warpwatch.builds.build import Build
 from warpwatch.measure.request import Request
-from warpwatch.measure.rows import Rows
+from warpwatch.measure.rows import Rows, about_kernel, about_metric, about_the, centre
+from warpwatch.metrics import METRICS, TIME, default_threshold, why_no_gate
 from warpwatch.project.thresholds import Threshold, threshold_for
-from warpwatch.records import BINARY, BUILD, FAILURES, PAIRED, Comparison, Result, Verdict
-from warpwatch.worker.protocol import HOST_CLOCK, CaseInfo
-
-_DEVICE_THRESHOLD = 0.01
-_HOST_THRESHOLD = 0.05
-# Reordering a sum moves the worst element's error by less than this.
-_ERROR_FACTOR, _ERROR_FLOOR = 2.0, 0.05
-_GATING_BINARY_METRICS = ("spills", "scratch")
+from warpwatch.records import FAILURES, PAIRED, CaseKey, Comparison, Result, Verdict, case_of, series_of
+from warpwatch.worker.protocol import CaseInfo, Samples
 
 
 class Verdicts:
@@ -24,98 +20,93 @@ class Verdicts:
         self.base, self.head = base, head
         self._request, self._thresholds = request, thresholds
 
-    def threshold(self, info: CaseInfo, timer: str) -> float:
-        if self._request.threshold is not None:
-            return self._request.threshold
-        if (
-            chosen := threshold_for(self._thresholds, self.head.build.cell.name, info.benchmark, info.case)
-        ) is not None:
-            return chosen
-        host_time = timer.startswith(HOST_CLOCK) or (info.unit == "s" and self.head.mode != "device")
-        return _HOST_THRESHOLD if host_time or info.metric == "peakmem" else _DEVICE_THRESHOLD
-
     def of_builds(self) -> Iterator[Comparison]:
         base, head = self.base.build, self.head.build
         if base.status != "ok" or head.status != "ok":
             verdict = _by_failure(base.status == "build-failed", head.status == "build-failed")
             side, culprit = ("head", head) if head.status != "ok" else ("base", base)
-            yield self._row(benchmark=BUILD, metric=BUILD, verdict=verdict, reason=f"{side}: {culprit.reason}")
+            why = {"not_compared": side, "status": culprit.status, "reason": f"{side}: {culprit.reason}"}
+            yield self._row(**about_the("build"), **why, verdict=verdict)
         elif base.binaries and head.binaries:
             yield from self._of_kernels(
                 *({kernel.name: kernel for kernel in side.kernels} for side in (base.binaries, head.binaries))
             )
 
-    def of_outcomes(self, base: Result, head: Result) -> Iterator[Comparison]:
-        """From two checks, or from two attempts of which one gave no value."""
-        about = self._about(base, head)
-        if base.status == head.status == "ok":
-            assert base.value is not None and head.value is not None
-            estimate = judge_exact(base.value, head.value, factor=_ERROR_FACTOR, floor=_ERROR_FLOOR)
-            yield self._row(**about, **asdict(estimate), gates=False, pairing="same inputs")
-        elif base.status != "skipped" or head.status != "skipped":
-            verdict = _by_failure(base.status in FAILURES, head.status in FAILURES)
-            if verdict == "better" and head.status != "ok":
+    def of_outcomes(self, base: Sequence[Result], head: Sequence[Result]) -> list[Result | Comparison]:
+        """Both sides' rows and their verdicts: of two checks, or of two attempts of which one gave no value."""
+        old, new = base[0], head[0]
+        rows: list[Result | Comparison] = [*base, *head]
+        if old.status == new.status == "ok":
+            before = {row.metric: row for row in base}
+            pairs = (_about(before[row.metric], row) for row in head if row.metric in before)
+            rows += (self._exact(**about, pairing="same inputs") for about in pairs)
+        elif old.status != "skipped" or new.status != "skipped":
+            verdict = _by_failure(old.status in FAILURES, new.status in FAILURES)
+            if verdict == "better" and new.status != "ok":
                 verdict = "unsure"
-            side, culprit = ("head", head) if head.status != "ok" else ("base", base)
-            yield self._row(**about, verdict=verdict, reason=f"{side} {culprit.status}: {culprit.reason}")
+            side, culprit = ("head", new) if new.status != "ok" else ("base", old)
+            why = {"not_compared": side, "status": culprit.status}
+            reason = f"{side} {culprit.status}: {culprit.reason}"
+            rows.append(self._row(**_about(old, new), **why, verdict=verdict, reason=reason))
+        return rows
 
-    def of_pairs(
-        self, info: CaseInfo, base: Result, head: Result, estimate: Estimate, **how: Any
+    def of_samples(
+        self, info: CaseInfo, base: Samples, head: Samples, how: dict[str, Any], *, look: int, cases: int, why: str = ""
     ) -> list[Result | Comparison]:
-        """Both sides' rows, and the verdict."""
-        gates = not (self.head.mode == "emulated" and head.unit == "s")
-        sides = (
-            replace(row, source=PAIRED) if (row.mode, row.metric) == ("device", "time") else row for row in (base, head)
-        )
-        how["code_changed"] = self._code_changed(info.library)
-        return [*sides, self._row(**self._about(base, head), **asdict(estimate), gates=gates, **how)]
+        """Both sides' rows and a verdict for each sampled metric. Each round of the samples is one pair."""
+        rows: list[Result | Comparison] = []
+        for old, new in zip(self.base.sampled(info, base), self.head.sampled(info, head), strict=True):
+            rounds = (side.others.get(new.metric, side.values)[0] for side in (base, head))
+            before, after = ([centre(info, launches) for launches in side] for side in rounds)
+            threshold = self._threshold(new, by_host_clock=head.by_host_clock)
+            shared = {"look": look, "cases": cases * (1 + len(head.others))}
+            estimate = judge_pairs(before, after, threshold, higher_is_better=new.higher_is_better, **shared)
+            shared_a_clock = (new.mode, new.metric) == ("device", TIME.name)
+            rows += (replace(row, source=PAIRED) if shared_a_clock else row for row in (old, new))
+            how |= {"pairs": len(before), "threshold": threshold, "code_changed": self._code_changed(info.library)}
+            reason = "; ".join(filter(None, (why, new.reason)))
+            rows.append(self._row(**_about(old, new), **asdict(estimate), **how, reason=reason))
+        return rows
 
-    def unmeasured(self, info: CaseInfo, verdict: Verdict, reason: str) -> Comparison:
-        ratio = 1.0 if verdict == "same" else None
-        about = {"benchmark": info.benchmark, "case": info.case, "metric": info.metric, "unit": info.unit}
-        return self._row(**about, verdict=verdict, ratio=ratio, low=ratio, high=ratio, reason=reason)
+    def identical(self, info: CaseInfo) -> Comparison:
+        about = {**case_of(info)._asdict(), "metric": info.metric, "unit": info.unit, "not_compared": "identical"}
+        return self._row(**about, **asdict(judge_exact(1.0, 1.0)), reason="not run: the builds are identical")
+
+    def _threshold(self, row: Result, *, by_host_clock: bool) -> float:
+        chosen = (self._request.threshold, threshold_for(self._thresholds, series_of(row)))
+        return next((one for one in chosen if one is not None), default_threshold(row, by_host_clock=by_host_clock))
 
     def _of_kernels(self, base: dict[str, KernelCode], head: dict[str, KernelCode]) -> Iterator[Comparison]:
         gone = [kernel for name, kernel in base.items() if name not in head]
         for name, kernel in head.items():
             for metric, after in kernel.metrics.items():
-                gates = metric in _GATING_BINARY_METRICS
                 if name in base:
                     if metric not in base[name].metrics:
                         continue  # an older toolchain did not record it
                     before, reason = base[name].metrics[metric], ""
-                elif gates and after:
+                elif METRICS[metric].gates and after:
                     # Changing a template's argument renames a kernel, so it is held against those that went.
                     before, reason = max((old.metrics.get(metric, 0) for old in gone), default=0), "a new kernel"
                 else:
                     continue
-                yield self._row(
-                    **asdict(judge_exact(before, after)),
-                    benchmark=BINARY,
-                    case=name,
-                    metric=metric,
-                    unit=UNITS[metric],
-                    reason=reason,
-                    mode="compiled",
-                    device="",
-                    base_value=before,
-                    head_value=after,
-                    gates=gates,
-                    code_changed=name not in base or base[name].code_hash != kernel.code_hash,
-                )
+                about = {**about_kernel(name), **about_metric(metric), "base_value": before, "head_value": after}
+                code_changed = name not in base or base[name].code_hash != kernel.code_hash
+                yield self._exact(**about, reason=reason, code_changed=code_changed)
+
+    def _exact(self, **about: Any) -> Comparison:
+        metric = METRICS[about["metric"]]
+        rule = {"factor": 1 + metric.threshold, "floor": metric.floor}
+        values = about["base_value"], about["head_value"]
+        return self._row(**about, **asdict(judge_exact(*values, **rule, higher_is_better=metric.higher_is_better)))
 
     def _code_changed(self, library: str = "") -> bool | None:
-        """The machine code of that library if it has some, else of the whole build; None where there is none."""
+        """Whether that library's machine code changed, or the build's if it has none. None if there is no code."""
         base, head = self.base.build.binaries, self.head.build.binaries
         if base is None or head is None or not head.device_hash:
             return None
         if library in head.device_hashes:
             return base.device_hashes.get(library) != head.device_hashes[library]
         return base.device_hash != head.device_hash
-
-    def _about(self, base: Result, head: Result) -> dict[str, Any]:
-        names = ("benchmark", "case", "metric", "unit", "timer", "higher_is_better")
-        return {name: getattr(head, name) for name in names} | {"base_value": base.value, "head_value": head.value}
 
     def _row(self, **fields: Any) -> Comparison:
         base, head = self.base.build, self.head.build
@@ -128,9 +119,25 @@ class Verdicts:
             "mode": self.head.mode,
             "device": self.head.device,
             "code_changed": self._code_changed(),
-            "run": self._request.run,
+            **self._request.run_columns,
         }
-        return Comparison(**{**context, **fields})
+        row = Comparison(**{**context, **fields})
+        # A failure counts whatever its metric is.
+        return row if row.not_compared else replace(row, gates=not why_no_gate(row))
+
+
+def verdicts_of_builds(base: Build, head: Build, request: Request) -> list[Comparison]:
+    """All that can be said of two builds with nothing run."""
+    return list(Verdicts(Rows(base, "compiled", request), Rows(head, "compiled", request), request, ()).of_builds())
+
+
+def is_decided(rows: Sequence[Result | Comparison]) -> bool:
+    return not any(isinstance(row, Comparison) and row.verdict == "unsure" for row in rows)
+
+
+def _about(base: Result, head: Result) -> dict[str, Any]:
+    names = (*CaseKey._fields, "metric", "unit", "timer", "higher_is_better")
+    return {name: getattr(head, name) for name in names} | {"base_value": base.value, "head_value": head.value}
 
 
 def _by_failure(base_failed: bool, head_failed: bool) -> Verdict:

@@ -13,8 +13,9 @@ from markupsafe import Markup
 
 import warpwatch
 from warpwatch.analysis.series import History
-from warpwatch.records import BUILD, FAILURES, SPEEDUP_PREFIX, Alarm, Comparison, Result
-from warpwatch.reports import alarms as words
+from warpwatch.records import FAILURES, Alarm, Comparison, Result
+from warpwatch.reports import words
+from warpwatch.reports.grid import BUILD
 from warpwatch.reports.html.graphs import Graphs, rooflines
 from warpwatch.reports.summary import Summary
 from warpwatch.reports.terminal.changes import size_text
@@ -93,7 +94,10 @@ def _log(text: str) -> Markup:
 
 def _anchor(alarm: Alarm) -> str:
     """The same from night to night, so that a link outlives the page."""
-    return "alarm-" + hashlib.sha256(ascii(words.series_name(alarm)).encode()).hexdigest()[:10]
+    return (
+        "alarm-"
+        + hashlib.sha256(ascii((alarm.cell, alarm.benchmark, alarm.case, alarm.metric)).encode()).hexdigest()[:10]
+    )
 
 
 def _gauge(row: Alarm | Comparison) -> Gauge | None:
@@ -117,7 +121,7 @@ def _accuracy(summary: Summary) -> dict[str, dict[str, Result]]:
 def _rivals(summary: Summary) -> list[tuple[Result, str, float]]:
     """Each ratio, its rival, and its bar in percent of the scale, on which four times is the end."""
     return [
-        (row, row.metric.removeprefix(SPEEDUP_PREFIX), round(max(-50, min(50, 25 * math.log2(row.value))), 1))
+        (row, row.rival, round(max(-50, min(50, 25 * math.log2(row.value))), 1))
         for row in summary.results
-        if row.metric.startswith(SPEEDUP_PREFIX) and row.status == "ok" and row.value and 0 < row.value < math.inf
+        if row.rival and row.status == "ok" and row.value and 0 < row.value < math.inf
     ]

@@ -4,14 +4,15 @@ import base64
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from warpwatch.analysis.series import History, Series
-from warpwatch.records import BINARY, DERIVED_METRICS, PEAK, SERIES_COLUMNS, SPEEDUP_PREFIX, Alarm, Result
-from warpwatch.reports import alarms as words
-from warpwatch.reports.grid import is_case
+from warpwatch.metrics import BANDWIDTH, PEAK_SHARE, THROUGHPUT, Metric
+from warpwatch.records import Alarm, Result, SeriesKey, conditions_of, series_of
+from warpwatch.reports import words
 from warpwatch.reports.summary import Summary
 from warpwatch.text import percent_change, printable, quantity
 
@@ -23,7 +24,7 @@ _MOST_MARKS = 4
 _LEVELS = 65_534  # and 0 for a commit that was not measured
 _SETTINGS = {"benchmark_version": "benchmark edited", "image": "image", "compiler": "compiler", "driver": "driver"}
 
-_Key = tuple[str, ...]
+_Key = tuple[SeriesKey, tuple[Any, ...]]
 
 
 class Graphs:
@@ -57,12 +58,13 @@ class Graphs:
         marked = np.array([place for place, commit in enumerate(self._line) if commit in blamed], np.intp)
         axis = np.unique(np.concatenate([marked, *(series.places for series in self._series.values())]))
         axis = axis[-min(_MOST_COMMITS, max(2, _MOST_POINTS // max(1, len(self._series)))) :]
-        rates = {_key(row): row.value for row in summary.results if row.metric in DERIVED_METRICS}
+        rates = {_key(row): row.value for row in summary.results if row.derived}
         verdicts = {_key(row): row for row in summary.verdicts}
         series = []
         for key, row in self._rows.items():
             throughput, bandwidth, share = (
-                rates.get((*key[:-1], metric)) if row.metric == "time" else None for metric in DERIVED_METRICS
+                rates.get(_key_of_rate(row, rate)) if row.metric == "time" else None
+                for rate in (THROUGHPUT, BANDWIDTH, PEAK_SHARE)
             )
             verdict = verdicts.get(key)
             entry = {
@@ -88,16 +90,19 @@ class Graphs:
 
 
 def _key(row: Result | Alarm | Series | Any) -> _Key:
-    return tuple(getattr(row, column) for column in SERIES_COLUMNS)
+    return series_of(row), conditions_of(row)
+
+
+def _key_of_rate(row: Result, rate: Metric) -> _Key:
+    return _key(replace(row, metric=rate.name, unit=rate.unit, higher_is_better=rate.higher_is_better))
 
 
 def _is_listed(row: Result) -> bool:
-    derived = row.metric in DERIVED_METRICS or row.metric.startswith(SPEEDUP_PREFIX)
-    return (is_case(row) or row.benchmark == BINARY) and not derived and row.status != "skipped"
+    return (row.is_case or row.kind == "binary") and not row.derived and row.status != "skipped"
 
 
 def _rank(row: Result) -> tuple[bool, bool, bool]:
-    return row.benchmark == BINARY, row.metric == "error", row.mode != "device"
+    return row.kind == "binary", row.metric == "error", row.mode != "device"
 
 
 def _figure(row: Result) -> str:
@@ -130,13 +135,13 @@ def _packed(series: Series, axis: np.ndarray[Any, Any]) -> dict[str, Any]:
 def rooflines(results: Sequence[Result]) -> list[dict[str, Any]]:
     """For each cell that ran on a device: its measured ceilings, and its cases' flops per byte and TFLOP/s."""
     usable = [row for row in results if row.mode == "device" and row.value and 0 < row.value < math.inf]
-    bandwidths = {_key(row)[:-1]: row.value for row in usable if row.metric == "bandwidth"}
+    bandwidths = {_key(row): row.value for row in usable if row.metric == "bandwidth"}
     points = defaultdict(list)
     peaks: defaultdict[tuple[str, str], dict[str, float | None]] = defaultdict(dict)
     for row in usable:
-        if row.benchmark == PEAK:
+        if row.kind == "peak":
             peaks[row.cell, row.device][printable(row.case)] = row.value
-        elif row.metric == "throughput" and row.value and (bandwidth := bandwidths.get(_key(row)[:-1])):
+        elif row.metric == "throughput" and row.value and (bandwidth := bandwidths.get(_key_of_rate(row, BANDWIDTH))):
             names = [printable(text)[:200] for text in (row.benchmark, row.case, row.detail)]
             points[row.cell, row.device].append([*names, 1000 * row.value / bandwidth, row.value])
     return [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from warpwatch.records import BUILD, Bisection, Commit, full_name
+from warpwatch.records import Bisection, Commit, case_of
 from warpwatch.text import counted, percent_change
 
 SHOWN_CANDIDATES = 10
@@ -19,8 +19,8 @@ def bisection_lines(bisection: Bisection, commits: Mapping[str, Commit]) -> Iter
         "ambiguous": "No single culprit.",
     }
     yield headlines[bisection.outcome]
-    name = full_name(bisection.benchmark, bisection.case)
-    subject = bisection.metric if name in ("", BUILD) else f"{bisection.metric} of {name}"
+    name = case_of(bisection).name
+    subject = bisection.metric if not name or bisection.kind == "build" else f"{bisection.metric} of {name}"
     facts = {
         "series": f"{subject} in {bisection.cell}",
         "change": percent_change(bisection.ratio) if bisection.ratio is not None else "",
@@ -34,7 +34,7 @@ def bisection_lines(bisection: Bisection, commits: Mapping[str, Commit]) -> Iter
         yield from (f"  {described(commit)}" for commit in others[:SHOWN_CANDIDATES])
         if len(others) > SHOWN_CANDIDATES:
             yield f"  and {len(others) - SHOWN_CANDIDATES} more, up to {others[-1][:10]}"
-    if "budget ended" in bisection.reason:
+    if bisection.out_of_time:
         yield "The same command goes on from here."
 
 

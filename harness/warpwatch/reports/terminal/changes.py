@@ -1,12 +1,12 @@
 """Changes in a history, for the terminal."""
 
-import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from warpwatch.records import full_name
+from warpwatch.records import case_of
+from warpwatch.selection import exact_pattern
 from warpwatch.text import counted, percent_change, quantity
 
 if TYPE_CHECKING:
@@ -82,10 +82,6 @@ def _summary(changes: Sequence["Change"]) -> str:
     return f"{verdict} Also: {', '.join(f'{count} {state}' for state, count in others.items())}." if others else verdict
 
 
-def _name(change: "Change") -> str:
-    return full_name(change.benchmark, change.case)
-
-
 def _place(change: "Change") -> str:
     cause = f"{change.cause} ({change.evidence})" if change.evidence else change.cause
     where = ", ".join(filter(None, (change.cell, change.device, change.timer)))
@@ -96,7 +92,7 @@ def _place(change: "Change") -> str:
 def _row(change: "Change") -> list[str]:
     return [
         "note" if change.state == "open" and not change.gates else change.state,
-        _name(change),
+        case_of(change).name,
         change.metric,
         f"{quantity(change.before, change.unit)} → {quantity(change.after, change.unit)}",
         size_text(change),
@@ -105,7 +101,7 @@ def _row(change: "Change") -> list[str]:
 
 
 def _bisect_command(change: "Change") -> str:
-    bench = "^" + re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", _name(change)) + "$"
+    bench = exact_pattern([case_of(change)])
     metric = [] if change.metric == "time" else ["--metric", change.metric]
     ends = [change.good[:10], change.bad[:10]]
     return shlex.join(["warpwatch", "bisect", *ends, "--cell", change.cell, "--bench", bench, *metric])

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
-from warpwatch.records import BINARY, FAILURES, Comparison, Result, full_name
+from warpwatch.metrics import is_emulated_time
+from warpwatch.records import FAILURES, Comparison, Result, case_of
 from warpwatch.reports.terminal.run import print_attention
 from warpwatch.reports.terminal.style import new_table, plain
 from warpwatch.text import counted, percent_change, quantity, without_parameters
@@ -18,8 +19,8 @@ def print_comparison(
     console: Console, title: str, verdicts: Sequence[Comparison], head: Sequence[Result], unmeasured: Mapping[str, str]
 ) -> None:
     console.print(plain(f"\n{title}\n"), style="bold")
-    ordered = sorted(verdicts, key=lambda row: (_ORDER.index(row.verdict), not row.gates, row.benchmark == BINARY))
-    minor = [row for row in ordered if row.benchmark == BINARY and row.verdict != "same" and not row.gates]
+    ordered = sorted(verdicts, key=lambda row: (_ORDER.index(row.verdict), not row.gates, row.kind == "binary"))
+    minor = [row for row in ordered if row.kind == "binary" and row.verdict != "same" and not row.gates]
     hidden = set(minor[_BINARY_CHANGES_LISTED:])
     if shown := [row for row in ordered if (row.verdict != "same" or row.pairs) and row not in hidden]:
         numbers = ("base", "head", "change")
@@ -29,7 +30,7 @@ def print_comparison(
         console.print(table)
     notes = [f"{row.cell}: {row.benchmark}: {note}" for row in shown for note in _notes(row)]
     notes += [f"{counted(len(hidden), 'more change')} in the binaries: see --json."] if hidden else []
-    unrun = Counter(row.reason for row in verdicts if row.verdict == "same" and row.ratio and row.base_value is None)
+    unrun = Counter(row.reason for row in verdicts if row.not_compared == "identical")
     notes += [f"{counted(count, 'case')} {reason}" for reason, count in unrun.items()]
     if notes:
         console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
@@ -48,11 +49,11 @@ def _verdict(row: Comparison) -> str:
 
 def _columns(row: Comparison) -> list[str]:
     cell = f"{row.base_cell} > {row.cell}" if row.base_cell else row.cell
-    unit = row.unit if row.benchmark != BINARY and row.metric != "error" else ""
+    unit = row.unit if row.kind != "binary" and row.metric != "error" else ""
     return [
         cell,
-        without_parameters(row.case) if row.benchmark == BINARY else full_name(row.benchmark, row.case),
-        f"{row.metric} (emulated)" if row.mode == "emulated" and row.unit == "s" else row.metric,
+        without_parameters(row.case) if row.kind == "binary" else case_of(row).name,
+        f"{row.metric} (emulated)" if is_emulated_time(row) else row.metric,
         quantity(row.base_value, unit),
         quantity(row.head_value, unit),
         percent_change(row.ratio),
@@ -61,7 +62,7 @@ def _columns(row: Comparison) -> list[str]:
 
 
 def _notes(row: Comparison) -> list[str]:
-    notes = [row.reason] if row.reason and not row.reason.startswith("head") else []
+    notes = [row.reason] if row.reason and row.not_compared != "head" else []
     if row.pairs and row.verdict in ("worse", "better") and row.code_changed is not None:
         notes.append(f"its machine code {'changed' if row.code_changed else 'did not change'}")
     if row.pairs and row.verdict == "unsure":

@@ -7,8 +7,9 @@ from itertools import groupby
 
 from rich.console import Console
 
-from warpwatch.records import BUILD, DERIVED_METRICS, DEVICE, FAILURES, SPEEDUP_PREFIX, Result, full_name
-from warpwatch.reports.grid import grid_of, is_case
+from warpwatch.metrics import is_own_result
+from warpwatch.records import FAILURES, Result, case_of
+from warpwatch.reports.grid import grid_of
 from warpwatch.reports.terminal.style import new_table, plain
 from warpwatch.text import counted, quantity
 
@@ -25,7 +26,7 @@ def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[s
         _print_measurements(console, rows)
         print_attention(console, rows, unmeasured)
     failed = sum(row.status in FAILURES for row in results)
-    cases = {(row.commit, row.cell, row.benchmark, row.case) for row in results if is_case(row) and row.status == "ok"}
+    cases = {(row.commit, row.cell, row.benchmark, row.case) for row in results if row.is_case and row.status == "ok"}
     summary = f"{counted(len(cases), 'case')} ok, {counted(failed, 'failure')}"
     summary += f", {counted(len(unmeasured), 'cell')} not measured" if unmeasured else ""
     console.print(plain(f"\n{summary}.", "failed" if failed else "unsure" if unmeasured else "ok"))
@@ -35,17 +36,17 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
     """Cells that did less than they could, waivers, and failures."""
     lines = [f"{cell}: NOT MEASURED: {reason}" for cell, reason in unmeasured.items()]
     for row in rows:
-        if row.metric in (BUILD, DEVICE) and row.status not in FAILURES and row.cell not in unmeasured:
+        if row.kind in ("build", "device") and row.status not in FAILURES and row.cell not in unmeasured:
             lines.append(f"{row.cell}: {row.reason}")
         elif row.waiver and row.metric == "error":
             passing = f" ({row.reason})" if row.status == "ok" and row.reason else ""
             lines.append(f"{row.cell}: {row.benchmark}: {row.waiver}{passing}")
-        elif row.reason and row.metric.startswith(("time", SPEEDUP_PREFIX)) and row.status not in FAILURES:
-            rival = row.metric.removeprefix(SPEEDUP_PREFIX) + ": " if row.metric != "time" else ""
+        elif row.reason and (row.metric == "time" or row.rival) and row.status not in FAILURES:
+            rival = row.rival and f"{row.rival}: "
             lines.append(f"{row.cell}: {row.benchmark}: {rival}{row.reason}")
     skips = defaultdict(set)
     for row in rows:
-        if row.status == "skipped" and is_case(row) and row.metric != "time" and SPEEDUP_PREFIX not in row.metric:
+        if row.status == "skipped" and row.is_case and row.metric != "time" and not row.rival:
             skips[row.reason].add((row.cell, row.benchmark, row.case))
     lines += [f"{counted(len(cases), 'case')} skipped: {reason}" for reason, cases in skips.items()]
     if lines:
@@ -72,15 +73,15 @@ def _print_grid(console: Console, rows: Sequence[Result]) -> None:
 def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
     cases: defaultdict[str, defaultdict[str, dict[str, Result]]] = defaultdict(lambda: defaultdict(dict))
     for row in rows:
-        if is_case(row) and row.status == "ok" and row.metric != "error":
-            cases[row.cell][full_name(row.benchmark, row.case)][row.metric] = row
+        if row.is_case and row.status == "ok" and row.metric != "error":
+            cases[row.cell][case_of(row).name][row.metric] = row
     for cell, by_case in cases.items():
         lines = [(name, _figures(metrics)) for name, metrics in by_case.items()]
         headers = [header for header in lines[0][1] if any(figures[header] for _, figures in lines)]
         table = new_table("case", *headers, numbers=("result", "TFLOP/s", "GB/s", "of peak"))
         for name, figures in lines:
             table.add_row(plain(name), *(plain(figures[header]) for header in headers))
-        measured = [row for metrics in by_case.values() for row in metrics.values() if SPEEDUP_PREFIX not in row.metric]
+        measured = [row for metrics in by_case.values() for row in metrics.values() if not row.rival]
         timers = ", ".join(dict.fromkeys(row.timer for row in measured if row.timer))
         where = "emulated, which says nothing about a GPU" if measured[0].mode == "emulated" else measured[0].device
         console.print(plain(f"\n{cell}: {'; '.join(filter(None, (where, timers)))}\n"), style="bold")
@@ -91,14 +92,10 @@ def _figures(metrics: Mapping[str, Result]) -> dict[str, str]:
     def number(metric: str) -> str:
         return quantity(metrics[metric].value) if metric in metrics else ""
 
-    main = next(row for name, row in metrics.items() if name not in DERIVED_METRICS and SPEEDUP_PREFIX not in name)
-    rivals = (
-        f"{row.value:.2f}x {name.removeprefix(SPEEDUP_PREFIX)}"
-        for name, row in metrics.items()
-        if SPEEDUP_PREFIX in name
-    )
+    main = next(filter(is_own_result, metrics.values()), None)
+    rivals = (f"{row.value:.2f}x {row.rival}" for row in metrics.values() if row.rival)
     return {
-        "result": quantity(main.value, main.unit),
+        "result": quantity(main.value, main.unit) if main else "",
         "TFLOP/s": number("throughput"),
         "GB/s": number("bandwidth"),
         "of peak": f"{metrics['peak_share'].value:.0%}" if "peak_share" in metrics else "",
@@ -108,9 +105,9 @@ def _figures(metrics: Mapping[str, Result]) -> dict[str, str]:
 
 def _print_failures(console: Console, failures: Sequence[Result]) -> None:
     for index, row in enumerate(failures[:_FAILURES_LISTED]):
-        subject = "" if row.metric == BUILD else f" {full_name(row.benchmark, row.case)}"
+        subject = "" if row.kind == "build" else f" {case_of(row).name}"
         console.print(plain(f"\n{row.status.upper()} {row.cell}{subject}", "failed"), soft_wrap=True)
-        lines = row.detail.splitlines() if index < _FAILURES_IN_FULL and row.metric != BUILD else []
+        lines = row.detail.splitlines() if index < _FAILURES_IN_FULL and row.kind != "build" else []
         console.print(plain(textwrap.indent("\n".join([row.reason, *lines[-_DETAIL_LINES:]]), "  ")), soft_wrap=True)
     if len(failures) > _FAILURES_LISTED:
         console.print(plain(f"\n{len(failures) - _FAILURES_LISTED} more failures are in the store, and in --json."))

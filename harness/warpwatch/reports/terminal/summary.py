@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from warpwatch.reports import alarms as words
+from warpwatch.reports import words
 from warpwatch.reports.summary import Incident, Summary
 
 _ALARMS_LISTED = 8

@@ -1,1 +1,132 @@
-"""One module for each kind of benchmark."""
+"""One module for each kind of benchmark. It has a function `entries(found, settings)` that lists that kind's cases."""
+
+import pkgutil
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warpwatch.suite.benchmark import Benchmark
+from warpwatch.suite.case import Case
+from warpwatch.suite.waivers import ExpectFailure
+from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
+
+if TYPE_CHECKING:
+    from warpwatch.worker.device import Device
+
+
+@dataclass
+class Context:
+    """What the cases of one process share."""
+
+    settings: Settings
+    scratch: Path = field(default_factory=Path.cwd)
+    guarded: bool = True  # whether buffers get guard bands
+
+    @cached_property
+    def device(self) -> "Device":
+        from warpwatch.worker.device import open_device
+
+        return open_device(self.settings)
+
+
+class OpenCase(ABC):
+    """A case that is loaded. The supervisor calls these methods by name."""
+
+    @abstractmethod
+    def sample(self, rounds: int) -> Samples:
+        """Measures every side. With no rounds, a case that samples itself takes as many as it sees fit."""
+
+    def setup_cache(self) -> None:  # noqa: B027
+        """Prepares what several cases share, under a time limit of its own."""
+
+    def setup(self) -> None:  # noqa: B027
+        """Runs before the case is measured."""
+
+    def teardown(self) -> None:  # noqa: B027
+        """Runs after it has been."""
+
+
+class CheckedCase(OpenCase):
+    """A case whose CaseInfo says `checked`. Each build that is added is a side, and a rival is the last side."""
+
+    @abstractmethod
+    def add_build(self, folder: str | Path) -> None: ...
+
+    @abstractmethod
+    def check(self) -> dict[str, float]:
+        """Raises if the build added last is wrong. Returns what was read of its launch by metric, `error` first."""
+
+    @abstractmethod
+    def check_timed(self, side: int) -> None:
+        """Raises if that side is wrong when it is launched the way that it is timed."""
+
+    @abstractmethod
+    def launch(self) -> None:
+        """Launches the build added last, once."""
+
+    @abstractmethod
+    def judge(self) -> float:
+        """Raises if the last launch was wrong, and otherwise returns the share of the tolerance that it used."""
+
+    def work(self) -> dict[str, Any]:
+        return {"flops": 0.0, "bytes": 0.0, "dtype": ""}
+
+    def rivals(self) -> list[str]:
+        return []
+
+    def use_rival(self, name: str) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Entry:
+    info: CaseInfo
+    open: Callable[[Context, int], Any]  # makes the OpenCase, given the seed
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a suite's modules hold."""
+
+    functions: Sequence[Any] = ()  # asv_runner's benchmarks
+    classes: Sequence[tuple[str, Benchmark]] = ()  # an instance of each class of ours, with its name
+
+
+def all_entries(found: Found, settings: Settings) -> list[Entry]:
+    entries: list[Entry] = []
+    for kind in pkgutil.iter_modules(__path__):
+        # A kind with a class of its own is loaded only for a suite that uses it: a plain suite may have no NumPy.
+        home = f"warpwatch.suite.{kind.name}"
+        if home in sys.modules or find_spec(home) is None:
+            entries += import_module(f"{__name__}.{kind.name}").entries(found, settings)
+    return sorted(entries, key=lambda entry: entry.info.checked)
+
+
+def class_entries(
+    name: str, benchmark: Benchmark, settings: Settings, open_case: Callable[..., CheckedCase], **traits: Any
+) -> Iterator[Entry]:
+    """An entry for each case of a benchmark class. `open_case` takes the benchmark, the case, a Context and a seed."""
+    whole = CaseInfo(benchmark=name, checked=True, version=str(benchmark.version), timeout=benchmark.timeout, **traits)
+    seen = set()
+    for case in benchmark.cases:
+        if not isinstance(case, Case):
+            raise CaseError("crashed", f"{name}.cases holds {case!r}: write each as Case(name=value)", scope="suite")
+        if (label := repr(case)) in seen:
+            raise CaseError("crashed", f"{name}.cases lists ({label}) twice: remove one", scope="suite")
+        seen.add(label)
+        waivers = [waiver for waiver in benchmark.waivers if waiver.covers(settings.cell, label)]
+        info = replace(
+            whole,
+            case=label,
+            timed=case.timed,
+            sampled=case.timed and settings.mode != "emulated",
+            waiver="; ".join(map(str, waivers)),
+            expect_failure=any(isinstance(waiver, ExpectFailure) for waiver in waivers),
+        )
+        yield Entry(info, partial(open_case, benchmark, case))

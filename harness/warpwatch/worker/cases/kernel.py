@@ -1,25 +1,26 @@
-"""One case of a Kernel: its buffers, and the builds and rivals that are launched on them."""
+"""Kernel classes. A case has its buffers, and the builds and rivals that are launched on them."""
 
 import inspect
 import math
 import os
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from warpwatch.metrics import ERROR
 from warpwatch.suite.case import Case, Skip
 from warpwatch.suite.formats import Array, number_format
 from warpwatch.suite.kernel import Kernel
 from warpwatch.suite.library import Library
 from warpwatch.suite.tolerance import Expectation, Reference, vacuity_message
 from warpwatch.suite.waivers import Widen
+from warpwatch.worker.cases import CheckedCase, Context, Entry, Found, class_entries
 from warpwatch.worker.checks.buffers import FINITE_POISON, GUARD_BYTES, NAN_POISON, Buffers
 from warpwatch.worker.checks.gradients import check_gradient
-from warpwatch.worker.device import Device
 from warpwatch.worker.frameworks import converter
 from warpwatch.worker.loading import load_library
 from warpwatch.worker.protocol import CaseError, Samples, Settings
@@ -30,24 +31,28 @@ _MOST_EMULATED_BYTES = 16e6
 _ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
 
 
-class KernelCase:
-    def __init__(
-        self, kernel: Kernel, case: Case, device: Device, settings: Settings, seed: int, guard: int = GUARD_BYTES
-    ) -> None:
-        self._kernel, self._case, self._device, self._settings = type(kernel)(), case, device, settings
+def entries(found: Found, settings: Settings) -> Iterator[Entry]:
+    for name, kernel in found.classes:
+        if isinstance(kernel, Kernel):
+            yield from class_entries(name, kernel, settings, KernelCase, library=kernel.library)
+
+
+class KernelCase(CheckedCase):
+    def __init__(self, kernel: Kernel, case: Case, context: Context, seed: int) -> None:
+        self._kernel, self._case, self._device, self._settings = type(kernel)(), case, context.device, context.settings
         self._libraries: list[Library] = []
         self._rival: Side | None = None
         self._stopwatch: Stopwatch | None = None
         self._passed: dict[str, Array] = {}
-        if settings.mode == "emulated":
+        if self._settings.mode == "emulated":
             self._skip_if_too_large()
         self._rng = np.random.default_rng([seed, zlib.crc32(repr(case).encode())])
-        self._buffers = Buffers(self._kernel.arrays(case, self._rng), device, guard)
+        self._buffers = Buffers(self._kernel.arrays(case, self._rng), self._device, GUARD_BYTES * context.guarded)
 
-    def add_build(self, folder: Path) -> None:
+    def add_build(self, folder: str | Path) -> None:
         kernel = self._kernel
         library = Library(
-            load_library(folder, kernel.library) if kernel.library else None,
+            load_library(Path(folder), kernel.library) if kernel.library else None,
             stream=self._device.stream,
             backend=self._settings.backend,
             arch=self._settings.arch,
@@ -60,20 +65,22 @@ class KernelCase:
         self._libraries.append(library)
         self._stopwatch = None
 
-    def rivals(self) -> dict[str, Callable[..., Side]]:
+    def rivals(self) -> list[str]:
+        return list(self._rivals())
+
+    def _rivals(self) -> dict[str, Callable[..., Side]]:
         methods = inspect.getmembers(self._kernel, lambda member: hasattr(member, "rival"))
         return {method.rival: method for _, method in methods}
 
     def use_rival(self, name: str) -> None:
-        """From now on it is timed too, after the builds."""
         self._stopwatch = None
         try:
-            self._rival = _bound(self.rivals()[name], self._buffers.for_launch(), self._case)()
+            self._rival = _bound(self._rivals()[name], self._buffers.for_launch(), self._case)()
         except ImportError as error:
             raise Skip(f"{error.name or error} is not installed") from None
 
     def launch(self, poison: int = NAN_POISON, order: str = "forward") -> None:
-        """Once, by the build added last, on poisoned outputs."""
+        """Launches the build added last on poisoned outputs, with the emulator's threads in that order."""
         os.environ[_ORDER_VARIABLE] = order
         try:
             self._buffers.poison(poison)
@@ -83,7 +90,7 @@ class KernelCase:
         finally:
             os.environ[_ORDER_VARIABLE] = "forward"
 
-    def check(self) -> float:
+    def check(self) -> dict[str, float]:
         self.launch()
         share = self.judge()
         first = self._passed
@@ -98,10 +105,10 @@ class KernelCase:
                     f"{differing} elements of {name} differ between two launches on the same inputs{threads}",
                     "That is a race, or a read of unwritten memory. If it sums with atomics, set `atomics = True`.",
                 )
-        return share
+        return {ERROR.name: share}
 
     def judge(self, when: str = "", *, again: bool = False) -> float:
-        """The outputs as they stand. With `again`, one that equals the last right output is passed over."""
+        """Judges the outputs as they stand. With `again`, one that equals the last right output is passed over."""
         outputs = {name: buffer.read() for name, buffer in self._buffers.outputs.items()}
         try:
             self._buffers.check_untouched()
@@ -120,20 +127,20 @@ class KernelCase:
         return worst
 
     def sample(self, rounds: int) -> Samples:
-        return self._watch().sample(rounds)
+        return self._timing().sample(rounds)
 
     def check_timed(self, side: int) -> None:
         """Launches made the way they are timed, on used workspaces, must be right too."""
         for buffer in self._buffers.outputs.values():
             buffer.poison(NAN_POISON)
-        self._watch().launch_as_timed(side)
+        self._timing().launch_as_timed(side)
         self.judge("after the timed launches: ", again=True)
 
     def work(self) -> dict[str, Any]:
         work = self._kernel.work(self._case)
         return {"flops": float(work.flops), "bytes": float(work.bytes), "dtype": number_format(work.dtype).name}
 
-    def _watch(self) -> Stopwatch:
+    def _timing(self) -> Stopwatch:
         if self._stopwatch is None:
             sides = [*map(self._side, self._libraries), *filter(None, [self._rival])]
             cold = self._kernel.cache != "warm" and not self._settings.warm

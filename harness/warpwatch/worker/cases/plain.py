@@ -1,32 +1,45 @@
-"""One case of an ordinary asv benchmark, run by asv_runner inside this process."""
+"""Ordinary asv benchmarks, which asv_runner runs inside this process."""
 
+import ast
 import copy
 import ctypes
 import hashlib
+import itertools
 import math
 import os
 import pickle
 import re
 import resource
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from warpwatch.worker.protocol import HOST_CLOCK, CaseError, Samples, Settings
+from warpwatch.metrics import MEMORY, PEAK_MEMORY, TIME, VALUE
+from warpwatch.worker.cases import Context, Entry, Found, OpenCase
+from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples, Settings
 
+_METRICS = {"time": TIME, "peakmemory": PEAK_MEMORY, "memory": MEMORY}
+_SECONDS = ("s", "seconds")
 _PAIRED_WARMUP_SECONDS = 0.02
 # CUDA's errors that ruin the context: illegal address, misaligned address, failed assertion and the like.
 _STICKY_CUDA_ERRORS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
 
 
-class PlainCase:
-    def __init__(self, benchmark: Any, index: int, scratch: Path, settings: Settings) -> None:
+def entries(found: Found, settings: Settings) -> Iterator[Entry]:
+    for benchmark in found.functions:
+        yield from _plain_entries(benchmark)
+
+
+class PlainCase(OpenCase):
+    def __init__(self, benchmark: Any, index: int, context: Context, seed: int) -> None:
         self._benchmark = _fresh(benchmark)
         self._benchmark.set_param_idx(index)
-        self._settings = settings
+        self._settings = context.settings
         self._calibrated = False
         # As in asv, the benchmarks that share a setup_cache run in the folder where it left its files.
-        self._folder = scratch / hashlib.sha256(str(benchmark.setup_cache_key).encode()).hexdigest()[:12]
+        self._folder = context.scratch / hashlib.sha256(str(benchmark.setup_cache_key).encode()).hexdigest()[:12]
         self._folder.mkdir(exist_ok=True)
         self._cache = self._folder / "cache.pickle"
         os.chdir(self._folder)
@@ -68,7 +81,7 @@ class PlainCase:
             result = _peak_memory()
         if is_time:
             benchmark.number, self._calibrated = result["number"], True
-        return Samples(values=[[_numbers(result)]], timer=HOST_CLOCK if is_time else "")
+        return Samples(values=[[_numbers(result)]], timer=HOST_CLOCK if is_time else "", by_host_clock=is_time)
 
     def teardown(self) -> None:
         self._benchmark.do_teardown()
@@ -83,6 +96,35 @@ class PlainCase:
             return
         if (code := driver.cuCtxSynchronize()) in _STICKY_CUDA_ERRORS:
             raise CaseError("crashed", f"a kernel faulted and ruined the GPU context (CUDA error {code})")
+
+
+def _plain_entries(benchmark: Any) -> Iterator[Entry]:
+    flags = (getattr(source, "higher_is_better", None) for source in benchmark._attr_sources)
+    info = CaseInfo(
+        benchmark=benchmark.name,
+        self_sampled=True,
+        fresh_process=benchmark.type == "peakmemory",  # a process's peak never falls
+        metric=_METRICS.get(benchmark.type, VALUE).name,
+        unit="s" if benchmark.unit in _SECONDS else str(benchmark.unit),
+        higher_is_better=bool(next((flag for flag in flags if flag is not None), False)),
+        version=benchmark.version,
+        timeout=benchmark.timeout,
+        setup_timeout=(benchmark.setup_cache_timeout or 0) if benchmark.setup_cache_key else None,
+    )
+    # '1' and 1 must stay two cases, so a parameter keeps its quotes where dropping them would merge values.
+    axes = [bare if len(set(bare := list(map(_unquoted, axis)))) == len(axis) else axis for axis in benchmark.params]
+    for index, values in enumerate(itertools.product(*axes)):
+        label = ", ".join(f"{name}={value}" for name, value in zip(benchmark.param_names, values, strict=True))
+        yield Entry(replace(info, case=label), partial(PlainCase, benchmark, index))
+
+
+def _unquoted(text: str) -> str:
+    if text[:1] not in ("'", '"'):
+        return text
+    try:
+        return str(ast.literal_eval(text))
+    except (ValueError, SyntaxError):
+        return text
 
 
 def _fresh(benchmark: Any) -> Any:

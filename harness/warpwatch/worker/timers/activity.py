@@ -6,6 +6,7 @@ import cupy
 from cupti import cupti
 
 from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.timers.gate import Gate
 from warpwatch.worker.timers.kernels import launch_single
 
 _BUFFER_BYTES = 1 << 20
@@ -17,7 +18,7 @@ class ActivityRecorder:
     name = "cupti"
     sees_all_streams = True
 
-    def __init__(self) -> None:
+    def __init__(self, gate: Gate) -> None:
         self._records: list[tuple[int, bool, int, int]] = []
         kinds = cupti.ActivityKind
         self._kernel_kind = kinds.CONCURRENT_KERNEL

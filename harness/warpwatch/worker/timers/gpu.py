@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import cupy
 
-from warpwatch.worker.protocol import HOST_CLOCK, CaseError
+from warpwatch.worker.protocol import HOST_CLOCK, CaseError, Rounds, Samples
 from warpwatch.worker.timers.clock import ClockMeter
 from warpwatch.worker.timers.gate import Gate
 from warpwatch.worker.timers.recorder import Recorder
@@ -31,7 +32,6 @@ class GpuStopwatch(Stopwatch):
         self._clock = ClockMeter()
         self._batch = _LARGEST_BATCH
         self._gated = True
-        self._by_host_clock = False
         # Compiling and loading code waits for the device, so it must be over before the first gate.
         for side in sides:
             self._prepare()
@@ -40,8 +40,8 @@ class GpuStopwatch(Stopwatch):
         name = recorder.name
         waits = [synchronises(side, gate) for side in sides]
         if any(leaves_stream(side, gate, operands) for side, wait in zip(sides, waits, strict=True) if not wait):
-            self._gated, self._by_host_clock = False, not recorder.sees_all_streams
-            name = HOST_CLOCK if self._by_host_clock else f"{name}-ungated"
+            self._gated, self.by_host_clock = False, not recorder.sees_all_streams
+            name = HOST_CLOCK if self.by_host_clock else f"{name}-ungated"
             self.note = "a launch uses a stream of its own, so the host's delays are timed too: use lib.stream"
         elif any(waits):
             self._gated, name = False, f"{name}-ungated"
@@ -57,10 +57,10 @@ class GpuStopwatch(Stopwatch):
                     valid, host_times = [True] * len(order), [self._launch_alone(side) for side in order]
         finally:
             cupy.cuda.runtime.deviceSynchronize()
-            recorded = self._recorder.collect(busy_only=self.forgive_host_delays and not self._gated)
+            recorded = self._recorder.collect(busy_only=self._busy_only)
         if len(recorded) != len(valid):
             raise CaseError("crashed", f"the {self._recorder.name} timer lost records: try --timer events")
-        return host_times if self._by_host_clock else list(compress(recorded, valid))
+        return host_times if self.by_host_clock else list(compress(recorded, valid))
 
     def _launch_gated(self, order: Sequence[Side]) -> list[bool]:
         """For each launch made, whether it counts: a batch whose gate gave up is made again."""
@@ -88,7 +88,7 @@ class GpuStopwatch(Stopwatch):
         """Returns the host's reading."""
         self._prepare()
         self._recorder.start()
-        if self._by_host_clock or self._recorder.sees_all_streams:
+        if self.by_host_clock or self._recorder.sees_all_streams:
             cupy.cuda.runtime.deviceSynchronize()  # another stream must not overtake the flush
         start = time.perf_counter()
         side()
@@ -102,5 +102,9 @@ class GpuStopwatch(Stopwatch):
         if self._flush:
             self._flush()
 
-    def _clock_mhz(self) -> float | None:
-        return self._clock.take_mhz()
+    @property
+    def _busy_only(self) -> bool:
+        return self.forgive_host_delays and not self._gated and self._recorder.sees_all_streams
+
+    def _described(self, values: Rounds) -> Samples:
+        return replace(super()._described(values), busy_only=self._busy_only, clock_mhz=self._clock.take_mhz())

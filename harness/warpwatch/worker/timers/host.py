@@ -9,6 +9,7 @@ from warpwatch.worker.timers.stopwatch import Side, Stopwatch
 
 class HostStopwatch(Stopwatch):
     timer = HOST_CLOCK
+    by_host_clock = True
 
     def _time(self, order: Sequence[Side]) -> list[float]:
         times = []

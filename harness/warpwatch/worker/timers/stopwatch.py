@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from warpwatch.worker.protocol import Samples
+from warpwatch.worker.protocol import Rounds, Samples
 
 Side = Callable[[], Any]
 
@@ -25,6 +25,7 @@ class Operands(Protocol):
 class Stopwatch(ABC):
     timer = ""
     note = ""
+    by_host_clock = False
     # A rival that synchronises is charged only for the time that the GPU is busy, where the timer can tell.
     forgive_host_delays = False
 
@@ -37,20 +38,20 @@ class Stopwatch(ABC):
     def _time(self, order: Sequence[Side]) -> list[float]:
         """Seconds for each launch."""
 
-    def _clock_mhz(self) -> float | None:
-        return None
+    def _described(self, values: Rounds) -> Samples:
+        return Samples(values=values, timer=self.timer, by_host_clock=self.by_host_clock, note=self.note)
 
     def sample(self, rounds: int) -> Samples:
         if not self._launches:
             slowest = max(self._time(self._sides))
             self._launches = max(1, min(_MOST_LAUNCHES, int(_ROUND_SECONDS / max(slowest, 1e-9))))
             self._rounds(1)  # warms up
-        return Samples(values=self._rounds(rounds), timer=self.timer, note=self.note, clock_mhz=self._clock_mhz())
+        return self._described(self._rounds(rounds))
 
     def launch_as_timed(self, side: int) -> None:
         self._time([self._sides[side]] * 2)
 
-    def _rounds(self, rounds: int) -> list[list[list[float]]]:
+    def _rounds(self, rounds: int) -> Rounds:
         count, launches = len(self._sides), self._launches
         shuffler = random.Random()  # a benchmark may have seeded the module's own
         order = [side for _ in range(rounds * launches) for side in shuffler.sample(range(count), count)]

@@ -1,0 +1,127 @@
+"""Which verdicts and results are alarms, how grave they are, and which of a commit's rows are the current ones."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from warpwatch.metrics import CODE_SIZE, why_no_gate
+from warpwatch.records import (
+    CONDITIONS,
+    FAILURES,
+    Alarm,
+    Bisection,
+    Comparison,
+    Result,
+    SeriesKey,
+    case_of,
+    conditions_of,
+    series_of,
+)
+from warpwatch.text import counted, quantity
+
+_BINARY_CHANGES_LISTED = 12
+
+
+def is_regression(verdict: Comparison) -> bool:
+    """Whether a measurement got worse, and that gates. A failure is an alarm of its own."""
+    return verdict.verdict == "worse" and verdict.gates and not verdict.not_compared
+
+
+def loss(row: Alarm | Comparison) -> float:
+    """How much worse the head is, on a scale where steps add up. A rise from zero is infinite."""
+    if row.ratio is not None and row.ratio > 0:
+        change = math.log(row.ratio)
+    elif row.base_value is None or row.head_value is None or row.base_value == row.head_value:
+        change = 0.0
+    else:
+        change = math.copysign(math.inf, row.head_value - row.base_value)
+    return -change if row.higher_is_better else change
+
+
+def gravity(alarm: Alarm) -> tuple[bool, bool, float]:
+    """A key that sorts failures first, then times, the largest first, then what was read from a binary."""
+    return alarm.status == "ok", alarm.kind == "binary", -loss(alarm)
+
+
+def measured_fields(verdict: Comparison) -> dict[str, Any]:
+    """The fields that an alarm takes over from a verdict."""
+    shared = {field.name for field in fields(Alarm)} & {field.name for field in fields(Comparison)}
+    return {name: getattr(verdict, name) for name in shared - {"run"}}
+
+
+def alarm_of_verdict(verdict: Comparison) -> Alarm:
+    return Alarm(**measured_fields(verdict), state="new", good=verdict.base, bad=verdict.head)
+
+
+def alarm_of_result(row: Result) -> Alarm:
+    names = (*SeriesKey._fields, *CONDITIONS, "status", "reason")
+    return Alarm(**{name: getattr(row, name) for name in names}, state="new", bad=row.commit, head_value=row.value)
+
+
+def with_bisection(alarm: Alarm, search: Bisection) -> Alarm:
+    return replace(
+        alarm,
+        good=search.good,
+        searched=True,
+        culprit=search.commit,
+        probability=search.probability,
+        candidates=search.candidates,
+        finding=search.reason,
+    )
+
+
+def alarms_outside_a_night(
+    results: Sequence[Result], verdicts: Sequence[Comparison], searches: Sequence[Bisection] = ()
+) -> list[Alarm]:
+    """The alarms that a commit's failures, verdicts and bisections make by themselves."""
+    by_cell = defaultdict(list)
+    for verdict in verdicts:
+        by_cell[verdict.cell].append(verdict)
+    changes = {cell: binary_changes(rows) for cell, rows in by_cell.items()}
+    alarms = [alarm_of_result(row) for row in results if row.status in FAILURES]
+    alarms += [
+        replace(alarm_of_verdict(row), binary_changes=changes[row.cell]) for row in verdicts if is_regression(row)
+    ]
+    found = {(series_of(row), row.bad): row for row in searches}
+    judged = set(map(series_of, verdicts))
+    for row in results:
+        search = found.get((series_of(row), row.commit))
+        if search and series_of(row) not in judged and _convicts(search, row):
+            alarms.append(replace(alarm_of_result(row), ratio=search.ratio))
+    return [with_bisection(a, search) if (search := found.get((series_of(a), a.bad))) else a for a in alarms]
+
+
+def _convicts(search: Bisection, row: Result) -> bool:
+    """A bisection measures in pairs too, so what it found needs no other verdict."""
+    is_worse = search.ratio is not None and (search.ratio > 1) != row.higher_is_better
+    return search.outcome == "found" and row.status == "ok" and not row.dirty and is_worse and not why_no_gate(row)
+
+
+def binary_changes(verdicts: Iterable[Comparison]) -> tuple[str, ...]:
+    """What changed in the kernels' machine code, in words, from one cell's comparison of two commits."""
+    rows = [row for row in verdicts if row.kind == "binary"]
+    moved = sorted((r for r in rows if r.base_value != r.head_value), key=lambda row: row.metric == CODE_SIZE.name)
+    lines = [f"{row.case}: {row.metric} {quantity(row.base_value)} → {quantity(row.head_value)}" for row in moved]
+    quiet = {row.case for row in rows if row.code_changed} - {row.case for row in moved}
+    lines += [f"{kernel}: other code, the same resources" for kernel in sorted(quiet)]
+    if len(lines) > _BINARY_CHANGES_LISTED:
+        lines[_BINARY_CHANGES_LISTED:] = [f"and {counted(len(lines) - _BINARY_CHANGES_LISTED, 'more change')}"]
+    return tuple(lines or ["The kernels' machine code did not change."] * bool(rows))
+
+
+def latest_results(rows: Iterable[Result]) -> list[Result]:
+    """Of the rows at one commit in one cell, each case's from the last run that had the case."""
+    ordered = sorted(rows, key=lambda row: row.recorded)
+    runs = {case_of(row): row.run for row in ordered}
+    latest = {(series_of(row), row.is_case and conditions_of(row)): row for row in ordered}
+    kept = [row for row in latest.values() if row.status == "ok" or row.run == runs[case_of(row)]]
+    failed = {case_of(row): row.run for row in kept if row.status in FAILURES}
+    kept = [row for row in kept if failed.get(case_of(row), row.run) == row.run]
+    # A build that failed, or a compiler that was missing, is old news once a later run has measured.
+    return [row for row in kept if row.is_case or row.status == "ok" or row.run == ordered[-1].run]
+
+
+def latest_verdicts(rows: Iterable[Comparison]) -> list[Comparison]:
+    return list({series_of(row): row for row in sorted(rows, key=lambda row: row.recorded)}.values())

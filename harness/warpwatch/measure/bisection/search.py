@@ -1,0 +1,127 @@
+"""Finds the commit behind a change. Commits are built from copies, so no checkout ever moves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+from warpwatch.analysis.bisection.observations import Identical, Observation, Unusable
+from warpwatch.analysis.bisection.search import Finding, find_culprit
+from warpwatch.errors import CellUnavailableError
+from warpwatch.measure.bisection.ancestry import line_between, search_history
+from warpwatch.measure.bisection.checkpoint import Checkpoint, Seed
+from warpwatch.measure.bisection.probe import Probe
+from warpwatch.measure.bisection.target import NothingToBisect, Target
+from warpwatch.measure.commits import BudgetEndedError, CommitMeasurer
+from warpwatch.measure.executor import Executor
+from warpwatch.measure.request import Request
+from warpwatch.project.checkout import open_repository
+from warpwatch.records import Bisection, case_of, series_of
+from warpwatch.store.tables import Store
+from warpwatch.store.writer import RowWriter
+from warpwatch.text import counted
+
+_Chooser = Callable[[CommitMeasurer, str, str, Request], Target | NothingToBisect]
+
+
+def bisect_series(
+    executor: Executor,
+    store: Store,
+    good: str,
+    bad: str,
+    asked: Target,
+    request: Request,
+    budget: float | None = None,
+    choose: _Chooser | None = None,
+    question: tuple[object, ...] = (),
+) -> Bisection:
+    """Bisects the series `asked`, or the one that `choose` picks at the two ends. `budget` is in seconds.
+
+    An unfinished search goes on when it is asked for again with the same arguments and the same `question`.
+    """
+    repository = open_repository(executor.project)
+    good, bad = repository.resolve(good), repository.resolve(bad)
+    line = line_between(repository, good, bad)
+    checkpoint = Checkpoint(executor.project, good, bad, asked, question, request.warm, request.timer)
+    if checkpoint.observations:
+        executor.progress(f"Resuming after {counted(len(checkpoint.observations), 'pair')}")
+    seed = next((entry.value for entry in checkpoint.entries if isinstance(entry, Seed)), request.seed)
+    probing = replace(request, seed=seed).for_purpose("bisect")
+    with RowWriter(store) as writer:
+        writer.add_history(repository, [good, bad])
+        measurer = CommitMeasurer(executor, repository, writer, budget)
+        target, resumable = asked, True
+        try:
+            chosen = next((entry for entry in checkpoint.entries if isinstance(entry, Target)), None)
+            choice = chosen or (choose(measurer, good, bad, probing) if choose else asked)
+            if isinstance(choice, NothingToBisect):
+                finding = Finding(choice.outcome, choice.reason)
+            else:
+                target = choice
+                if not chosen:
+                    checkpoint.add(Seed(seed))
+                    checkpoint.add(target)
+                finding = _Search(measurer, target, probing, checkpoint).run(line)
+            resumable = measurer.out_of_time()
+        except BudgetEndedError:
+            reason = "the budget ended before the ends were compared"
+            finding = Finding("ambiguous", reason, candidates=tuple(line[1:]), out_of_time=True)
+        except CellUnavailableError as error:
+            finding = Finding("ambiguous", str(error), candidates=tuple(line[1:]))
+        bisection = Bisection(good=good, bad=bad, **series_of(target)._asdict(), **asdict(finding), run=request.run)
+        if finding.commit:
+            writer.add_history(repository, [finding.commit])
+        writer.add(bisection)
+    if not resumable:
+        checkpoint.discard()
+    return bisection
+
+
+class _Search:
+    def __init__(self, measurer: CommitMeasurer, target: Target, request: Request, checkpoint: Checkpoint) -> None:
+        self._measurer, self._target, self._checkpoint = measurer, target, checkpoint
+        cell = next((cell for cell in measurer.executor.project.cells if cell.name == target.cell), None)
+        if cell is None:
+            raise CellUnavailableError(f"{target.cell} is no longer in the matrix")
+        self._probe = Probe(measurer, cell, target, request, checkpoint.observations)
+        failure = "build-failed" if target.kind == "build" else target.failure
+        self._words = {0.0: "ok", 1.0: failure} if failure else {}
+
+    def run(self, line: Sequence[str]) -> Finding:
+        target = self._target
+        name = case_of(target).name
+        self._measurer.executor.progress(
+            f"{target.cell}: bisecting {target.metric} of {name} over {counted(len(line) - 1, 'commit')}"
+        )
+        finding = search_history(self._measurer.repository, line, self._along)
+        failure = self._probe.failures.get(finding.commit) if self._words else ""
+        reason = f"{finding.reason}: {failure}" if failure else finding.reason
+        measurements = finding.measurements - self._probe.reused
+        return replace(finding, reason=reason, measurements=measurements, ratio=None if self._words else finding.ratio)
+
+    def _along(self, line: Sequence[str]) -> Finding:
+        while True:
+            try:
+                return find_culprit(
+                    line,
+                    self._measure,
+                    exact=self._target.is_exact,
+                    threshold=self._target.least_change,
+                    observations=self._checkpoint.observations,
+                    out_of_time=self._measurer.out_of_time,
+                    prepare=self._probe.prepare,
+                    words=self._words,
+                )
+            except BudgetEndedError:
+                continue  # with no time left, the search sums up what it has
+
+    def _measure(self, base: str, head: str) -> Observation:
+        observation = self._probe.measure(base, head)
+        self._checkpoint.add(observation)
+        if isinstance(observation, Unusable):
+            news = f"{observation.commit[:10]} {observation.reason}; stepping round it"
+        elif isinstance(observation, Identical):
+            news = f"{base[:10]}..{head[:10]}: identical builds"
+        else:
+            old, new = (self._words.get(v, f"{v:.4g}") for v in (observation.base_value, observation.head_value))
+            news = f"{base[:10]}..{head[:10]}: {old} → {new}"
+        self._measurer.executor.progress(news)
+        return observation

@@ -1,0 +1,96 @@
+"""Every metric that Warpwatch measures, with the rules that all commands apply to it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+# Smaller steps are real on a quiet machine, and nobody acts on them.
+LEAST_STEP = 0.005
+# The host's clock is far noisier than a GPU's, so no time read from it has a lower default threshold than this.
+HOST_THRESHOLD = 0.05
+
+
+@dataclass(frozen=True)
+class Metric:
+    """All sizes of a change are fractions."""
+
+    name: str
+    unit: str = ""  # empty where each benchmark states its own
+    # "benchmark" is a case's own result, "launch" is read beside that, "derived" is computed from its time, and
+    # "binary" is read from a kernel's machine code.
+    origin: Literal["benchmark", "launch", "derived", "binary"] = "benchmark"
+    higher_is_better: bool = False
+    # A "noisy" metric is sampled in pairs. A "seeded" one repeats on equal inputs, and an "exact" one on any.
+    noise: Literal["noisy", "seeded", "exact"] = "noisy"
+    threshold: float = 0.01  # the least change that a comparison reports, by default
+    floor: float = 0.0  # without noise, a change must also exceed this much in the metric's own unit
+    least_step: float = LEAST_STEP  # the least step that a history reports
+    least_bisected: float = LEAST_STEP  # the least change between its ends that a bisection follows
+    gates: bool = True  # whether getting worse sets the exit status
+    lasting_rise: float | None = None  # if not, the rise that still does once a history shows that it lasts
+
+
+METRICS: dict[str, Metric] = {}
+
+
+def _define(name: str, unit: str = "", **traits: Any) -> Metric:
+    METRICS[name] = Metric(name, unit, **traits)
+    return METRICS[name]
+
+
+_RATE = {"origin": "derived", "higher_is_better": True}
+_BINARY = {"origin": "binary", "noise": "exact", "threshold": 0.0, "least_bisected": 0.0}
+# These move a little with most edits.
+_RESOURCE = {**_BINARY, "gates": False, "lasting_rise": 0.1}
+# New inputs, or another order of a sum, move the worst element's error a good deal.
+_SHARE = {"threshold": 1.0, "floor": 0.05, "least_step": 0.2, "least_bisected": 0.25}
+
+TIME = _define("time", "s")
+ERROR = _define("error", "share of tolerance", origin="launch", noise="seeded", gates=False, lasting_rise=0, **_SHARE)
+VALUE = _define("value")
+PEAK_MEMORY = _define("peakmem", "bytes", threshold=HOST_THRESHOLD)
+MEMORY = _define("mem", "bytes")
+THROUGHPUT = _define("throughput", "TFLOP/s", **_RATE)
+BANDWIDTH = _define("bandwidth", "GB/s", **_RATE)
+PEAK_SHARE = _define("peak_share", "share of peak", **_RATE)
+SPEEDUP = _define("speedup", "x", **_RATE)  # stored as "speedup:RIVAL", so that each rival has a series
+_define("registers", "registers", **_RESOURCE)
+_define("scalar_registers", "registers", **_RESOURCE)
+_define("spills", "spills", **_BINARY)
+_define("scratch", "bytes", **_BINARY)
+_define("shared_memory", "bytes", **_RESOURCE)
+CODE_SIZE = _define("code_size", "bytes", **_BINARY, gates=False)
+
+
+def metric_named(name: str) -> Metric:
+    """The metric of that name. One that only an import knows follows the rules of a tracked value."""
+    return METRICS.get(name) or Metric(name)
+
+
+def is_own_result(row: Any) -> bool:
+    """Whether a result is its case's own time or value, and not something read or computed beside that."""
+    return bool(row.is_case and not row.derived and metric_named(row.metric).origin in ("benchmark", "derived"))
+
+
+def is_emulated_time(row: Any) -> bool:
+    return bool(row.mode == "emulated" and (row.unit == TIME.unit or row.metric == TIME.name))
+
+
+def default_threshold(row: Any, *, by_host_clock: bool) -> float:
+    """The least change that counts in a comparison of this result, unless the user sets another."""
+    on_host = by_host_clock or (row.unit == TIME.unit and row.mode != "device")
+    return max(metric_named(row.metric).threshold, HOST_THRESHOLD if on_host else 0.0)
+
+
+def why_no_gate(row: Any, *, lasting_ratio: float | None = None) -> str:
+    """Why it does not set the exit status when this row's series gets worse; empty if it does.
+
+    Give `lasting_ratio` for a step in a history.
+    """
+    metric = metric_named(row.metric)
+    if is_emulated_time(row):
+        return "emulated time says nothing about a GPU"
+    if metric.gates:
+        return ""
+    if lasting_ratio is None or metric.lasting_rise is None:
+        return f"{metric.name.replace('_', ' ')} alone is no regression"
+    return "a small rise" if lasting_ratio < 1 + metric.lasting_rise else ""

@@ -1,0 +1,66 @@
+"""Which cells and cases a pattern means, in every command and every setting."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from warpwatch.errors import UsageError, suggestion
+from warpwatch.records import CaseKey
+
+_NAMES_LISTED = 12
+
+
+def cell_matches(cell: str, glob: str) -> bool:
+    """Whether the glob matches the cell's name, or is the name of the cell or of its toolchain."""
+    return fnmatchcase(cell, glob) or glob in (cell, cell.partition("/")[0])
+
+
+def case_matches(case: CaseKey, pattern: str) -> bool:
+    """Whether the regular expression is found in `benchmark(case)`, in the benchmark's name, or in a kernel's."""
+    names = (case.benchmark, case.name, *([case.case] if case.kind == "binary" else []))
+    return any(re.search(pattern, name) for name in names)
+
+
+def chosen_cells(cells: Sequence[str], globs: Sequence[str], option: str = "--cell") -> list[str]:
+    """The cells that match any glob, in their own order. A glob that matches none is a mistake."""
+    for glob in globs:
+        if not any(cell_matches(cell, glob) for cell in cells):
+            known = f"The cells are {', '.join(cells)}." if cells else "There are no cells."
+            raise UsageError(f"{option}: no cell matches {glob!r}.{suggestion(glob, cells)} {known}")
+    return [cell for cell in cells if any(cell_matches(cell, glob) for glob in globs)]
+
+
+def chosen_cases(cases: Sequence[CaseKey], pattern: str, place: str) -> list[CaseKey]:
+    """The cases of `place`, such as "the suite", that match. A pattern that matches none is a mistake."""
+    check_pattern(pattern)
+    if chosen := [case for case in cases if case_matches(case, pattern)]:
+        return chosen
+    names = list(dict.fromkeys(case.benchmark for case in cases))
+    nearest = suggestion(pattern, [*names, *(part for name in names for part in name.split("."))])
+    listed = ", ".join(names[:_NAMES_LISTED]) or "none"
+    raise UsageError(f"--bench: no benchmark in {place} matches {pattern!r}.{nearest} It has {listed}.")
+
+
+def check_pattern(pattern: str, option: str = "--bench") -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        problem = f"{pattern!r} is not a regular expression ({error}). Escape brackets with a backslash."
+        raise UsageError(f"{option}: {problem}" if option else problem) from None
+
+
+def exact_pattern(cases: Iterable[CaseKey]) -> str:
+    """The pattern that chooses just these cases. It escapes less than `re.escape`, since people read it."""
+    return "|".join("^" + re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", case.name) + "$" for case in sorted(cases))
+
+
+def is_inside(benchmark: str, module: str) -> bool:
+    """Whether a module, or a benchmark program, holds the benchmark."""
+    return benchmark.startswith(f"{module}.")
+
+
+def may_match_inside(module: str, pattern: str) -> bool:
+    """False only if the pattern is anchored to a start that neither the module nor anything in it can have."""
+    anchored = None if "|" in pattern else re.match(r"\^((?:[\w-]|\\\.)*)(?![*?{])", pattern)
+    start = anchored[1].replace("\\", "") if anchored else ""
+    return f"{module}.".startswith(start) or is_inside(start, module)
