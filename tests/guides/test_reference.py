@@ -9,6 +9,7 @@ import json
 import pkgutil
 import re
 from types import SimpleNamespace
+from typing import get_type_hints
 
 import pytest
 from markdown_it import MarkdownIt
@@ -130,7 +131,7 @@ def test_every_python_name_with_its_arguments():
     public = {re.sub(whole, r"\1", path) for path in public}
 
     offered = [f"warpwatch.{name}" for name in dir(warpwatch)]
-    public |= {f"warpwatch.Kernel.{name}" for name in warpwatch.Kernel.__annotations__ if not name.startswith("_")}
+    public |= {f"warpwatch.Kernel.{name}" for name in get_type_hints(warpwatch.Kernel) if not name.startswith("_")}
     # An argument of a class is an attribute too, which the signature has already named.
     arguments = {f"{path}.{name}" for path in offered if (found := arguments_of(path)) for name in found.parameters}
     owners = {path.rpartition(".")[0] for path in listed}
