@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from warpwatch.metrics import BANDWIDTH, THROUGHPUT
 from warpwatch.records import Result, Status
@@ -13,6 +14,12 @@ from warpwatch.records import Result, Status
 IMPORTED_CELL = "imported"
 
 _WRONG = re.compile(r"incorrect|mismatch|wrong (result|output|answer|value)|verif|validation|not match", re.IGNORECASE)
+
+
+def time_row(source: str, **fields: Any) -> Result:
+    """Start a row for a time that the tool `source` took on a GPU, unless `fields` say otherwise."""
+    row = Result(commit="", cell=IMPORTED_CELL, mode="device", benchmark="", metric="time", unit="s", source=source)
+    return replace(row, **{"timer": source, **fields})
 
 
 def gpu_cell(arch: str) -> str:

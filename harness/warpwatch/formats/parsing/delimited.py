@@ -47,11 +47,16 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def likeliest_delimiter(line: str) -> str:
-    return max(DELIMITERS, key=line.count)
+def splits(line: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each delimiter with the cells that it gives, the line's most frequent delimiter first.
+
+    The caller takes the one that gives the header it knows. A sniffer is misled by decimal commas and ragged rows.
+    """
+    for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
+        yield delimiter, _without_padding(split_line(line, delimiter))
 
 
-def without_padding(cells: Sequence[str]) -> list[str]:
+def _without_padding(cells: Sequence[str]) -> list[str]:
     end = len(cells)
     while end and not cells[end - 1]:
         end -= 1
@@ -72,14 +77,13 @@ def find_header(source: Source, is_header: Callable[[list[str], list[str]], bool
     filled = ((number, line) for number, line in enumerate(source.lines, 1) if line.strip(DELIMITERS + ' "'))
     top = list(islice(filled, MAX_TITLE_LINES + 1))
     for (number, line), (_, following) in zip(top, [*top[1:], (0, "")], strict=False):
-        for delimiter in sorted(filter(line.__contains__, DELIMITERS), key=line.count, reverse=True):
-            cells = without_padding(split_line(line, delimiter))
+        for delimiter, cells in splits(line):
             if len(cells) > MAX_COLUMNS:
                 raise source.error(number, f"wider than the limit of {MAX_COLUMNS:,} columns. Split the table.")
             if (
                 len(cells) > 1
                 and max(map(len, cells)) <= _LONGEST_HEADING
-                and is_header(cells, without_padding(split_line(following, delimiter)))
+                and is_header(cells, _without_padding(split_line(following, delimiter)))
             ):
                 return delimiter, Row(number, cells)
     return None

@@ -87,17 +87,7 @@ def _results(problem: _Problem) -> Iterator[Result]:
         parameters.append(("strides", "/".join(strides for _, strides in problem.shapes.values())))
     if problem.datatype:
         parameters.append(("datatype", problem.datatype))
-    base = Result(
-        commit="",
-        cell=measurements.IMPORTED_CELL,
-        mode="device",
-        timer=FORMAT,
-        benchmark=FORMAT,
-        case=measurements.case_of(parameters),
-        metric="time",
-        unit="s",
-        source=FORMAT,
-    )
+    base = measurements.time_row(FORMAT, benchmark=FORMAT, case=measurements.case_of(parameters))
     wrong = _wrong_instances(problem)
     if -1 in wrong:  # it failed before any timing
         yield replace(base, status="wrong", reason=wrong[-1])

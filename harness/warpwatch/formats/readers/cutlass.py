@@ -49,8 +49,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
 def _header(source: Source, number: int, line: str) -> tuple[Row, str] | None:
     if "disposition" not in line.lower():
         return None
-    delimiter = delimited.likeliest_delimiter(line)
-    cells = delimited.without_padding(delimited.split_line(line.lstrip("\ufeff"), delimiter))
+    delimiter, cells = next(delimited.splits(line.lstrip("\ufeff")))
     keys = [delimited.key_of(cell) for cell in cells]
     if "operation" not in keys or "disposition" not in keys:
         return None
@@ -78,16 +77,8 @@ def _results(source: Source, header: Row, row: Row, numbers: Numbers) -> list[Re
     if disposition not in _STATUSES:
         known = ", ".join(_STATUSES)
         raise source.error(row.line, f"the disposition {excerpt(cells['disposition'])} is none of {known}. Correct it.")
-    base = Result(
-        commit="",
-        cell=measurements.IMPORTED_CELL,
-        mode="device",
-        timer="cutlass-profiler",
-        benchmark=cells["operation"],
-        case=measurements.sorted_case(arguments),
-        metric="time",
-        unit="s",
-        source=FORMAT,
+    base = measurements.time_row(
+        FORMAT, timer="cutlass-profiler", benchmark=cells["operation"], case=measurements.sorted_case(arguments)
     )
     status, outcome = _STATUSES[disposition], cells.get("status") or "success"
     if status == "ok" and outcome.lower() != "success":

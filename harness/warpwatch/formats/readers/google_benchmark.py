@@ -60,16 +60,11 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
         name, statistic = _split(run, names)
         if statistic in ("", "median", "mean"):
             groups[name][statistic].append(_in_seconds(document, index, run, options))
-    base = Result(
-        commit="",
+    base = measurements.time_row(
+        FORMAT,
         cell="host",
         mode="host",
-        timer=FORMAT,
-        benchmark="",
-        metric="time",
-        unit="s",
         host=file.context.host_name,
-        source=FORMAT,
         recorded=stated_time(file.context.date) or datetime.now(UTC),
     )
     rows, counters = [], set[str]()

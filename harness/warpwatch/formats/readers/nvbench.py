@@ -83,18 +83,13 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
             state = document.parse(_State, *place)
             device = devices.get(state.device) if state.device is not None else None
             name = key if isinstance(key, str) else state.name
-            base = Result(
-                commit="",
+            base = measurements.time_row(
+                FORMAT,
                 cell=measurements.gpu_cell(f"sm_{device.sm_version // 10}" if device and device.sm_version else ""),
-                mode="device",
                 device=device.name if device else "",
-                timer=FORMAT,
                 benchmark=benchmark.name,
                 case=_case(name, state.axis_values),
-                metric="time",
-                unit="s",
                 detail=name,
-                source=FORMAT,
             )
             if state.is_skipped:
                 rows.append(replace(base, status="skipped", reason=state.skip_reason))

@@ -1,11 +1,10 @@
 """Warpwatch's own JSON and CSV, read back to the very rows that were exported."""
 
-import json
 import math
 from dataclasses import replace
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Json, ValidationError
 
 from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing import delimited
@@ -68,7 +67,7 @@ def read_csv(source: Source, options: ImportOptions) -> Imported | None:
 def _result(source: Source, line: int, fields: dict[str, Any]) -> Result:
     try:
         if "samples" in fields:
-            fields["samples"] = _with_nans(validated(Items[float | None], _parsed_list(fields["samples"])))
+            fields["samples"] = _with_nans(validated(Json[Items[float | None]], fields["samples"]))
         result = validated(Result, fields)
     except ValidationError as error:
         fault = error.errors()[0]
@@ -77,13 +76,6 @@ def _result(source: Source, line: int, fields: dict[str, Any]) -> Result:
     if not _seed_fits(result):
         raise source.error(line, _SEED_RANGE)
     return replace(result, **missing_fields(result, fields))
-
-
-def _parsed_list(text: str) -> Any:
-    try:
-        return json.loads(text) if text.count("[") == 1 and "{" not in text else text
-    except ValueError:
-        return text  # refused by the caller as no list
 
 
 def _with_nans(samples: list[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from warpwatch.formats import measurements
 from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.dates import stated_time
 from warpwatch.formats.parsing.document import Document, Items
-from warpwatch.records import Commit, Result
+from warpwatch.records import Commit
 
 FORMAT = "pytest-benchmark"
 MAX_SAMPLES = 1000
@@ -54,18 +54,14 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
     info, cpu = file.commit_info, file.machine_info.cpu or {}
     # Outside a repository the id is a word, such as "unversioned".
     stated = info.id if info.id and re.fullmatch(r"[0-9a-f]{7,64}", info.id) else ""
-    base = Result(
+    base = measurements.time_row(
+        FORMAT,
         commit=options.commit or stated,
         cell="host",
         mode="host",
         device=str(cpu.get("brand_raw") or cpu.get("brand") or ""),
-        timer=FORMAT,
-        benchmark="",
-        metric="time",
-        unit="s",
         dirty=bool(info.dirty) and not options.commit,
         host=file.machine_info.node,
-        source=FORMAT,
         recorded=stated_time(file.datetime) or datetime.now(UTC),
     )
     rows = []

@@ -51,8 +51,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
 def _header(number: int, line: str) -> tuple[Row, str, int] | None:
     if not _TIME_HEADING.search(line):
         return None
-    delimiter = delimited.likeliest_delimiter(line)
-    cells = delimited.without_padding(delimited.split_line(line, delimiter))
+    delimiter, cells = next(delimited.splits(line))
     solution = _SOLUTION.match(cells[0]) if cells else None
     if solution:
         cells[0] = cells[0][solution.end() :]
@@ -111,17 +110,13 @@ def _results(record: _Record, numbers: Numbers, devices: dict[str, str]) -> list
         parameters.append(("solution", str(record.solution)))
     described = devices.get(_option(record.command, "--device") or "0", cells.get("gcnarchname", "")).strip(' ",;\t')
     arch = re.search(r"gfx[0-9a-f]+", described)
-    base = Result(
-        commit="",
+    base = measurements.time_row(
+        FORMAT,
         cell=measurements.gpu_cell(arch[0] if arch else ""),
-        mode="device",
         device=(described[: arch.start()].strip() or arch[0]) if arch else described,
         timer=f"{tool}-bench",
         benchmark=cells.get("function") or _option(record.command, "-f|--function") or f"{tool}-bench",
         case=measurements.sorted_case(parameters),
-        metric="time",
-        unit="s",
-        source=FORMAT,
     )
     errors = {key: numbers.read(cells[key], line, key) for key in keys if key.startswith("norm_error")}
     if any(cells.get(key, "").lower().startswith("fail") for key in ("atol", "rtol", "verify")):

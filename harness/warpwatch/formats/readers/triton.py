@@ -11,7 +11,6 @@ from warpwatch.formats.parsing.delimited import Table
 from warpwatch.formats.parsing.numbers import Numbers, is_blank, is_number
 from warpwatch.formats.parsing.source import Source, excerpt
 from warpwatch.formats.parsing.units import Unit, given_unit, split_heading, unit_missing
-from warpwatch.records import Result
 
 FORMAT = "triton"
 
@@ -35,17 +34,13 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
     for row in table.rows:
         parameters = [(headings[i], numbers.parameter(row.cells[i], row.line, headings[i])) for i in axes]
         for index, (name, unit) in providers.items():
-            base = Result(
-                commit="",
-                cell=measurements.IMPORTED_CELL,
-                mode="device",
-                timer=FORMAT,
+            base = measurements.time_row(
+                FORMAT,
                 benchmark=source.path.stem,
                 case=f"{measurements.sorted_case(parameters)}, provider={name}",
                 metric=unit.metric,
                 unit=unit.name,
                 higher_is_better=unit.higher_is_better,
-                source=FORMAT,
             )
             value = numbers.read(row.cells[index], row.line, headings[index])
             # A benchmark that cannot run a size returns NaN, infinity or zero.
