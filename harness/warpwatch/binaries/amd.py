@@ -15,7 +15,7 @@ from warpwatch.binaries.model import DeviceCode, KernelCode, UnreadableError
 
 MAGIC, COMPRESSED_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 SECTIONS = (b".hip_fatbin",)
-_METADATA_NOTE = 32
+_METADATA_NOTE = ("AMDGPU", 32)
 # By version: the size of the whole, which version 1 lacks, then the size when expanded, then a hash.
 _COMPRESSED_SIZES = {1: ("<I8x", 20), 2: ("<II8x", 24), 3: ("<QQ8x", 32)}
 
@@ -96,18 +96,10 @@ def _expanded(data: bytes, start: int) -> tuple[bytes, int]:
 
 
 def _metadata(file: Elf) -> dict[Any, Any]:
-    for notes in (section.data for section in file.sections if section.type == elf.SHT_NOTE):
-        at = 0
-        while at < len(notes):
-            name_size, size, kind = unpack("<III", notes, at)
-            body = at + 12 + (name_size + 3) // 4 * 4
-            if kind == _METADATA_NOTE and cut(notes, at + 12, name_size) == b"AMDGPU\0":
-                try:
-                    return dict(msgpack.unpackb(cut(notes, body, size)))
-                except (ValueError, TypeError, msgpack.UnpackException) as error:
-                    raise UnreadableError("its kernels' metadata is damaged") from error
-            at = body + (size + 3) // 4 * 4
-    return {}
+    try:
+        return dict(msgpack.unpackb(file.notes[_METADATA_NOTE])) if _METADATA_NOTE in file.notes else {}
+    except (ValueError, TypeError, msgpack.UnpackException) as error:
+        raise UnreadableError("its kernels' metadata is damaged") from error
 
 
 def _count(facts: Mapping[str, object], key: str) -> int:

@@ -4,8 +4,10 @@ import io
 from typing import NamedTuple
 
 from elftools.common.exceptions import ELFError
+from elftools.construct import ConstructError
 from elftools.elf import enums
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import NoteSection
 
 from warpwatch.binaries.bounds import cut, table, text_at
 from warpwatch.binaries.model import UnreadableError
@@ -13,7 +15,7 @@ from warpwatch.binaries.model import UnreadableError
 MAGIC = b"\x7fELF"
 EM_CUDA, EM_AMDGPU = 190, 224
 ET_REL = 1
-SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 3, 4, 6, 7, 8, 9, 11
+SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_DYNAMIC, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 3, 4, 6, 8, 9, 11
 STT_OBJECT, STT_FUNC, STT_FILE = 1, 2, 4
 # pyelftools gives a constant's name where it knows one. Hashes take the number, which no later version renames.
 _NUMBERS = {
@@ -55,7 +57,10 @@ class Elf:
         try:
             file = ELFFile(io.BytesIO(data))
             sections = list(file.iter_sections())
-        except (ELFError, ValueError, OverflowError, RecursionError) as error:
+            # AMD's code objects describe their kernels in a note. No other file's notes are needed.
+            noted = [each for each in sections if isinstance(each, NoteSection) and file["e_machine"] == "EM_AMDGPU"]
+            self.notes = {(note.n_name, note.n_type): note.n_descdata for each in noted for note in each.iter_notes()}
+        except (ELFError, ConstructError, ValueError, OverflowError, RecursionError) as error:
             raise UnreadableError("it is cut short or damaged") from error
         if file.elfclass != 64 or not file.little_endian:
             raise UnreadableError("it is not 64-bit little-endian ELF")
