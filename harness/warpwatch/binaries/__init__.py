@@ -1,4 +1,4 @@
-"""What a build's files say of its kernels, read with neither a GPU nor a vendor's tool."""
+"""Reads what a build's files say of its kernels, with neither a GPU nor a vendor's tool."""
 
 from warpwatch.binaries.folder import read_binaries
 from warpwatch.binaries.model import Binaries, KernelCode

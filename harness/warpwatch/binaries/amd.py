@@ -1,4 +1,4 @@
-"""AMD's offload bundles and code objects, as Clang's offload bundler and LLVM's AMDGPU guide describe them."""
+"""Reads AMD's offload bundles and code objects, as Clang's offload bundler and LLVM's AMDGPU guide describe them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _COMPRESSED_SIZES = {1: ("<I8x", 20), 2: ("<II8x", 24), 3: ("<QQ8x", 32)}
 
 
 def read_bundles(data: bytes, folders: Sequence[bytes]) -> Iterator[DeviceCode]:
-    """The linker puts one bundle for each source file into the section, with zeros between them."""
+    """Read a section in which the linker has put one bundle for each source file, with zeros between them."""
     at = 0
     while following := re.compile(rb"[^\0]").search(data, at):
         start = following.start()
@@ -67,7 +67,7 @@ def read_code_object(file: Elf, folders: Sequence[bytes]) -> DeviceCode:
 
 
 def _entries(data: bytes, start: int) -> tuple[list[tuple[bytes, bytes]], int]:
-    """Each entry's target and bytes, and where the bundle ends."""
+    """Return each entry's target and bytes, and the offset at which the bundle ends."""
     magic, count = unpack("<24sQ", data, start)
     if magic != MAGIC or count > 1024:
         raise UnreadableError("its offload bundle is damaged, or of a later format")

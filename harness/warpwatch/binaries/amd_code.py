@@ -1,4 +1,4 @@
-"""The hash of an AMD kernel's machine code, which stays the same when only its neighbours change.
+"""Hashes an AMD kernel's machine code, so that the hash stays the same when only its neighbours change.
 
 A kernel reaches functions and globals by their distance: s_getpc_b64, then s_add_u32 with a literal. The distance
 moves with every other kernel in the file, so it is replaced by what it points at, and callees count as the kernel's.

@@ -1,4 +1,4 @@
-"""Reading bytes whose sizes and offsets come from the file itself, and so cannot be trusted."""
+"""Reads bytes with every size and offset checked, since those come from a file that may be damaged."""
 
 import struct
 import zlib

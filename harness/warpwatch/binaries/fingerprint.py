@@ -1,4 +1,4 @@
-"""A hash of what an ELF file does: its code, data and links, less whatever differs between builds of one source.
+"""Hashes an ELF file's code, data and links, without whatever differs between two builds of one source.
 
 A section counts unless it is known not to matter, so that a doubt makes two builds different, never the same.
 """
@@ -31,7 +31,7 @@ def digest(parts: Iterable[object]) -> str:
 
 
 def steady(data: bytes, folders: Sequence[bytes]) -> bytes:
-    """Without the compiler's file ids and the folders that the build ran in."""
+    """Remove the compiler's file ids, and the folders that the build ran in."""
     for folder in folders:
         data = data.replace(folder, b"<folder>")
     return without_file_ids(data)
@@ -82,7 +82,7 @@ def _relocations(file: Elf, section: Section) -> Iterator[tuple[object, ...]]:
 
 
 def _described(file: Elf, symbol: Symbol) -> tuple[bytes, bytes, int, int, int, int]:
-    """By its section's name and its place there, since both tables' order follows the hashes in the names."""
+    """Describe a symbol by its section's name and its offset there, since indices change with the file ids."""
     name = without_file_ids(symbol.name)
     if symbol.section >= len(file.sections):
         return name, b"%d" % symbol.section, symbol.value, symbol.size, symbol.info, symbol.other

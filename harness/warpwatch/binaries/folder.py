@@ -1,4 +1,4 @@
-"""Every file of a build: libraries, executables, objects, archives, bare device code, and the rest by their bytes."""
+"""Reads the code in a build's libraries, executables, objects and archives, and hashes its other files whole."""
 
 import hashlib
 import os
@@ -110,7 +110,7 @@ def _hash_of_bytes(path: Path) -> str:
 
 
 def _named(kernels: Sequence[KernelCode]) -> tuple[KernelCode, ...]:
-    """Copies of a kernel count once. Different kernels of one name are numbered in the order of their files."""
+    """Demangle the kernels' names and drop copies. Different kernels of one name are numbered in their files' order."""
     readable = demangle(kernel.name for kernel in kernels)
     several_archs = len({kernel.arch for kernel in kernels}) > 1
     distinct: dict[tuple[object, ...], KernelCode] = {}

@@ -1,4 +1,4 @@
-"""What is read from a build."""
+"""The records that describe a build's machine code."""
 
 import json
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 
 class UnreadableError(Exception):
-    """Bytes that are not what their header promises. The message finishes a sentence about the file."""
+    """A file's bytes are not what its header promises. The message finishes a sentence about the file."""
 
 
 @dataclass(frozen=True, kw_only=True)

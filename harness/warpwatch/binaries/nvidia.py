@@ -1,4 +1,4 @@
-"""NVIDIA's fatbins and cubins. NVIDIA documents neither; the tests hold this reader to cuobjdump and ptxas."""
+"""Reads NVIDIA's fatbins and cubins. Neither is documented, so the tests hold this reader to cuobjdump and ptxas."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _FIRST_TO_MARK_SPILLS = 126
 
 
 def read_fatbins(data: bytes, folders: Sequence[bytes]) -> Iterator[DeviceCode]:
-    """The linker puts one fatbin for each source file into the section, with zeros between them."""
+    """Read a section in which the linker has put one fatbin for each source file, with zeros between them."""
     at = 0
     while following := re.compile(rb"[^\0]").search(data, at):
         magic, header_size, size = unpack("<4s2xHQ", data, following.start())

@@ -1,4 +1,4 @@
-"""Whether two builds of a library would really be two inside one process."""
+"""Tells whether two builds of a library would stay separate if one process loaded both."""
 
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ _UNIQUE = "STB_LOOS"
 
 
 def sharing_hazard(base: Path, head: Path, library: str) -> str:
-    """Why the loader would merge parts of the two; empty when it would not. RTLD_LOCAL prevents neither cause."""
+    """Say why the loader would merge parts of the two builds even with RTLD_LOCAL, or return an empty string."""
     if not library:
         return "the kernel is Python code"
     if base == head or not ((base / library).is_file() and (head / library).is_file()):
@@ -33,7 +33,7 @@ def sharing_hazard(base: Path, head: Path, library: str) -> str:
 
 @cache
 def _linkage(path: Path) -> tuple[frozenset[str], frozenset[str]]:
-    """The libraries that it needs, and the GNU unique symbols that it defines."""
+    """List the libraries that a file needs, and the GNU unique symbols that it defines."""
     needs: set[str] = set()
     unique: set[str] = set()
     with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Everything of a build that a benchmark can read, and whether two builds agree in it."""
+"""Finds everything in a build that a benchmark can read, and hashes it to tell whether two builds are the same."""
 
 import io
 import os
@@ -24,7 +24,7 @@ _INTERMEDIATE = (".o", ".a", ".d")
 
 
 def files_under(folder: Path) -> list[Path]:
-    """A link to a folder is not followed."""
+    """List the files at any depth in a folder, without following links to folders."""
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
@@ -38,7 +38,7 @@ def is_elf(path: Path) -> bool:
 
 
 def read_build(folder: Path, built_in: Sequence[Path]) -> Binaries:
-    """The products, what was installed, and whatever of the source copy these lead to."""
+    """Read a build's products, what it installed, and the files of its source copy that these refer to."""
     products, installed = files_under(folder / "out"), installed_files(folder / "env")
     if any(path.parent.suffix == ".dist-info" for path in installed):
         products = [path for path in products if path.suffix != ".whl"]  # its bytes hold the time of the build
@@ -52,7 +52,7 @@ def read_build(folder: Path, built_in: Sequence[Path]) -> Binaries:
 
 @lru_cache(maxsize=256)
 def library_hash(folder: Path, library: str, others: frozenset[str]) -> str:
-    """Of a Kernel's library and all that it could load. `others` are the libraries of the suite's other Kernels."""
+    """Hash a Kernel's library and all that it could load. `others` are the libraries of the suite's other Kernels."""
     products = files_under(folder / "out")
 
     def stands_apart(path: Path) -> bool:
@@ -65,7 +65,7 @@ def library_hash(folder: Path, library: str, others: frozenset[str]) -> str:
 
 
 def reached(start: Iterable[Path], folder: Path, candidates: Sequence[Path]) -> set[Path]:
-    """The libraries among `candidates` that these files name, and the paths into the source copy that they hold."""
+    """Find the libraries among `candidates`, and the files of the source copy, that these files refer to."""
     libraries = [path for path in candidates if re.search(r"\.so(\.|$)", path.name)]
     into_source = re.compile(re.escape(os.fsencode(folder / "src")) + rb"[^\0\n\"':;]*")
     found: set[Path] = set()
@@ -84,7 +84,7 @@ def reached(start: Iterable[Path], folder: Path, candidates: Sequence[Path]) -> 
 
 
 def _is_pointer(path: Path) -> bool:
-    """A script, or an editable install."""
+    """Tell whether a file is a script or part of an editable install, either of which may hold paths."""
     with path.open("rb") as file:
         return file.read(2) == b"#!" or path.suffix in (".pth", ".egg-link") or "editable" in path.name
 
@@ -117,7 +117,7 @@ def _read_files(files: Sequence[Path], folder: Path, built_in: Sequence[Path]) -
 
 
 def _named(files: Sequence[Path], folder: Path) -> Mapping[str, Path]:
-    """Products keep their own names, which reports show."""
+    """Name each file for hashing. Products keep their own names, because reports show them."""
     names = (_name(path, folder) for path in files)
     return {name[4:] if name.startswith("out/") else f".{name}": path for name, path in zip(names, files, strict=True)}
 

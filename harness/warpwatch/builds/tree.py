@@ -1,4 +1,4 @@
-"""A kept tree for incremental builds. Between commits only the files that differ are written, so make sees them."""
+"""Keeps a tree for incremental builds. Only files that differ between commits are written, so make rebuilds those."""
 
 import json
 import os
@@ -21,7 +21,7 @@ _LARGEST_TEXT = 1 << 24
 
 @contextmanager
 def building_in(tree: Path, source: Source) -> Iterator[None]:
-    """The caller holds the tree's lock."""
+    """Bring the tree up to date with `source` for the length of one build. The caller holds the tree's lock."""
     if not (tree / MARKER).exists():
         remove_folder(tree)
         (tree / "out").mkdir(parents=True)
@@ -45,7 +45,7 @@ def building_in(tree: Path, source: Source) -> Iterator[None]:
 
 
 def copy_out(tree: Path, folder: Path, *, whole_source: bool) -> None:
-    """The next commit will overwrite the tree, so the build takes all that it uses, and stops pointing there."""
+    """Copy what a build uses out of the tree, which the next commit overwrites, and point its paths at the copy."""
     shutil.copytree(tree / "out", folder / "out", dirs_exist_ok=True, ignore_dangling_symlinks=True)
     (folder / "src").mkdir(exist_ok=True)
     if whole_source:
@@ -81,7 +81,7 @@ def _relocate(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _remove_newer(tree: Path, moment: int) -> None:
-    """A killed compiler leaves half a file with a fresh date, which make would trust."""
+    """Remove what an interrupted build wrote. A killed compiler leaves half a file, which make would trust."""
     for path in (*files_under(tree / "src"), *files_under(tree / "out")):
         if path.lstat().st_mtime_ns >= moment:
             path.unlink()
@@ -91,7 +91,7 @@ def _bring_up_to_date(tree: Path, source: Source) -> None:
     folder = tree / "src"
 
     def state(path: str, mode: str, blob: str) -> list[object] | None:
-        """The date shows a file that the last build edited."""
+        """Describe a file with its date, so that one which the last build edited is written again."""
         with suppress(OSError):
             return [mode, blob, (folder / path).lstat().st_mtime_ns]
         return None

@@ -1,1 +1,1 @@
-"""Other tools' files: a module for each in readers/ and writers/, and what those share."""
+"""Reads and writes other tools' files. Each format has a module in readers/ or writers/."""

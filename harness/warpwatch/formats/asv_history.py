@@ -1,4 +1,4 @@
-"""Fit asv's results into a store: environments stay apart, and keep their cell as the folder grows."""
+"""Fits asv's results into a store, so that environments stay apart and keep their cells in later imports."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ def stored_cells(store: Store, base: str) -> Cells:
 
 
 def assign_cells(rows: Sequence[Result], base: str, stored: Cells, own_cell: Callable[[str], str]) -> Cells:
-    """On each CPU model the environment that ran last gets its own cell or `base`, so that new runs continue it."""
+    """Give each environment a cell. On each CPU model, the one that ran last gets the cell that new runs go on in."""
     latest: dict[tuple[str, str], datetime] = {}
     for row in rows:
         latest[row.device, row.run] = max(row.recorded, latest.get((row.device, row.run), row.recorded))
@@ -41,7 +41,7 @@ def in_cells(rows: Sequence[Result], cells: Cells) -> tuple[Result, ...]:
 
 
 class KnownResults:
-    """The asv results that the store has already, though not word for word."""
+    """Tells whether the store has an asv result already, even if some of its fields have changed since."""
 
     # A later benchmarks.json may rename an old result's parameters, or drop its unit.
     _MEASUREMENT = ("cell", "run", "commit", "benchmark", "recorded", "value")

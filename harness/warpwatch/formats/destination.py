@@ -1,4 +1,4 @@
-"""Where an export goes: whole or not at all, and never over a folder that somebody else made."""
+"""Puts an export in place whole or not at all, and never over a folder that somebody else made."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ def replacing_file(path: Path) -> Iterator[TextIO]:
 
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
-    """An empty folder to fill, which then takes the place of `path`: nothing, or an untouched earlier export."""
+    """Yield an empty folder to fill, and then move it to `path`. Only an untouched earlier export is replaced."""
     with _explained(path):
         path = path.resolve()
         _refuse_foreign(path)

@@ -1,4 +1,4 @@
-"""Other tools' results, as rows of the store."""
+"""Turns other tools' results into rows, and stores those that are new."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class ImportSummary:
 
 
 def read_results(path: str | PathLike[str], options: ImportOptions | None = None) -> Imported:
-    """The results in a file or a folder. Nothing is stored."""
+    """Read the results in a file or a folder, without storing them."""
     options = options or ImportOptions()
     return _joined(_environments_apart(read_path(Path(path), options), options, None))
 

@@ -1,4 +1,4 @@
-"""The results of one measured case, in the store's words."""
+"""Builds the store's rows for a case that another tool measured."""
 
 import hashlib
 import math
@@ -31,7 +31,7 @@ def case_of(parameters: Iterable[tuple[str, str]]) -> str:
 
 
 def sorted_case(parameters: Iterable[tuple[str, str]]) -> str:
-    """The same case whatever the order of a table's columns: the sizes first, then by name."""
+    """Name a case with its sizes first and the rest by name, so that the order of columns does not matter."""
     sizes = {"m": 0, "n": 1, "k": 2}
     return case_of(sorted(parameters, key=lambda pair: (sizes.get(pair[0].lower(), 3), pair[0].lower())))
 
@@ -41,7 +41,7 @@ def failure_status(message: str) -> Status:
 
 
 def timed(row: Result, seconds: float | None, samples: Sequence[float] = ()) -> Result:
-    """Tools print zero, a negative number or NaN for what they did not time."""
+    """Give a row its time, or mark it skipped. Tools print zero, less or NaN for what they did not time."""
     if seconds is None or not 0 <= seconds < math.inf or (seconds == 0 and row.mode == "device"):
         return replace(row, status="skipped", reason="not timed" if seconds is None else f"not timed ({seconds:g})")
     return replace(row, value=seconds, samples=tuple(samples))

@@ -1,4 +1,4 @@
-"""Reads a `series,position,value` table: quickly when it is clean, and patiently when a spreadsheet has saved it."""
+"""Reads a `series,position,value` table, with Arrow if it is clean and cell by cell if a spreadsheet saved it."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ Position = int | float | str
 
 @dataclass(frozen=True)
 class Points:
-    """The rows of the table. A gap's value is NaN."""
+    """The table's columns as arrays. A missing value is NaN."""
 
     names: list[str]
     series: NDArray[np.integer]  # an index into `names`
@@ -38,7 +38,7 @@ def read_points(path: Path) -> Points:
 
 
 def _read_clean(source: Source) -> Points | None:
-    """None whenever there is any doubt, so that only the patient reader judges a file."""
+    """Read a clean table quickly. Return None at any doubt, so that every error comes from the slower reader."""
     headings = source.text[:100].splitlines()[0].replace('"', "").split(",")
     if sorted(headings) != sorted(COLUMNS):
         return None

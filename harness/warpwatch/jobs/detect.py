@@ -1,4 +1,4 @@
-"""Change points in a `series,position,value` table."""
+"""Finds change points in a `series,position,value` table."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +35,7 @@ class TableChanges:
 
 
 def detect_in_file(path: Path, *, least_step: float = LEAST_STEP, exact: bool = False) -> TableChanges:
-    """Rows may come in any order. Several values at one position count as their median."""
+    """Find the changes in each series. Rows may come in any order, and values at one position count as their median."""
     points = read_points(path)
     rows = np.flatnonzero(np.isfinite(points.values))
     if not len(rows):

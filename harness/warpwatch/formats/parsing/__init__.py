@@ -1,1 +1,1 @@
-"""What the readers share: a file's text, tables, JSON documents, numbers and units."""
+"""Parses what many formats are made of: text, tables, JSON documents, numbers, dates and units."""

@@ -1,4 +1,4 @@
-"""Tables in text: any delimiter, under titles or inside a log."""
+"""Reads tables of delimited text, which may lie under titles or inside a log."""
 
 import csv
 import io
@@ -30,12 +30,12 @@ class Table:
 
 
 def key_of(heading: str) -> str:
-    """A heading without what people vary: letter case, spaces and hyphens."""
+    """Normalise a heading, so that letter case, spaces and hyphens do not matter."""
     return re.sub(r"[\s_-]+", "_", heading.strip().casefold())
 
 
 def is_remark(heading: str) -> bool:
-    """Whether a person added the column for other people."""
+    """Tell whether a column holds remarks for people, and no data."""
     return key_of(heading).removesuffix("s") in ("note", "comment", "remark", "description")
 
 
@@ -64,7 +64,7 @@ def _without_padding(cells: Sequence[str]) -> list[str]:
 
 
 def fitted(source: Source, header: Row, row: Row, least: int | None = None) -> Row:
-    """The row at the header's width. It may lack the cells after the first `least`."""
+    """Pad a row to the header's width, or refuse it. Only the cells after the first `least` may be missing."""
     width, count = len(header.cells), len(row.cells)
     if count < (width if least is None else least) or any(cell.strip() for cell in row.cells[width:]):
         fix = "Complete or remove the row" if count < width else "Put quotes round a cell that holds the delimiter"
@@ -73,7 +73,7 @@ def fitted(source: Source, header: Row, row: Row, least: int | None = None) -> R
 
 
 def find_header(source: Source, is_header: Callable[[list[str], list[str]], bool]) -> tuple[str, Row] | None:
-    """The first line near the top that `is_header(its cells, the next line's)`, and its delimiter."""
+    """Find the delimiter and the header near the top. `is_header` gets a line's cells and those of the next line."""
     filled = ((number, line) for number, line in enumerate(source.lines, 1) if line.strip(DELIMITERS + ' "'))
     top = list(islice(filled, MAX_TITLE_LINES + 1))
     for (number, line), (_, following) in zip(top, [*top[1:], (0, "")], strict=False):
@@ -90,7 +90,7 @@ def find_header(source: Source, is_header: Callable[[list[str], list[str]], bool
 
 
 def read_table(source: Source, delimiter: str, header: Row, *, least: int | None = None, exact: bool = False) -> Table:
-    """The rows under a header, but for blank ones, comments and repeats of the header. `exact` tidies no cell."""
+    """Read the rows under a header, without blank ones, comments and repeated headers. `exact` keeps cells' spaces."""
     keys = list(map(key_of, header.cells))
     rows = []
     for row in _records(source, delimiter, header.line, exact):

@@ -1,4 +1,4 @@
-"""Units: which are times, and in which direction each is better."""
+"""Recognises units, converts times to seconds, and knows in which direction each unit is better."""
 
 import re
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ def known_unit(text: str) -> Unit | None:
 
 
 def given_unit(text: str) -> Unit:
-    """The unit of the --unit option, where a slip must not turn a direction round."""
+    """Read the --unit option. An unknown unit is refused, because a typing slip could reverse which way is better."""
     name, _, direction = text.rpartition(":")
     if name and direction in ("higher", "lower"):
         unit = known_unit(name) or Unit(name)
@@ -65,7 +65,7 @@ def given_unit(text: str) -> Unit:
 
 
 def split_heading(heading: str) -> tuple[str, Unit | None]:
-    """`Torch (GB/s)`, `time [ms]`, `time_ms` or `Triton (Runtime (ms))` as its label and its unit."""
+    """Split a heading such as `Torch (GB/s)`, `time_ms` or `Triton (Runtime (ms))` into its label and its unit."""
     heading = heading.strip()
     if heading.endswith((")", "]")):
         depth = 0

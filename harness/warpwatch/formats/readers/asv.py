@@ -1,4 +1,4 @@
-"""asv's result files, formats 1 and 2, under the names that Warpwatch's own runner gives the same benchmarks."""
+"""Reads asv's result files, formats 1 and 2, under the names that `warpwatch run` gives the same benchmarks."""
 
 import ast
 import itertools
@@ -201,13 +201,13 @@ def _named(base: Result, name: str, benchmark: _Benchmark) -> Result:
 
 
 def _plain_axis(axis: list[str]) -> list[str]:
-    """'1' and 1 must stay two cases, so the quotes stay where dropping them would merge values."""
+    """Take the quotes off a parameter's values, unless that would merge two of them, such as '1' and 1."""
     plain = list(map(_plain, axis))
     return plain if len(set(plain)) == len(axis) else axis
 
 
 def _plain(text: str) -> str:
-    """A parameter's repr, without the quotes of a plain string."""
+    """Take the quotes off a parameter's repr if it is that of a plain string."""
     if text.startswith(("'", '"', "u'")) and text.endswith(("'", '"')) and len(text) < 10_000:
         try:
             value = ast.literal_eval(text)

@@ -1,4 +1,4 @@
-"""The `Perf:` lines of Composable Kernel's profiler and examples, with the problem that each belongs to."""
+"""Reads the `Perf:` lines of Composable Kernel's profiler and examples, and the problem that each belongs to."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The CUTLASS profiler's CSV, from --output or from the end of its log."""
+"""Reads the CUTLASS profiler's CSV, from --output or from the end of its log."""
 
 import re
 from dataclasses import replace

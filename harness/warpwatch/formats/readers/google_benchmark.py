@@ -1,4 +1,4 @@
-"""Google Benchmark's JSON. Repetitions are samples; aggregates serve only when the runs were left out."""
+"""Reads Google Benchmark's JSON. Repetitions become samples, and aggregates count only where there are no runs."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -78,7 +78,7 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
 
 
 def _split(run: _Run, names: set[str]) -> tuple[str, str]:
-    """The benchmark's name, and the aggregate's or nothing. Before 1.5 only a suffix marked an aggregate."""
+    """Split a run's name into its benchmark and its aggregate, if any. Before 1.5, only a suffix marked one."""
     if run.run_type == "aggregate" and run.aggregate_name:
         return run.name.removesuffix(f"_{run.aggregate_name}"), run.aggregate_name
     stem, _, suffix = run.name.rpartition("_")

@@ -1,4 +1,4 @@
-"""nvbench's JSON. Version 1 has lists of tagged summaries; before it, states and summaries were keyed by name."""
+"""Reads nvbench's JSON. Version 1 lists states and summaries, and earlier versions key them by name."""
 
 import re
 from dataclasses import replace
@@ -105,7 +105,7 @@ def _keys(collection: Any) -> list[Any]:
 
 
 def _case(name: str, axes: Any) -> str:
-    """From the state's name, which spells values as the user did (2^20). Names and values may hold spaces."""
+    """Make the case from the state's name, which spells values as the user did (2^20) and may hold spaces."""
     name = re.sub(r"^Device=-?\d+ ?", "", name)
     if isinstance(axes, list):
         axes = [axis.get("name") for axis in axes if isinstance(axis, dict)]

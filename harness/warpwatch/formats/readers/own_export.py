@@ -1,4 +1,4 @@
-"""Warpwatch's own JSON and CSV, read back to the very rows that were exported."""
+"""Reads Warpwatch's own JSON and CSV back into the rows that were exported."""
 
 import math
 from dataclasses import replace

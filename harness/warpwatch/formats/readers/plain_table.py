@@ -1,4 +1,4 @@
-"""A table that a person or a script made: a name, a value and its unit, and whatever else is known."""
+"""Reads a table that a person or a script made, with a name, a value and a unit in each row."""
 
 import math
 import re
@@ -112,7 +112,7 @@ def _is_ignored(key: str) -> bool:
 
 
 def _split_cell(cell: str) -> tuple[str, Unit | None]:
-    """`12.5 ms` as its number and its unit."""
+    """Split a cell such as `12.5 ms` into its number and its unit."""
     match = _WITH_UNIT.fullmatch(cell)
     unit = known_unit(match[2]) if match and is_number(match[1]) else None
     return (match[1], unit) if match and unit else (cell, None)
@@ -158,7 +158,7 @@ class _RowReader:
 
     @property
     def _no_history(self) -> bool:
-        """A blank commit is a slip, unless --commit stands in or the table has an export's columns."""
+        """A commit may be blank only if --commit is given or the table has an export's columns."""
         return bool(self.options.commit) or "mode" in self.layout.roles
 
     def _measured(self, row: Row, base: Result, index: int) -> Result:

@@ -1,4 +1,4 @@
-"""pytest-benchmark's JSON, from --benchmark-json or --benchmark-autosave. Its times are always in seconds."""
+"""Reads the JSON of pytest-benchmark's --benchmark-json or --benchmark-autosave, whose times are in seconds."""
 
 import math
 import re

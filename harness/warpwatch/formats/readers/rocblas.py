@@ -1,4 +1,4 @@
-"""rocblas-bench and hipblaslt-bench: a line of names and a line of values for each problem, inside a log."""
+"""Reads the logs of rocblas-bench and hipblaslt-bench, with a line of names and a line of values for each problem."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""The CSV of `triton.testing.perf_report`: the parameters' columns, then one for each provider."""
+"""Reads the CSV of `triton.testing.perf_report`, which has the parameters' columns and then one for each provider."""
 
 import math
 from dataclasses import replace
@@ -64,7 +64,7 @@ def _bracketed(heading: str) -> tuple[str, Unit | None]:
 
 
 def _parameter_columns(table: Table, columns: list[int], numbers: Numbers) -> list[int]:
-    """The file does not say which they are. They come first, have no unit, and as a rule hold words or integers."""
+    """Find the parameters, which are not marked. They come first, have no unit, and mostly hold words or integers."""
     headings = table.header.cells
 
     def is_likely(index: int) -> bool:

@@ -1,4 +1,4 @@
-"""Results as CSV that is safe to open in a spreadsheet."""
+"""Writes results as CSV that is safe to open in a spreadsheet."""
 
 import csv
 import json
@@ -17,7 +17,7 @@ _NEEDS_MARK = re.compile("[-=+@\uff1d\uff0b\uff0d\uff20'\\s]|.*\\s\\Z", re.DOTAL
 
 
 def write_csv(results: Iterable[Result], out: TextIO) -> None:
-    """`out` must not translate line ends."""
+    """Write a header and a row for each result. `out` must not translate line ends."""
     writer = csv.writer(out)
     writer.writerow(field.name for field in fields(Result))
     writer.writerows(map(_cell, json_ready(result).values()) for result in results)

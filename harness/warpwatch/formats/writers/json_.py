@@ -1,4 +1,4 @@
-"""Records as strict JSON."""
+"""Writes records as strict JSON."""
 
 import json
 import math
@@ -13,12 +13,12 @@ from warpwatch.records import Commit, Result
 
 
 def json_ready(record: Any) -> dict[str, Any]:
-    """Any dataclass as plain values: dates in ISO 8601, and null for a number that is not finite."""
+    """Turn any dataclass into plain values, with dates in ISO 8601 and None for a number that is not finite."""
     return {field.name: _plain(getattr(record, field.name)) for field in fields(record)}
 
 
 def write_json(results: Iterable[Result], commits: Iterable[Commit], out: TextIO) -> None:
-    """One object, with a row on each line so that grep and diff work on it."""
+    """Write one JSON object, with a row on each line so that grep and diff work on it."""
     for opening, rows in (('{"results": [', results), ('\n], "commits": [', commits)):
         out.write(opening)
         for index, row in enumerate(rows):
