@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from contextlib import suppress
 from dataclasses import replace
 
@@ -50,6 +51,49 @@ def test_encodings_and_line_ends_do_not_matter(tmp_path, name):
     clean = rows_of(tmp_path / name, FILES[name])
     for how, save in SAVINGS.items():
         assert rows_of(tmp_path / name, save(FILES[name])) == clean, how
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+def test_a_tiny_file_keeps_its_letters(tmp_path, encoding):
+    for name in ("é", "€", "20°C", "×2", "Größe “x”", "µµµ°°°"):
+        (row,) = rows_of(tmp_path / "t.csv", f"name,µs\n{name},2".encode(encoding))
+        assert (row.benchmark, row.value) == (name, 2e-6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name;time (ms, median, warm)\na;1,5",
+        "name,ms,notes (a; b)\na,1.5",
+        "name\tnotes\tms\na\tx, y, z; w\t1,5",
+    ],
+)
+def test_other_delimiters_in_the_cells_do_not_mislead(tmp_path, text):
+    assert [(row.benchmark, row.value) for row in rows_of(tmp_path / "t.csv", text)] == [("a", 1.5e-3)]
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        *("2025-02-03T10:00+01:00", "2025/2/3 9:00", "3.2.25 09:00", "03-Feb-25 9:00 AM", "February 3, 2025 9:00"),
+        *("Mon Feb 3 10:00:00 2025 +0100", "2025-02-03 12:00 GMT+3", "1738573200", "1738573200000"),
+    ],
+)
+def test_spellings_of_one_moment(tmp_path, date):
+    (tmp_path / "t.csv").write_text(f"date;name;ms\n{date};a;1")
+    assert read_results(tmp_path / "t.csv").rows[0].recorded.isoformat() == "2025-02-03T09:00:00+00:00"
+
+
+@pytest.mark.parametrize("date", ["March", "2025-02", "10:30", "250203", "45678", "2025-13-01", "2025-02-03 9:00 CST"])
+def test_a_date_is_never_completed_or_guessed(tmp_path, date):
+    with pytest.raises(UsageError, match=r"line 2: the date .* Write it as"):
+        rows_of(tmp_path / "t.csv", f"date;name;ms\n{date};a;1")
+
+
+def test_nesting_is_refused_at_every_depth_near_the_parser_s_limit(tmp_path):
+    for depth in range(sys.getrecursionlimit() - 200, sys.getrecursionlimit()):
+        with pytest.raises(UsageError, match=r"deep\.json"):
+            rows_of(tmp_path / "deep.json", FILES["asv.json"].replace("4096", "[" * depth + "]" * depth))
 
 
 @pytest.mark.parametrize("name", TABLES)

@@ -1,6 +1,5 @@
 """`warpwatch bisect`."""
 
-import re
 from typing import Annotated
 
 import typer
@@ -10,8 +9,6 @@ from warpwatch.cli.agent import with_fleet
 from warpwatch.cli.output import print_json, say
 from warpwatch.errors import UsageError
 from warpwatch.fleet.connection import Connection
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 @with_fleet
@@ -73,10 +70,10 @@ def bisect(
 
 
 def budget_seconds(text: str) -> float | None:
-    """A bare number is seconds; nothing is no limit."""
-    if not text:
-        return None
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|)", text.strip().lower())
-    if not match:
-        raise UsageError(f"--budget: {text!r} is no length of time. Write it as 90s, 20m or 2h.")
-    return float(match[1]) * _SECONDS[match[2]]
+    """Convert --budget to seconds. A bare number is seconds already, and an empty value means no limit."""
+    from humanfriendly import InvalidTimespan, parse_timespan
+
+    try:
+        return float(parse_timespan(text)) if text else None
+    except (InvalidTimespan, OverflowError):
+        raise UsageError(f"--budget: {text!r} is no length of time. Write it as 90s, 20m or 2h.") from None

@@ -1,11 +1,11 @@
 """The project file, asv.conf.json."""
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import json5
 from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field
 
 from warpwatch.errors import UsageError, suggestion
@@ -180,13 +180,9 @@ def _near_miss(key: str) -> str:
 
 
 def _parse(text: str, path: Path) -> Any:
+    """Parse the file with asv's own parser, which allows comments and trailing commas."""
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        import json5  # slow, and needed only for comments and trailing commas
-
-        try:
-            return json5.loads(text)
-        except (ValueError, RecursionError) as error:
-            problem = str(error).replace("<string>:", "line ")
-            raise UsageError(f"{path}: this is not valid JSON: {problem}. Correct it there.") from None
+        return json5.loads(text)
+    except (ValueError, RecursionError) as error:
+        problem = str(error).replace("<string>:", "line ")
+        raise UsageError(f"{path}: this is not valid JSON: {problem}. Correct it there.") from None
