@@ -1,6 +1,6 @@
 """Faults planted in the CTC loss. The first five are kinds that warp-ctc has, or once had."""
 
-from fault import EVERYWHERE, WAVE64, Fault
+from support.gallery.fault import EVERYWHERE, WAVE64, Fault
 
 _LOSS = r"^ctc\."
 

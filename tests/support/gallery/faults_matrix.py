@@ -1,6 +1,6 @@
 """Faults planted in dense, batch matmul, padding and convolution."""
 
-from fault import EVERYWHERE, WAVE32, WAVE64, Fault
+from support.gallery.fault import EVERYWHERE, WAVE32, WAVE64, Fault
 
 FAULTS = [
     Fault(

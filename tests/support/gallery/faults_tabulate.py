@@ -1,6 +1,6 @@
 """Faults planted in the tabulated embedding. The first six are kinds that DeePMD-kit shipped and mended."""
 
-from fault import EVERYWHERE, WAVE64, Fault
+from support.gallery.fault import EVERYWHERE, WAVE64, Fault
 
 _FORWARD, _GRAD = r"^tabulate\.Forward\(", r"^tabulate\.Grad\("
 
