@@ -1,39 +1,20 @@
 """The HTML report and the asv site, in real Chromium."""
 
 import json
-import os
 import re
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from support.browser import chromium, visit
+from support.browser import SITE, chromium, serving, visit
 from support.example_store import COMMIT_URL, COMMITS, HEAD, HOSTILE, SLOW, example_store
 from warpwatch.errors import UsageError
 from warpwatch.formats.writers.asv import write_asv
 from warpwatch.jobs.publish import publish
 from warpwatch.jobs.report import report
 from warpwatch.records import Result
-
-SITE = "http://site.invalid/"
-# What the site asks of each CDN, in npm's packages.
-SCRIPTS = {
-    "jquery-3.3.1.min.js": "jquery/dist/jquery.min.js",
-    "jquery.flot.min.js": "jquery.flot/jquery.flot.js",
-    "jquery.flot.time.min.js": "jquery.flot/jquery.flot.time.js",
-    "jquery.flot.selection.min.js": "jquery.flot/jquery.flot.selection.js",
-    "jquery.flot.categories.min.js": "jquery.flot/jquery.flot.categories.js",
-    "jquery.flot.orderBars.js": "flot-orderbars/js/jquery.flot.orderBars.js",
-    "stupidtable.min.js": "stupid-table-plugin/stupidtable.min.js",
-    "md5.min.js": "blueimp-md5/js/md5.min.js",
-    "bootstrap.min.js": "bootstrap/dist/js/bootstrap.min.js",
-    "bootstrap.min.css": "bootstrap/dist/css/bootstrap.min.css",
-    "glyphicons-halflings-regular.woff": "bootstrap/dist/fonts/glyphicons-halflings-regular.woff",
-}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +44,7 @@ def address(store, folder):
 
 @pytest.fixture(scope="module")
 def site(store, folder):
-    return publish(store, folder / "site")[0]
+    return publish(store, folder / "site").folder
 
 
 def drawn(graph):
@@ -110,28 +91,6 @@ def test_a_link_opens_its_alarm_on_a_phone_in_the_dark(browser, address, folder)
         assert seen.page.evaluate("document.documentElement.scrollWidth") == 360
         shades = re.findall(r"\d+", seen.page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert max(map(int, shades)) < 40 and seen.problems == []
-
-
-def serving(site):
-    packages = os.environ.get("WARPWATCH_TEST_NPM")
-    if not packages:
-        pytest.skip("the scripts that asv's site loads are not installed: source .ci/reports")
-
-    def answer(route):
-        path = unquote(urlsplit(route.request.url).path)
-        if route.request.url == SITE:
-            # npm has flot only unminified, which the page's checksums would refuse.
-            page = re.sub(r' integrity="[^"]*"', "", (site / "index.html").read_text())
-            route.fulfill(body=page, content_type="text/html")
-        elif route.request.url.startswith(SITE) and (site / path[1:]).is_file():
-            route.fulfill(path=site / path[1:])
-        elif name := SCRIPTS.get(path.rpartition("/")[2]):
-            route.fulfill(path=Path(packages, name), headers={"Access-Control-Allow-Origin": "*"})
-        else:
-            return False
-        return True
-
-    return answer
 
 
 def test_the_asv_site_draws_and_counts_lower_throughput_as_worse(browser, site):

@@ -13,7 +13,7 @@ from warpwatch.analysis.changes import ChangePoint, detect_changes
 from warpwatch.analysis.series import History, Series
 from warpwatch.metrics import metric_named, why_no_gate
 from warpwatch.project.accepted import Acceptance, acceptance_for
-from warpwatch.project.thresholds import Threshold, threshold_for
+from warpwatch.project.thresholds import Threshold, least_step
 from warpwatch.records import CONDITIONS, Kind, series_of
 
 State = Literal["open", "suspect", "accepted", "recovered", "improved"]
@@ -108,9 +108,7 @@ def _changes_of(
     series: Series, line: list[str], accepted: Sequence[Acceptance], thresholds: Sequence[Threshold], retired: bool
 ) -> Iterator[Change]:
     metric, key = metric_named(series.metric), series_of(series)
-    # The project's thresholds are for noisy metrics, as in a comparison.
-    least = threshold_for(thresholds, key) if metric.noise == "noisy" else None
-    found = detect_changes(series.values, least_step=least or metric.least_step, exact=metric.noise == "exact")
+    found = detect_changes(series.values, least_step=least_step(thresholds, key), exact=metric.noise == "exact")
     points = [*found.changes, *found.suspects]
     causes = [likely_cause(series, point) for point in points]
     losses = _losses(points, series.higher_is_better)

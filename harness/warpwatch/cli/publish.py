@@ -26,6 +26,8 @@ def publish(
     from warpwatch.jobs import publish as job
     from warpwatch.store.loading import existing_store
 
-    folder, count = job.publish(existing_store(store), output, cell or (), bench)
-    serve = shlex.join(["python", "-m", "http.server", "--bind", "127.0.0.1", "-d", str(folder)])
-    note(f"Wrote {count:,} results to {folder}. To look at it: {serve}")
+    site = job.publish(existing_store(store), output, cell or (), bench)
+    serve = shlex.join(["python", "-m", "http.server", "--bind", "127.0.0.1", "-d", str(site.folder)])
+    if site.left_out:
+        note(site.left_out)
+    note(f"Wrote {site.points:,} results to {site.folder}. To look at it: {serve}")

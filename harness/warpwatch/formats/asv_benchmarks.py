@@ -9,9 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from warpwatch.records import Result
+from warpwatch.metrics import MEMORY, METRICS, PEAK_MEMORY, TIME, VALUE
+from warpwatch.records import Kind, Result
 
-_PLAIN_METRICS = {"time": "time", "value": "track", "peakmem": "peakmemory", "mem": "memory"}
+BenchmarkKey = tuple[Kind, str, str]  # with the benchmark and the metric
+
+_TYPES_BY_METRIC = {VALUE.name: "track", PEAK_MEMORY.name: "peakmemory"}
+_TYPES_BY_UNIT = {TIME.unit: "time", MEMORY.unit: "memory"}
+# asv keeps its format's number and its list page under these names.
+_RESERVED = ("version", "summary")
 _LITERAL = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?|True|False|None")
 # asv shows every hole of a grid, so a list of cases that fills less of one stays a list.
 _LEAST_FILL = 0.5
@@ -29,16 +35,25 @@ class AsvBenchmark:
     def params(self) -> list[list[str]]:
         return [[text if _LITERAL.fullmatch(text) else repr(text) for text in axis] for axis in self.axes.values()]
 
+    @property
+    def case_names(self) -> dict[str, str]:
+        """What asv calls each case on its regressions page."""
+        names = (
+            f"{self.name}({', '.join(point)})" if point else self.name for point in itertools.product(*self.params)
+        )
+        return dict(zip(self.cases, names, strict=True))
+
     def entry(self) -> dict[str, Any]:
-        """For benchmarks.json. It has no version, which would hide the results from before each edit."""
+        """The benchmark's entry in benchmarks.json."""
         row, inverted = self.latest, self.latest.higher_is_better
-        unit = "seconds" if row.unit == "s" else row.unit or "unit"
+        unit = "seconds" if row.unit == TIME.unit else row.unit or "unit"
+        type_ = _TYPES_BY_METRIC.get(row.metric) or _TYPES_BY_UNIT.get(row.unit, "track")
         return {
             "name": self.name,
             "code": "",
             "params": self.params,
             "param_names": list(self.axes),
-            "type": "track" if inverted else _PLAIN_METRICS.get(row.metric, "track"),
+            "type": "track" if inverted else type_,
             "unit": _inverse_unit(row.unit) if inverted else unit,
             "version": None,
             "warpwatch": {
@@ -52,22 +67,29 @@ class AsvBenchmark:
         }
 
 
-def asv_benchmarks(results: Sequence[Result]) -> dict[tuple[str, str], AsvBenchmark]:
-    """By benchmark and metric. `results` are oldest first."""
+def benchmark_key(row: Result) -> BenchmarkKey:
+    return row.kind, row.benchmark, row.metric
+
+
+def asv_benchmarks(results: Sequence[Result]) -> dict[BenchmarkKey, AsvBenchmark]:
+    """One asv benchmark for each metric of each of ours. `results` come oldest first."""
     groups = defaultdict(list)
     for row in results:
-        groups[row.benchmark, row.metric].append(row)
-    benchmarks, taken = {}, {"version"}
-    for (benchmark, metric), rows in sorted(groups.items(), key=lambda item: (item[0][1] != "time", item[0])):
+        groups[benchmark_key(row)].append(row)
+    benchmarks, taken = {}, set(_RESERVED)
+    # Where two want one name, a user's benchmark has it first, and of its metrics the time.
+    for key in sorted(groups, key=lambda key: (key[0] != "case", key[2] != TIME.name, key)):
+        (_, benchmark, metric), rows = key, groups[key]
+        is_own = metric in METRICS and METRICS[metric].origin == "benchmark"
         latest = next((row for row in reversed(rows) if row.status == "ok"), rows[-1])
-        wanted = benchmark if metric in _PLAIN_METRICS and benchmark not in taken else f"{benchmark}.{metric}"
+        wanted = benchmark if is_own and benchmark not in taken else f"{benchmark}.{metric}"
         name = unique_name(wanted + ("_inverse" if latest.higher_is_better else ""), taken)
-        benchmarks[benchmark, metric] = _on_grid(name, latest, list(dict.fromkeys(row.case for row in rows)))
+        benchmarks[key] = _on_grid(name, latest, list(dict.fromkeys(row.case for row in rows)))
     return benchmarks
 
 
 def unique_name(text: str, taken: set[str]) -> str:
-    """Safe as a file's name and on the site, which puts names into its pages unescaped. Joins `taken`."""
+    """A name that is safe for a file and for the site, which escapes nothing. It is added to `taken`."""
     name = re.sub(r"[^\w.+=@\[\]-]+", "_", text).strip("._") or "unnamed"
     if name in taken or len(name.encode()) > 100:
         name = f"{name.encode()[:90].decode(errors='ignore')}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"

@@ -1,35 +1,56 @@
 """`warpwatch publish`: the asv web site."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from warpwatch.analysis.ancestry import full_names
 from warpwatch.analysis.series import RESULT_COLUMNS, History
+from warpwatch.errors import UsageError
 from warpwatch.jobs.report import nearby_project
 from warpwatch.project.config import find_project_file
-from warpwatch.records import Commit
-from warpwatch.reports.site import SiteSettings, write_site
+from warpwatch.records import Commit, Result
+from warpwatch.reports.site import NO_VALUE, NOTHING_DRAWN, write_site
 from warpwatch.reports.stored import last_nights
 from warpwatch.store.selecting import select_results
 from warpwatch.store.tables import Store
+from warpwatch.text import counted
 
 
-def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench: str | None = None) -> tuple[Path, int]:
-    """Where the site went, by default the project's html_dir, and how many results it shows."""
+@dataclass(frozen=True)
+class Published:
+    folder: Path
+    points: int  # in the graphs that asv wrote
+    left_out: str  # says which results the site has no place for, and what to do about it
+
+
+def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench: str | None = None) -> Published:
+    """Write the site into `folder`, or else into the project's html_dir. A site with nothing to draw is an error."""
     project, project_file = nearby_project(), find_project_file()
     folder = folder or (project_file.parent if project_file else Path()) / project.html_dir
     night = max(last_nights(store).values(), key=lambda night: night.recorded, default=None)
-    settings = SiteSettings(
-        project=project.project or (night.project if night else "project"),
-        project_url=str((project.model_extra or {}).get("project_url", "")),
-        commit_url=project.show_commit_url or (night.commit_url if night else ""),
-        branch=next(filter(None, project.branches), "main"),
-    )
+    names = {
+        "project": project.project or (night.project if night else "project"),
+        "show_commit_url": project.show_commit_url or (night.commit_url if night else ""),
+    }
     table, commits = store.read("results", columns=RESULT_COLUMNS), store.read("commits")
     line = History(table, commits).line
-    if night and night.head not in line:  # the branch was rewritten
+    if night and night.head not in line:  # The branch was rewritten.
         line = History(table, commits, night.head).line
-    full = full_names(table["commit"].unique(), commits)
-    results = (replace(row, commit=full.get(row.commit, row.commit)) for row in select_results(store, cells, bench))
-    return folder, write_site(results, store.rows(Commit), line, settings, folder)
+    full, on_line = full_names(table["commit"].unique(), commits), set(line)
+    chosen = (row for row in select_results(store, cells, bench) if row.is_case or row.kind == "binary")
+    rows = sorted((replace(r, commit=full.get(r.commit, r.commit)) for r in chosen), key=lambda row: row.recorded)
+    shown = [row for row in rows if not row.dirty and row.commit in on_line]
+    absent = Counter(_why_absent(r) for r in rows if r.value is not None and (r.dirty or r.commit not in on_line))
+    left_out = " ".join(f"Left out: {counted(count, 'result')} {why}." for why, count in absent.items())
+    if not shown:
+        raise UsageError(f"{NOTHING_DRAWN} {left_out or NO_VALUE}")
+    points = write_site(shown, store.rows(Commit), line, project.model_copy(update=names), folder)
+    return Published(folder, points, left_out)
+
+
+def _why_absent(row: Result) -> str:
+    if row.dirty:
+        return "of uncommitted work. Commit the work, or run `warpwatch run HEAD`"
+    return "of commits outside the main line" if row.commit else "of no commit. Import them with --commit"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from warpwatch.metrics import metric_named
 from warpwatch.project.validation import Regex, Strict
 from warpwatch.records import SeriesKey, case_of
 from warpwatch.selection import case_matches, cell_matches
@@ -21,3 +22,9 @@ def threshold_for(rules: Sequence[Threshold], series: SeriesKey) -> float | None
         if cell_matches(series.cell, rule.cell) and case_matches(case_of(series), rule.bench):
             return rule.percent / 100
     return None
+
+
+def least_step(rules: Sequence[Threshold], series: SeriesKey) -> float:
+    """The least step that a history reports. The project's rules are for noisy metrics, as in a comparison."""
+    metric = metric_named(series.metric)
+    return (threshold_for(rules, series) if metric.noise == "noisy" else None) or metric.least_step

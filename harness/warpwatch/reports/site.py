@@ -2,9 +2,12 @@
 
 import io
 import json
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,22 +16,18 @@ from asv.config import Config
 from asv.graph import Graph
 from asv.repo import Repo
 
+from warpwatch.errors import UsageError
+from warpwatch.formats.asv_benchmarks import asv_benchmarks, benchmark_key
 from warpwatch.formats.destination import replacing_folder
 from warpwatch.formats.writers.asv import write_asv
-from warpwatch.records import Commit, Result
+from warpwatch.project.config import ProjectFile
+from warpwatch.project.thresholds import Threshold, least_step
+from warpwatch.records import Commit, Result, series_of
 
 # asv puts names into its pages as HTML, where a kernel's template arguments would vanish, or worse.
 _LOOKALIKES = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06", '"': "\u201d"})
-# Each run draws new inputs, so the error moves by more than asv's 5% without being news.
-_THRESHOLDS = {r".*\.error\b": 0.5}
-
-
-@dataclass(frozen=True, kw_only=True)
-class SiteSettings:
-    project: str
-    project_url: str = ""
-    commit_url: str = ""
-    branch: str = "main"
+NOTHING_DRAWN = "The site would draw nothing, so none was written."
+NO_VALUE = "No result has a value. `warpwatch report --latest` tells why: mend that, then run `warpwatch run HEAD`."
 
 
 class _StoredLine(Repo):  # type: ignore[misc]
@@ -61,35 +60,57 @@ class _StoredLine(Repo):  # type: ignore[misc]
 
 
 def write_site(
-    results: Iterable[Result], commits: Iterable[Commit], line: Sequence[str], settings: SiteSettings, folder: Path
+    rows: Sequence[Result], commits: Iterable[Commit], line: Sequence[str], project: ProjectFile, folder: Path
 ) -> int:
-    """`line` is the main line, oldest first. Returns how many results the site shows."""
-    on_line = set(line)
-    shown = (_as_text(row) for row in results if row.commit in on_line and row.kind in ("case", "suite", "binary"))
+    """Write the site of these rows of the main line, both oldest first, and return how many points it draws."""
+    shown = list(map(_as_text, rows))
     with replacing_folder(folder) as draft, TemporaryDirectory() as scratch:
         config = Config()
         config.results_dir, config.html_dir = str(Path(scratch) / "results"), str(draft)
-        count = write_asv(shown, commits, Path(config.results_dir))
+        write_asv(shown, commits, Path(config.results_dir))
         config.dvcs, config.repo = _StoredLine.dvcs, line
-        config.project = settings.project.translate(_LOOKALIKES)
-        config.project_url, config.show_commit_url = _web(settings.project_url), _web(settings.commit_url)
-        config.branches, config.regressions_thresholds = [settings.branch.translate(_LOOKALIKES)], _THRESHOLDS
+        config.project = project.project.translate(_LOOKALIKES)
+        config.project_url = _web(str((project.model_extra or {}).get("project_url", "")))
+        config.show_commit_url = _web(project.show_commit_url)
+        config.branches = [next(filter(None, project.branches), "main").translate(_LOOKALIKES)]
+        config.regressions_thresholds = _thresholds(rows, shown, project.warpwatch.thresholds)
         with redirect_stdout(io.StringIO()):
             Publish.run(config, pull=False)
-        _fill_holes(draft)
-    return count
+        if not (points := sum(map(_points, _graphs(draft)))):
+            raise UsageError(f"{NOTHING_DRAWN} {NO_VALUE}")
+        # asv.js is the first of the site's own scripts, and loads after the libraries that ours adjusts.
+        with (draft / "asv.js").open("a", encoding="utf-8") as script:
+            script.write(files(__package__).joinpath("site.js").read_text(encoding="utf-8"))
+    return points
 
 
-def _fill_holes(site: Path) -> None:
-    """The site asks for every benchmark's graph in every cell, though an emulated cell has no times.
+def _thresholds(rows: Sequence[Result], shown: Sequence[Result], rules: Sequence[Threshold]) -> dict[str, float]:
+    """Each case's least step, as patterns that never overlap, since asv takes the largest of those that match.
 
-    It passes over an empty file in silence, where a missing one is an error and an empty list gets a legend.
+    asv's patterns cannot name a cell, so a case has the smallest of its cells' steps, which hides nothing.
     """
+    names = {key: benchmark.case_names for key, benchmark in asv_benchmarks(shown).items()}
+    steps = defaultdict(list)
+    for series, row in dict(zip(map(series_of, rows), shown, strict=True)).items():
+        steps[names[benchmark_key(row)][row.case]].append(least_step(rules, series))
+    patterns = defaultdict(list)
+    for name, sizes in steps.items():
+        patterns[min(sizes)].append(re.escape(name))
+    return {f"(?:{'|'.join(cases)})@[^@]*$": step for step, cases in patterns.items()}
+
+
+def _graphs(site: Path) -> list[Path]:
+    """The files that the site asks for: every benchmark's in every cell, though an emulated cell has no times."""
     index = json.loads((site / "index.json").read_text(encoding="utf-8"))
-    for axes in index["graph_param_list"]:
-        for name in index["benchmarks"]:
-            if not (graph := site / f"{Graph.get_file_path(axes, name)}.json").exists():
-                graph.touch()
+    paths = (Graph.get_file_path(axes, name) for axes in index["graph_param_list"] for name in index["benchmarks"])
+    return [site / f"{path}.json" for path in paths]
+
+
+def _points(graph: Path) -> int:
+    # The site passes over an empty file in silence, where a missing one is an error and an empty list gets a legend.
+    graph.touch()
+    commits = (values if isinstance(values, list) else [values] for _, values in json.loads(graph.read_text() or "[]"))
+    return sum(value is not None for values in commits for value in values)
 
 
 def _as_text(row: Result) -> Result:

@@ -52,6 +52,8 @@ class _ExportedCell(BaseModel):
     device: str
     timer: str
     untimed: list[str] = []
+    modes: dict[str, Mode] = {}
+    versions: dict[str, str] = {}
 
 
 class _Benchmark(BaseModel):
@@ -167,6 +169,8 @@ def _results(document: Document, file: _File, name: str, listed: _Benchmark | No
         names = exported.model_dump(include={"benchmark", "metric", "unit"}) | file.warpwatch.model_dump()
         if name in names.pop("untimed"):
             names["timer"] = ""
+        names["mode"] = names.pop("modes").get(name, names["mode"])
+        names["benchmark_version"] = names.pop("versions").get(name, base.benchmark_version)
         base = replace(base, source=REIMPORTED, higher_is_better=exported.inverted, **names)
         base = replace(base, **missing_fields(base) | exported.typed.model_dump(exclude_none=True))
     # The list is today's, so its names may not fit an older result.

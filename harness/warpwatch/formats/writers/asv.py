@@ -10,16 +10,17 @@ from typing import Any
 from asv_runner.statistics import compute_stats
 
 from warpwatch.errors import UsageError
-from warpwatch.formats.asv_benchmarks import AsvBenchmark, asv_benchmarks, unique_name
+from warpwatch.formats.asv_benchmarks import AsvBenchmark, BenchmarkKey, asv_benchmarks, benchmark_key, unique_name
 from warpwatch.formats.destination import replacing_folder
 from warpwatch.formats.writers import FolderWriter
-from warpwatch.records import FAILURES, Commit, Result
+from warpwatch.records import FAILURES, PAIRED, Commit, Result
 
 # One machine, so that `asv compare` needs no --machine. Each cell and device is an environment of it.
 MACHINE = "warpwatch"
 
 _STATISTICS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
-_COLUMNS = ["result", "params", "version", "started_at", *(f"stats_{name}" for name in _STATISTICS), "samples"]
+# There is no column "version", since asv hides every result whose version is not the benchmark's current one.
+_COLUMNS = ["result", "params", "started_at", *(f"stats_{name}" for name in _STATISTICS), "samples"]
 
 _Environment = tuple[str, str, str]  # cell, device, timer
 _Cases = dict[str, Result]
@@ -35,13 +36,12 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
         )
     benchmarks = asv_benchmarks(rows)
     dates = {commit.commit: commit.date for commit in commits}
-    runs: dict[tuple[str, _Environment], dict[tuple[str, str], _Cases]] = defaultdict(lambda: defaultdict(dict))
+    runs: dict[tuple[str, _Environment], dict[BenchmarkKey, _Cases]] = defaultdict(lambda: defaultdict(dict))
     environments = _environments(rows)
     for row in rows:
         dates.setdefault(row.commit, row.recorded)
-        cases = runs[row.commit, environments[row.cell, row.device, row.timer]][row.benchmark, row.metric]
-        if row.status != "skipped" or row.case not in cases:
-            cases[row.case] = row
+        cases = runs[row.commit, environments[row.cell, row.device, row.timer]][benchmark_key(row)]
+        cases[row.case] = max(row, cases.get(row.case, row), key=_preference)
     names = _environment_names(set(environments.values()))
     with replacing_folder(folder) as root:
         _write(root / "benchmarks.json", {**{b.name: b.entry() for b in benchmarks.values()}, "version": 2})
@@ -71,6 +71,11 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
     return sum(len(cases) for measured in runs.values() for cases in measured.values())
 
 
+def _preference(row: Result) -> tuple[bool, bool]:
+    """A later row replaces an earlier one, unless it is a skip, or a paired time where the other was taken alone."""
+    return row.status != "skipped", row.source != PAIRED
+
+
 def _environments(rows: list[Result]) -> dict[_Environment, _Environment]:
     """Metrics with no timer join the timed ones of their cell and device, where there is only one timer."""
     timers = defaultdict(set)
@@ -92,18 +97,26 @@ def _environment_names(environments: set[_Environment]) -> dict[_Environment, st
 
 
 def _origin(
-    environment: _Environment, measured: dict[tuple[str, str], _Cases], benchmarks: dict[tuple[str, str], AsvBenchmark]
+    environment: _Environment, measured: dict[BenchmarkKey, _Cases], benchmarks: dict[BenchmarkKey, AsvBenchmark]
 ) -> dict[str, Any]:
     """What an import needs to give the results their own names again. asv ignores it."""
-    rows = {benchmarks[key].name: next(iter(cases.values())) for key, cases in measured.items()}
+    rows = {benchmarks[key].name: _latest(cases) for key, cases in measured.items()}
     cell, device, timer = environment
     untimed = [name for name, row in rows.items() if timer and not row.timer]
-    return {"cell": cell, "device": device, "timer": timer, "mode": next(iter(rows.values())).mode, "untimed": untimed}
+    versions = {name: row.benchmark_version for name, row in rows.items() if row.benchmark_version}
+    mode = next(iter(rows.values())).mode
+    # What is read from a binary is "compiled", and may share its file with the cases that ran.
+    modes = {name: row.mode for name, row in rows.items() if row.mode != mode}
+    where = {"cell": cell, "device": device, "timer": timer, "mode": mode}
+    return {**where, "untimed": untimed, "modes": modes, "versions": versions}
+
+
+def _latest(cases: _Cases) -> Result:
+    return max(cases.values(), key=lambda row: row.recorded)
 
 
 def _row(benchmark: AsvBenchmark, cases: _Cases) -> list[Any]:
     inverted = benchmark.latest.higher_is_better
-    latest = max(cases.values(), key=lambda row: row.recorded)
     rows = [cases.get(case) for case in benchmark.cases]
     samples = [_samples(row, inverted) for row in rows]
     statistics: list[dict[str, float]] = [compute_stats(values, 1)[1] if values else {} for values in samples]
@@ -111,8 +124,7 @@ def _row(benchmark: AsvBenchmark, cases: _Cases) -> list[Any]:
     return [
         [_value(row, inverted) for row in rows],
         benchmark.params,
-        latest.benchmark_version or None,
-        round(latest.recorded.timestamp() * 1000),
+        round(_latest(cases).recorded.timestamp() * 1000),
         *(column if any(samples) else None for column in (*columns, samples)),
     ]
 
