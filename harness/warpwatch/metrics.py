@@ -11,7 +11,7 @@ HOST_THRESHOLD = 0.05
 
 @dataclass(frozen=True)
 class Metric:
-    """All sizes of a change are fractions."""
+    """The rules for one metric. Every size of a change here is a fraction."""
 
     name: str
     unit: str = ""  # empty where each benchmark states its own
@@ -19,6 +19,8 @@ class Metric:
     # "binary" is read from a kernel's machine code.
     origin: Literal["benchmark", "launch", "derived", "binary"] = "benchmark"
     higher_is_better: bool = False
+    heading: str = ""  # a derived metric is a column beside its case's time, with this heading or else its unit
+    is_share: bool = False  # a fraction of something, which tables show as a percentage
     # A "noisy" metric is sampled in pairs. A "seeded" one repeats on equal inputs, and an "exact" one on any.
     noise: Literal["noisy", "seeded", "exact"] = "noisy"
     threshold: float = 0.01  # the least change that a comparison reports, by default
@@ -42,7 +44,7 @@ _BINARY = {"origin": "binary", "noise": "exact", "threshold": 0.0, "least_bisect
 # These move a little with most edits.
 _RESOURCE = {**_BINARY, "gates": False, "lasting_rise": 0.1}
 # New inputs, or another order of a sum, move the worst element's error a good deal.
-_SHARE = {"threshold": 1.0, "floor": 0.05, "least_step": 0.2, "least_bisected": 0.25}
+_SHARE = {"is_share": True, "threshold": 1.0, "floor": 0.05, "least_step": 0.2, "least_bisected": 0.25}
 
 TIME = _define("time", "s")
 ERROR = _define("error", "share of tolerance", origin="launch", noise="seeded", gates=False, lasting_rise=0, **_SHARE)
@@ -51,7 +53,7 @@ PEAK_MEMORY = _define("peakmem", "bytes", threshold=HOST_THRESHOLD)
 MEMORY = _define("mem", "bytes")
 THROUGHPUT = _define("throughput", "TFLOP/s", **_RATE)
 BANDWIDTH = _define("bandwidth", "GB/s", **_RATE)
-PEAK_SHARE = _define("peak_share", "share of peak", **_RATE)
+PEAK_SHARE = _define("peak_share", "share of peak", heading="of peak", is_share=True, **_RATE)
 SPEEDUP = _define("speedup", "x", **_RATE)  # stored as "speedup:RIVAL", so that each rival has a series
 _define("registers", "registers", **_RESOURCE)
 _define("scalar_registers", "registers", **_RESOURCE)
@@ -64,6 +66,12 @@ CODE_SIZE = _define("code_size", "bytes", **_BINARY, gates=False)
 def metric_named(name: str) -> Metric:
     """The metric of that name. One that only an import knows follows the rules of a tracked value."""
     return METRICS.get(name) or Metric(name)
+
+
+def column_heading(name: str) -> str:
+    """The heading of a metric that a table shows beside its case's own result."""
+    metric = metric_named(name)
+    return metric.heading or (metric.unit if metric.origin == "derived" else name.replace("_", " "))
 
 
 def is_own_result(row: Any) -> bool:

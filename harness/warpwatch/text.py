@@ -8,7 +8,7 @@ _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that a name or a log cannot drive the terminal."""
+    """Spells out control characters, so that a name or a log cannot drive the terminal."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -17,6 +17,7 @@ from warpwatch.jobs.report import report
 from warpwatch.records import Bisection, Commit, Comparison, Night, Result
 from warpwatch.reports.junit import render_junit
 from warpwatch.reports.markdown import render_markdown
+from warpwatch.reports.sections import changes
 from warpwatch.reports.terminal.summary import summary_lines
 from warpwatch.store.tables import Store
 
@@ -132,7 +133,7 @@ def test_only_a_verdict_that_gates_is_a_regression(gates, headline):
     sizes = {"ratio": 2.0, "base_value": 1.0, "head_value": 2.0, "pairs": 9}
     verdict = Comparison(**TIME, **sizes, base=SLOW, head=HEAD, verdict="worse", gates=gates)
     summary, _ = report(stored(Result(**TIME, commit=HEAD, value=2), verdict), "html")
-    assert (summary.headline, len(summary.other_changes)) == (headline, not gates)
+    assert (summary.headline, len(changes.SECTION.find(summary))) == (headline, not gates)
 
 
 @pytest.mark.parametrize(("ratio", "culprits"), [(1.03, [SLOW]), (0.97, [])])

@@ -61,7 +61,7 @@ def test_the_report_draws_filters_and_keeps_text_as_text(browser, address, store
         assert "Widen the tile<img src=x onerror=alert(1)>" in page.inner_text("#verdict")
         assert page.locator(f"#verdict a[href='{COMMIT_URL}{SLOW}']").count() == 1
         assert "no member named 'x'<img" in page.inner_text("#alarms")
-        assert "fast exp" in page.inner_text("#accuracy") and "1.20×" in page.inner_text("#rivals")
+        assert "fast exp" in page.inner_text("#waivers") and "1.20×" in page.inner_text("#rivals")
 
         slow = page.locator(".incident").last.locator(".graph").first
         times = [row.value * 1e6 for row in store.rows(Result, metric="time") if row.case.startswith("m=1,")]

@@ -1,4 +1,7 @@
-"""A made-up store with something for every part of a report. Its numbers are no measurement."""
+"""A made-up store with hostile text and something for every part of a report. Its numbers are no measurement.
+
+Its rows fill the columns that a real night's do, which test_real_stores.py holds.
+"""
 
 import hashlib
 import random
@@ -13,6 +16,7 @@ START = datetime(2026, 3, 1, 2, tzinfo=UTC)
 COMMITS = [hashlib.sha1(b"%d" % number).hexdigest() for number in range(40)]
 SLOW, WRONG, HEAD = COMMITS[33], COMMITS[38], COMMITS[-1]
 GPU = {"cell": "cuda/sm_90", "mode": "device", "device": "Test GPU"}
+CARD = {"gpu_serial": "GPU-0", "driver": "580"}
 EMULATED = ("emu/gfx90a", "emu/sm_80")
 COMMIT_URL = "https://example.invalid/commit/"
 HOSTILE = "<img src=x onerror=alert(1)></script><!-- ]]> | ``` [a](http://x.invalid) @team #12 %{y} \x1b[2J\n# b"
@@ -34,7 +38,10 @@ def example_store(path, *, night=True, text=""):
         subject = {SLOW: "Widen the tile", WRONG: "Use a shuffle for the sum"}.get(commit, f"Change {number}")
         parent = COMMITS[number - 1] if number else ""
         rows.append(Commit(commit=commit, parent=parent, date=date, author="Author" + text, subject=subject + text))
-        rows += [replace(row, run=f"night{number}", recorded=date) for row in _results(number, noise, text)]
+        context = {"run": f"night{number}", "recorded": date, "compiler": "cc 1", "host": "runner", "code_hash": commit}
+        for row in _results(number, noise, text):
+            own = {"benchmark_version": "1", "seed": 7} if row.is_case else {}
+            rows.append(replace(row, **context, **own))
     if night:
         rows += _night([row for row in rows if isinstance(row, Result) and row.commit == HEAD], text)
     store = Store(path)
@@ -47,8 +54,8 @@ def _results(number, noise, text):
     for (benchmark, case), (seconds, flops, size) in CASES.items():
         about = {"commit": commit, "benchmark": benchmark, "case": case + text}
         seconds *= noise.gauss(1, 0.004) * (1.12 if benchmark == "dense.Dense" and number >= 33 else 1)
-        timed = {**about, **GPU, "timer": "cupti", "driver": "570" if number < 15 else "580"}
-        yield Result(**timed, metric="time", value=seconds, unit="s")
+        timed = {**about, **GPU, **CARD, "timer": "cupti", "driver": "570" if number < 15 else "580"}
+        yield Result(**timed, metric="time", value=seconds, unit="s", samples=(seconds,), clock_mhz=1980)
         timed["higher_is_better"] = timed["derived"] = True
         yield Result(**timed, metric="throughput", value=flops / seconds / 1e12, unit="TFLOP/s", detail="float16")
         yield Result(**timed, metric="bandwidth", value=size / seconds / 1e9, unit="GB/s")
@@ -60,7 +67,7 @@ def _results(number, noise, text):
                 value=1.2 if flops < 1e9 else 0.6,
                 unit="x",
             )
-        for where in (GPU, *({"cell": cell, "mode": "emulated"} for cell in EMULATED)):
+        for where in (GPU | CARD, *({"cell": cell, "mode": "emulated"} for cell in EMULATED)):
             check = Result(**about, **where, metric="error", value=noise.gauss(0.3, 0.01), unit="share of tolerance")
             if benchmark == "conv.Conv" and where["cell"] == "emu/gfx90a" and number >= 38:
                 check = replace(check, status="wrong", value=41.0, reason="12 of 64 elements are wrong" + text)

@@ -25,7 +25,8 @@ def detect(
     Example: warpwatch detect history.csv --json
     """
     from warpwatch.jobs.detect import detect_in_file
-    from warpwatch.reports.terminal.changes import aligned, size_text
+    from warpwatch.reports import words
+    from warpwatch.reports.terminal.changes import aligned
     from warpwatch.text import counted, quantity
 
     if not 0 <= threshold < float("inf"):
@@ -40,7 +41,7 @@ def detect(
             point.series,
             str(point.position),
             f"{quantity(point.before)} → {quantity(point.after)}",
-            size_text(point),
+            words.size(point),
             "suspect" * (kind == "suspects")
             or f"at {point.earliest} to {point.latest}" * (point.earliest != point.latest),
         ]

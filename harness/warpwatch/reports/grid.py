@@ -1,59 +1,68 @@
-"""What each cell did with each operation: the summary that every report starts from."""
+"""What each cell did with each operation: the table that every report starts from."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from warpwatch.records import FAILURES, Result
 
-BUILD = "build"
+# The key of the build's row. It is empty, so that no benchmark can have it.
+BUILD = ""
 
-State = Literal["ok", "failed", "compiled", "skipped"]
 
-
-@dataclass(frozen=True)
-class Square:
-    state: State
+class Square(NamedTuple):
+    state: Literal["ok", "failed", "compiled", "skipped"]
     words: str
+
+
+class Claim(NamedTuple):
+    """How far a cell got. Compiled, emulated and run on a device are three different claims."""
+
+    stage: Literal["nothing", "failed", "compiled", "ran"] = "nothing"
+    mode: str = ""
+    device: str = ""
 
 
 @dataclass(frozen=True)
 class Grid:
-    cells: Mapping[str, str]  # each cell's claim: emulated, compiled, a device's model, ...
+    cells: Mapping[str, Claim]
     operations: Sequence[str]
     squares: Mapping[tuple[str, str], Square]  # by cell and operation
 
 
-def grid_of(results: Iterable[Result]) -> Grid:
-    """Of one commit's results."""
-    by_cell: defaultdict[str, list[Result]] = defaultdict(list)
+_NO_ROWS = {"failed": Square("failed", "NO BUILD"), "compiled": Square("compiled", "not run")}
+NOTHING = Square("skipped", "-")
+
+
+def grid_of(results: Sequence[Result]) -> Grid:
+    """The grid of one commit's results."""
+    claims = claims_of(results)
+    own = defaultdict(list)
     for row in results:
-        by_cell[row.cell].append(row)
-    operations = list(dict.fromkeys(row.benchmark for rows in by_cell.values() for row in rows if row.is_case))
-    cells, squares = {}, {}
-    for cell, rows in by_cell.items():
-        cells[cell], whole = _claim(rows)
-        by_operation = defaultdict(list)
-        for row in rows:
-            by_operation[row.benchmark].append(row)
-        for operation in operations or [BUILD]:
-            own = [row for row in by_operation[operation] if row.is_case]
-            squares[cell, operation] = _square(own) if own else whole
-    return Grid(cells, operations or [BUILD], squares)
+        if row.is_case:
+            own[row.cell, row.benchmark].append(row)
+    operations = list(dict.fromkeys(name for cell in claims for its_cell, name in own if its_cell == cell)) or [BUILD]
+    squares = {
+        (cell, name): _square(own[cell, name]) if (cell, name) in own else _NO_ROWS.get(claim.stage, NOTHING)
+        for cell, claim in claims.items()
+        for name in operations
+    }
+    return Grid(claims, operations, squares)
 
 
-def _claim(rows: Sequence[Result]) -> tuple[str, Square]:
-    """What the cell did, and the square for an operation of which it has no rows."""
-    for row in rows:
+def claims_of(results: Iterable[Result], cells: Iterable[str] = ()) -> dict[str, Claim]:
+    """The claim of each of `cells`, and of any other cell that has a result."""
+    claims = dict.fromkeys(cells, Claim())
+    for row in results:
+        so_far = claims.setdefault(row.cell, Claim())
         if row.status == "build-failed":
-            return "build failed", Square("failed", "NO BUILD")
-        if row.kind == "build" and row.status == "skipped":
-            return "not built", Square("skipped", "-")
-    ran = next((row for row in rows if row.is_case), None)
-    if ran is None:
-        return "compiled", Square("compiled", "not run")
-    return (ran.device if ran.mode == "device" else ran.mode), Square("skipped", "-")
+            claims[row.cell] = Claim("failed")
+        elif row.is_case:
+            claims[row.cell] = Claim("ran", row.mode, row.device)
+        elif so_far.stage == "nothing" and (row.kind, row.status) != ("build", "skipped"):
+            claims[row.cell] = Claim("compiled", "compiled")
+    return claims
 
 
 def _square(rows: Sequence[Result]) -> Square:

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from warpwatch.records import Alarm, Result
 from warpwatch.reports import words
 from warpwatch.reports.grid import BUILD
+from warpwatch.reports.sections import sections_of
 from warpwatch.reports.summary import Summary
 from warpwatch.text import printable, quantity
 
@@ -20,23 +21,31 @@ def render_junit(summary: Summary) -> str:
     for row in (row for row in summary.results if row.is_case):
         results[row.cell][words.subject(row)].append(row)
     for alarm in summary.open_alarms:
-        alarms[alarm.cell][BUILD if alarm.kind == "binary" else words.subject(alarm)].append(alarm)
+        alarms[alarm.cell][BUILD if alarm.kind in ("binary", "build") else words.subject(alarm)].append(alarm)
     root = Element("testsuites", name=printable(summary.project or "warpwatch"))
+    sections = sections_of(summary, "everywhere", "files")
     for cell, claim in summary.claims.items():
         suite = _child(root, "testsuite", name=f"{cell} ({claim})")
         properties = _child(suite, "properties")
         for name, value in (("commit", summary.heads[cell][0]), ("claim", claim)):
             _child(properties, "property", name=name, value=value)
         for name in dict.fromkeys([BUILD, *results[cell], *alarms[cell]]):
-            test = _child(suite, "testcase", classname=f"{cell} ({claim})", name=name, time="0")
+            test = _child(suite, "testcase", classname=f"{cell} ({claim})", name=name or "build", time="0")
             if alarms[cell][name]:
                 _failure(test, summary, alarms[cell][name])
             elif name == BUILD and cell in summary.unmeasured:
                 _child(test, "error", type="unmeasured", message=summary.unmeasured[cell])
-            elif name == BUILD and claim == "not measured":
+            elif name == BUILD and summary.grid.cells[cell].stage == "nothing":
                 _child(test, "skipped", message=next((r.reason for r in summary.results if r.cell == cell), claim))
             else:
                 _outcome(test, results[cell][name])
+        if lines := [
+            f"{section.title}: {section.line(item)}"
+            for section, items in sections
+            for item in items
+            if cell in getattr(item, "cells", [getattr(item, "cell", cell)])
+        ]:
+            _child(suite, "system-out").text = printable("\n".join(lines)[:_LOG_CHARACTERS])
         _count(suite)
     _count(root)
     indent(root)

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 from urllib.parse import quote
 
 from warpwatch.records import Alarm
 from warpwatch.reports import words
+from warpwatch.reports.sections import sections_of
+from warpwatch.reports.sections.model import Section
 from warpwatch.reports.summary import Incident, Summary
-from warpwatch.reports.terminal.changes import size_text
-from warpwatch.text import counted, percent_change, printable
+from warpwatch.text import printable
 
 # GitHub takes 65,536 characters in a comment, and 1 MiB in a job's summary.
 MOST_BYTES = 65_000
@@ -20,7 +22,7 @@ _SIGNS = {"failed": "❌", "unsure": "⚠️", "ok": "✅"}
 
 
 def render_markdown(summary: Summary) -> str:
-    """Whole blocks, the most urgent first, for as long as they fit."""
+    """Writes whole blocks, the most urgent first, for as long as they fit in a comment."""
     kept: list[str] = []
     size = len(_CUT)
     for block in filter(None, _blocks(summary)):
@@ -40,41 +42,21 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield f"**Not measured:** {_code(cell)}: {_text(reason)}"
     for incident in summary.incidents:
         yield from _incident(summary, incident)
-    if summary.suspects:
-        yield "### Suspected from the history, and not confirmed"
-        yield _table(
-            ("Cell", "Case", "Metric", "Change", "Commit"),
-            [
-                (_code(c.cell), _code(words.subject(c)), _code(c.metric), size_text(c), _code(c.commit[:10]))
-                for c in summary.suspects
-            ],
-        )
-    if closed := summary.closed_alarms:
-        yield "### Closed"
-        rows = [(a.state, _code(a.cell), _code(words.subject(a)), _text(a.note)) for a in closed]
-        yield _table(("State", "Cell", "Case", "Why"), rows)
+    for section, items in sections_of(summary, "everywhere"):
+        yield f"### {section.title}"
+        yield _section(section, items)
     if summary.notes:
         yield "### Notes"
         yield _list(f"{', '.join(map(_code, cells))}: {_text(text)}" for cells, text in summary.notes)
-    if others := summary.other_changes:
-        changes = [
-            (
-                row.verdict if row.gates or row.verdict != "worse" else "worse (no gate)",
-                _code(row.cell),
-                _code(words.subject(row)),
-                _code(row.metric) + " (emulated)" * (row.mode == "emulated"),
-                _text(words.values(row)),
-                percent_change(row.ratio),
-                words.interval(row),
-            )
-            for row in others
-        ]
-        table = _table(("Verdict", "Cell", "Case", "Metric", "Values", "Change", "Interval"), changes)
-        yield _folded(counted(len(others), "other change"), table)
+    for section, items in sections_of(summary, "files"):
+        yield _folded(f"{section.title} ({len(items):,})", _section(section, items))
     yield _folded("Cells and operations", _grid(summary)) if summary.heads else ""
-    if waivers := summary.waivers:
-        lines = (f"{_code(name)} in {', '.join(map(_code, cells))}: {_text(why)}" for name, why, cells in waivers)
-        yield _folded(counted(len(waivers), "waiver"), _list(lines))
+
+
+def _section(section: Section, items: Sequence[Any]) -> str:
+    escapes = [_code if column.style == "name" else _text for column in section.columns]
+    rows = [[escape(text) for escape, text in zip(escapes, section.texts(item), strict=True)] for item in items]
+    return f"{section.lead}\n\n{_table([column.heading for column in section.columns], rows)}".lstrip()
 
 
 def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
@@ -101,7 +83,7 @@ def _alarm_row(alarm: Alarm) -> tuple[str, ...]:
     detail = alarm.reason if alarm.status != "ok" else words.values(alarm) + (f" ({interval})" if interval else "")
     return (
         _code(alarm.cell),
-        _text(words.claim(alarm.mode, alarm.device)) if alarm.kind != "build" else "",
+        _text(words.claim(alarm)) if alarm.kind != "build" else "",
         _code(words.subject(alarm)),
         f"**{_text(words.what_happened(alarm))}**",
         _text(" ".join(filter(None, (detail, alarm.note)))),
@@ -113,8 +95,8 @@ def _grid(summary: Summary) -> str:
     rows = []
     for name in grid.operations:
         squares = (grid.squares[cell, name] for cell in grid.cells)
-        rows.append((_code(name), *(f"{'❌ ' * (s.state == 'failed')}{_text(s.words)}" for s in squares)))
-    return _table(("", *(f"{_code(cell)}<br>{_text(claim)}" for cell, claim in grid.cells.items())), rows)
+        rows.append((_code(name) or "build", *(f"{'❌ ' * (s.state == 'failed')}{_text(s.words)}" for s in squares)))
+    return _table(("", *(f"{_code(cell)}<br>{_text(claim)}" for cell, claim in summary.claims.items())), rows)
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -138,7 +120,7 @@ def _line(text: str) -> str:
 
 
 def _text(text: str) -> str:
-    """A word joiner keeps GitHub from making a mention, a reference, an emoji or a link of it."""
+    """Escapes users' text. A word joiner keeps GitHub from making a mention, an emoji or a link of it."""
     text = re.sub(r"[\\`*_\[\]<>&~$#!]|^[-+=]|(?<=^\d)[.)]", r"\\\g<0>", _line(text))
     return re.sub(r"(?i)(@|#|:(?=\S)|www(?=\.)|\bgh(?=-\d))", "\\1\u2060", text)
 

@@ -20,12 +20,14 @@ from warpwatch.errors import UsageError
 from warpwatch.formats.asv_benchmarks import asv_benchmarks, benchmark_key
 from warpwatch.formats.destination import replacing_folder
 from warpwatch.formats.writers.asv import write_asv
+from warpwatch.metrics import default_threshold, is_emulated_time, metric_named
 from warpwatch.project.config import ProjectFile
-from warpwatch.project.thresholds import Threshold, least_step
+from warpwatch.project.thresholds import Threshold, threshold_for
 from warpwatch.records import Commit, Result, series_of
 
 # asv puts names into its pages as HTML, where a kernel's template arguments would vanish, or worse.
 _LOOKALIKES = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06", '"': "\u201d"})
+_NEVER = 1e9  # the threshold for what is no regression of ours: a rival that gained, or emulated time
 NOTHING_DRAWN = "The site would draw nothing, so none was written."
 NO_VALUE = "No result has a value. `warpwatch report --latest` tells why: mend that, then run `warpwatch run HEAD`."
 
@@ -80,19 +82,22 @@ def write_site(
             raise UsageError(f"{NOTHING_DRAWN} {NO_VALUE}")
         # asv.js is the first of the site's own scripts, and loads after the libraries that ours adjusts.
         with (draft / "asv.js").open("a", encoding="utf-8") as script:
-            script.write(files(__package__).joinpath("site.js").read_text(encoding="utf-8"))
+            script.write(";\n" + files(__package__).joinpath("site.js").read_text(encoding="utf-8"))
     return points
 
 
 def _thresholds(rows: Sequence[Result], shown: Sequence[Result], rules: Sequence[Threshold]) -> dict[str, float]:
-    """Each case's least step, as patterns that never overlap, since asv takes the largest of those that match.
+    """Each case's threshold, as patterns that never overlap, since asv takes the largest of those that match.
 
-    asv's patterns cannot name a cell, so a case has the smallest of its cells' steps, which hides nothing.
+    asv's patterns cannot name a cell, so a case has the smallest of its cells' thresholds, which hides nothing.
     """
     names = {key: benchmark.case_names for key, benchmark in asv_benchmarks(shown).items()}
     steps = defaultdict(list)
     for series, row in dict(zip(map(series_of, rows), shown, strict=True)).items():
-        steps[names[benchmark_key(row)][row.case]].append(least_step(rules, series))
+        metric = metric_named(row.metric)
+        own = threshold_for(rules, series) if metric.noise == "noisy" else None
+        step = own or max(default_threshold(row, by_host_clock=False), metric.least_step)
+        steps[names[benchmark_key(row)][row.case]].append(_NEVER if row.rival or is_emulated_time(row) else step)
     patterns = defaultdict(list)
     for name, sizes in steps.items():
         patterns[min(sizes)].append(re.escape(name))

@@ -34,7 +34,7 @@ def last_nights(store: Store) -> dict[str, Night]:
 
 
 def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
-    """Of finished nights, one for each cell."""
+    """The summary of finished nights, one for each cell."""
     runs = {night.cell: night.run for night in nights}
     heads = {night.cell: night.head for night in nights}
     names = set(runs.values())
@@ -112,7 +112,7 @@ class StoredReport:
         return replace(summary, cell_notes=[*summary.cell_notes, *notes])
 
     def latest(self, accepted: Sequence[Acceptance] = (), thresholds: Sequence[Threshold] = ()) -> Summary:
-        """Of each cell's newest results, whichever command or import brought them."""
+        """The summary of each cell's newest results, whichever command or import brought them."""
         store = self._store
         heads = self._newest()
         results, verdicts = [], []
@@ -141,7 +141,7 @@ class StoredReport:
         )
 
     def _newest(self) -> dict[str, tuple[str, bool]]:
-        """In each cell the last commit of the main line, unless uncommitted work was measured after it."""
+        """Finds in each cell the last commit of the main line, unless uncommitted work was measured after it."""
         places = {commit: place for place, commit in enumerate(self.history.line)}
         times = self._results.groupby(["cell", "commit", "dirty"], observed=True)["recorded"].max()
         clean, uncommitted = defaultdict(list), defaultdict(list)
@@ -157,7 +157,7 @@ class StoredReport:
         return dict(sorted(heads.items()))
 
     def _is_work_later(self, cell: str, under_work: str, commit: str) -> bool:
-        """By run, since a comparison measures the work and its base in turn."""
+        """Goes by the last run and not the last row, since a comparison measures the work and its base in turn."""
         runs = self._store.read("results", columns=["run", "dirty", "recorded"], cell=cell, commit=[under_work, commit])
         return bool(runs.loc[runs["run"] == runs["run"][runs["recorded"].idxmax()], "dirty"].any())
 

@@ -1,16 +1,17 @@
 """What a report says, whatever its format."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from warpwatch.analysis.alarms import gravity, loss
+from warpwatch.analysis.alarms import gravity
+from warpwatch.metrics import TIME
 from warpwatch.records import FAILURES, Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
 from warpwatch.reports import words
-from warpwatch.reports.grid import BUILD, Grid, Square, grid_of
+from warpwatch.reports.grid import BUILD, NOTHING, Grid, Square, claims_of, grid_of
 from warpwatch.text import counted
 
 if TYPE_CHECKING:
@@ -18,6 +19,20 @@ if TYPE_CHECKING:
 
 Tone = Literal["failed", "unsure", "ok"]
 _LONG_GRID = 20  # operations, beyond which those with a failure come first
+_BUILD_SQUARES = {"failed": Square("failed", "NO BUILD"), "nothing": Square("skipped", "not built")}
+
+
+class CellGroup(NamedTuple):
+    cells: list[str]
+    about: Any
+
+
+def cells_by(pairs: Iterable[tuple[str, Hashable]]) -> list[CellGroup]:
+    """From pairs of a cell and something said about it, each thing once with all of its cells."""
+    cells = defaultdict(list)
+    for cell, about in dict.fromkeys(pairs):
+        cells[about].append(cell)
+    return [CellGroup(names, about) for about, names in cells.items()]
 
 
 @dataclass(frozen=True)
@@ -72,7 +87,7 @@ class Summary:
 
     @cached_property
     def head(self) -> tuple[str, bool]:
-        """That of most cells."""
+        """The commit that most cells measured, and whether there was uncommitted work above it."""
         return Counter(self.heads.values()).most_common(1)[0][0] if self.heads else ("", False)
 
     @property
@@ -84,10 +99,6 @@ class Summary:
     @cached_property
     def open_alarms(self) -> list[Alarm]:
         return sorted((alarm for alarm in self.alarms if alarm.is_open), key=gravity)
-
-    @property
-    def closed_alarms(self) -> list[Alarm]:
-        return [alarm for alarm in self.alarms if not alarm.is_open]
 
     @property
     def tone(self) -> Tone:
@@ -145,36 +156,26 @@ class Summary:
 
     @cached_property
     def claims(self) -> dict[str, str]:
-        """What was done in each cell."""
-        claims = dict.fromkeys(self.heads, "not measured")
-        for row in self.results:
-            if row.status == "build-failed":
-                claims[row.cell] = "did not build"
-            elif row.is_case:
-                claims[row.cell] = words.claim(row.mode, row.device)
-            elif claims[row.cell] == "not measured" and (row.kind, row.status) != ("build", "skipped"):
-                claims[row.cell] = words.claim("compiled", "")
-        return claims
+        """What was done in each cell, in words."""
+        return {cell: words.claim(claim) for cell, claim in self.grid.cells.items()}
 
     @property
     def cells_by_claim(self) -> dict[str, list[str]]:
-        cells = defaultdict(list)
-        for cell, claim in self.claims.items():
-            cells[claim[0].upper() + claim[1:]].append(cell)
-        return dict(sorted(cells.items(), key=lambda item: not item[0].startswith("Ran")))
+        """Cells that ran on a device or on the host come first."""
+        ordered = sorted(self.claims, key=lambda cell: self.grid.cells[cell].mode not in ("device", "host"))
+        groups = cells_by((cell, self.claims[cell]) for cell in ordered)
+        return {claim[0].upper() + claim[1:]: cells for cells, claim in groups}
 
     @cached_property
     def grid(self) -> Grid:
         """A row for the build, then the operations, with the regressions marked."""
-        plain = grid_of(self.results)
+        plain, claims = grid_of(self.results), claims_of(self.results, self.heads)
         operations = [BUILD, *(name for name in plain.operations if name != BUILD)]
-        nothing = Square("skipped", "-")
-        squares = {(cell, name): plain.squares.get((cell, name), nothing) for cell in self.heads for name in operations}
-        for cell, claim in self.claims.items():
-            built = {"did not build": Square("failed", "NO BUILD"), "not measured": Square("skipped", "not built")}
-            if claim == "did not build":
+        squares = {(cell, name): plain.squares.get((cell, name), NOTHING) for cell in claims for name in operations}
+        for cell, claim in claims.items():
+            if claim.stage == "failed":
                 squares |= {(cell, name): Square("skipped", "not run") for name in operations}
-            squares[cell, BUILD] = built.get(claim, Square("ok", "built"))
+            squares[cell, BUILD] = _BUILD_SQUARES.get(claim.stage, Square("ok", "built"))
         for alarm in self.open_alarms:
             place = alarm.cell, BUILD if alarm.kind == "binary" else alarm.benchmark
             if alarm.status == "ok" and place in squares and squares[place].state != "failed":
@@ -182,45 +183,24 @@ class Summary:
         if len(operations) > _LONG_GRID:
             failed = {name for (_, name), square in squares.items() if square.state == "failed"}
             operations.sort(key=lambda name: name != BUILD and name not in failed)
-        return Grid(self.claims, operations, squares)
+        return Grid(claims, operations, squares)
 
     @cached_property
-    def notes(self) -> list[tuple[list[str], str]]:
+    def notes(self) -> list[CellGroup]:
         """Each remark once, with the cells that it is about."""
         remarks = list(self.cell_notes)
         for row in self.results:
             if row.is_unavailable and row.cell not in self.unmeasured:
                 remarks.append((row.cell, row.reason))
-            elif row.metric == "time" and row.status == "ok" and row.reason:
+            elif row.metric == TIME.name and row.status == "ok" and row.reason:
                 remarks.append((row.cell, f"{row.benchmark}: {row.reason}"))
         for cell, (commit, dirty) in self.heads.items():
             if (commit, dirty) != self.head:
                 remarks.append((cell, f"These results are of {'uncommitted work on ' * dirty}{commit[:10]}."))
-        cells: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        for cell, text in remarks:
-            cells[text][cell] = None
-        return [(list(names), text) for text, names in cells.items()]
-
-    @cached_property
-    def other_changes(self) -> list[Comparison]:
-        """Verdicts that are neither an alarm nor `same`: the worse, the unsure, then the better."""
-        told = {series_of(alarm) for alarm in self.alarms}
-        rows = [row for row in self.verdicts if row.verdict != "same" and series_of(row) not in told]
-        order = ("worse", "unsure", "better")
-        shown = (row for row in rows if row.base_value is not None and row.head_value is not None)
-        return sorted(shown, key=lambda row: (row.kind == "binary", order.index(row.verdict), -abs(loss(row))))
-
-    @cached_property
-    def waivers(self) -> list[tuple[str, str, list[str]]]:
-        """Each benchmark's waiver, with the cells in which it applied."""
-        cells: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-        for row in self.results:
-            if row.waiver:
-                cells[row.benchmark, row.waiver][row.cell] = None
-        return [(*key, list(names)) for key, names in cells.items()]
+        return cells_by(remarks)
 
     def detail(self, alarm: Alarm) -> str:
-        """A failure's log, or its worst element."""
+        """The log of an alarm's failure, or its worst element."""
         row = self._failures.get(series_of(alarm))
         return row.detail.removesuffix(f"Reproduce: {row.command}").strip() if row else ""
 

@@ -19,14 +19,14 @@ _LONGEST_TEXT = 3_500  # Slack advises at most 4,000 characters
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would follow one with a GET, and the lost message would look delivered."""
+    """urllib would follow a redirect with a GET, and the lost message would look delivered."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
 
 
 def take_address() -> str:
-    """Out of the environment too, so that no build or benchmark can read it or print it into a log."""
+    """Reads the address and removes it from the environment, so that no build or benchmark can read or print it."""
     address = os.environ.pop(VARIABLE, "").strip()
     try:
         parts = urlsplit(address)
@@ -39,7 +39,7 @@ def take_address() -> str:
 
 
 def post(address: str, summary: Summary, exit_status: int) -> str:
-    """Returns what went wrong, if anything did."""
+    """Posts the summary, and returns what went wrong, if anything did."""
     text = printable("\n".join(summary_lines(summary)))
     text = text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
     message = {

@@ -2,16 +2,18 @@
 
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from warpwatch.metrics import metric_named
 from warpwatch.records import Alarm, Comparison, Result, case_of
+from warpwatch.reports.grid import Claim
 from warpwatch.selection import exact_pattern
 from warpwatch.text import percent_change, quantity
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
 
-
+VERDICTS = ("worse", "unsure", "better", "same")  # in the order of a report
 _FAILURE_WORDS = {
     "wrong": "wrong result",
     "crashed": "crashed",
@@ -35,8 +37,25 @@ def what_happened(alarm: Alarm) -> str:
 def values(row: Alarm | Comparison) -> str:
     if row.base_value is None or row.head_value is None:
         return ""
-    unit = "" if row.metric == "error" or row.unit == "unit" else row.unit
+    unit = "" if metric_named(row.metric).is_share else row.unit
     return f"{quantity(row.base_value, unit)} → {quantity(row.head_value, unit)}"
+
+
+def figure(row: Result, *, with_unit: bool = True) -> str:
+    """A result's value, as a table shows it."""
+    if row.value is not None and metric_named(row.metric).is_share:
+        return f"{row.value:.0%}" if row.derived else f"{row.value:.1%}"
+    return quantity(row.value, row.unit if with_unit else "")
+
+
+def verdict(row: Comparison) -> str:
+    return f"{row.verdict} (no gate)" if row.verdict == "worse" and not row.gates else row.verdict
+
+
+def size(change: Any) -> str:
+    """The change of anything that has a `ratio`, with its interval if it has one."""
+    bounds = interval(change)
+    return "" if change.ratio is None else percent_change(change.ratio) + (bounds and f" ({bounds})")
 
 
 def interval(row: Alarm | Comparison) -> str:
@@ -45,10 +64,12 @@ def interval(row: Alarm | Comparison) -> str:
     return f"{percent_change(row.low)} to {percent_change(row.high)}"
 
 
-def claim(mode: str, device: str) -> str:
-    """Compiled, emulated and run on a device are three different claims."""
+def claim(how: Claim | Alarm | Result) -> str:
+    """Says how far a cell got, or how one row was measured."""
+    if isinstance(how, Claim) and how.stage in ("nothing", "failed"):
+        return "did not build" if how.stage == "failed" else "not measured"
     known = {"compiled": "compiled, not run", "emulated": "emulated", "host": "ran on the host"}
-    return known.get(mode) or f"ran on {device or 'a device'}"
+    return known.get(how.mode) or f"ran on {how.device or 'a device'}"
 
 
 def reproduction(alarm: Alarm, *, dirty: bool = False, base_cell: str = "") -> str:

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -13,12 +12,11 @@ from markupsafe import Markup
 
 import warpwatch
 from warpwatch.analysis.series import History
-from warpwatch.records import FAILURES, Alarm, Comparison, Result
+from warpwatch.records import Alarm, Comparison
 from warpwatch.reports import words
-from warpwatch.reports.grid import BUILD
-from warpwatch.reports.html.graphs import Graphs, rooflines
+from warpwatch.reports.html.graphs import Graphs
+from warpwatch.reports.sections import sections_of
 from warpwatch.reports.summary import Summary
-from warpwatch.reports.terminal.changes import size_text
 from warpwatch.text import counted, percent_change, printable, quantity, without_parameters
 
 _LOG_CHARACTERS = 12_000
@@ -37,8 +35,7 @@ class Gauge:
 
 def render_html(summary: Summary, history: History) -> str:
     graphs = Graphs(summary, history)
-    roofs = rooflines(summary.results)
-    data = json.dumps({**graphs.document(), "rooflines": roofs}, separators=(",", ":"), allow_nan=False)
+    data = json.dumps(graphs.document(), separators=(",", ":"), allow_nan=False)
     scripts = [
         _asset("plotly", "package_data/plotly.min.js"),
         _asset(__name__, "graphs.js"),
@@ -54,13 +51,11 @@ def render_html(summary: Summary, history: History) -> str:
     )
     environment.filters |= {"quantity": quantity, "percent": percent_change, "log": _log, "anchor": _anchor}
     environment.filters["without_parameters"] = without_parameters
-    environment.globals |= {"words": words, "counted": counted, "size_text": size_text, "gauge": _gauge, "BUILD": BUILD}
+    environment.globals |= {"words": words, "counted": counted, "gauge": _gauge, "log2": math.log2}
     return environment.get_template("page.html").render(
         summary=summary,
         graphs=graphs,
-        rooflines=roofs,
-        accuracy=_accuracy(summary),
-        rivals=_rivals(summary),
+        sections=sections_of(summary, "everywhere", "files", "page"),
         version=warpwatch.__version__,
         style=Markup(_asset(__name__, "page.css")),
         # With no "<" in it, nothing in the data can end its element.
@@ -85,7 +80,7 @@ def _as_text(value: object) -> object:
 
 
 def _log(text: str) -> Markup:
-    """The first error and the last are the ones to read."""
+    """Keeps both ends of a long log, since the first error and the last are the ones to read."""
     if len(text) > _LOG_CHARACTERS:
         half = _LOG_CHARACTERS // 2
         text = f"{text[:half]}\n[{len(text) - 2 * half:,} characters are left out; the store has them]\n{text[-half:]}"
@@ -93,11 +88,9 @@ def _log(text: str) -> Markup:
 
 
 def _anchor(alarm: Alarm) -> str:
-    """The same from night to night, so that a link outlives the page."""
-    return (
-        "alarm-"
-        + hashlib.sha256(ascii((alarm.cell, alarm.benchmark, alarm.case, alarm.metric)).encode()).hexdigest()[:10]
-    )
+    """An alarm's anchor is the same from night to night, so that a link outlives the page."""
+    names = ascii((alarm.cell, alarm.benchmark, alarm.case, alarm.metric))
+    return f"alarm-{hashlib.sha256(names.encode()).hexdigest()[:10]}"
 
 
 def _gauge(row: Alarm | Comparison) -> Gauge | None:
@@ -106,22 +99,3 @@ def _gauge(row: Alarm | Comparison) -> Gauge | None:
     reach = 1.15 * max(abs(row.low - 1), abs(row.high - 1), 2 * row.threshold, 1e-9)
     low, centre, high = (round(50 + 50 * (ratio - 1) / reach, 1) for ratio in (row.low, row.ratio, row.high))
     return Gauge(low, centre, high, round(50 * row.threshold / reach, 1))
-
-
-def _accuracy(summary: Summary) -> dict[str, dict[str, Result]]:
-    """By operation and cell, the case that uses most of its tolerance."""
-    checks = [row for row in summary.results if row.metric == "error" and row.status != "skipped"]
-    worst: defaultdict[str, dict[str, Result]] = defaultdict(dict)
-    for row in checks:
-        known = worst[row.benchmark].get(row.cell, row)
-        worst[row.benchmark][row.cell] = max(known, row, key=lambda one: (one.status in FAILURES, one.value or 0.0))
-    return worst
-
-
-def _rivals(summary: Summary) -> list[tuple[Result, str, float]]:
-    """Each ratio, its rival, and its bar in percent of the scale, on which four times is the end."""
-    return [
-        (row, row.rival, round(max(-50, min(50, 25 * math.log2(row.value))), 1))
-        for row in summary.results
-        if row.rival and row.status == "ok" and row.value and 0 < row.value < math.inf
-    ]

@@ -66,7 +66,7 @@ const graphs = (() => {
   }
 
   function roofline(element) {
-    const { copy, peaks, points } = report.rooflines[element.dataset.roofline];
+    const { copy, peaks, points } = JSON.parse(element.dataset.roofline);
     const tops = Object.entries(peaks).sort((one, other) => other[1] - one[1]), slope = copy / 1000;
     const ridge = copy && tops.length ? tops[0][1] / slope : 0;
     const left = Math.min(...points.map((point) => point[3])) / 2;

@@ -1,20 +1,17 @@
 """The numbers behind the page's graphs and its table of measurements, packed small."""
 
 import base64
-import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from warpwatch.analysis.series import History, Series
-from warpwatch.metrics import BANDWIDTH, PEAK_SHARE, THROUGHPUT, Metric
-from warpwatch.records import Alarm, Result, SeriesKey, conditions_of, series_of
+from warpwatch.metrics import ERROR, METRICS, TIME, column_heading
+from warpwatch.records import Alarm, Result, SeriesKey, case_of, conditions_of, series_of
 from warpwatch.reports import words
 from warpwatch.reports.summary import Summary
-from warpwatch.text import percent_change, printable, quantity
+from warpwatch.text import percent_change, printable
 
 # Two bytes each, so that the histories take at most 6.7 MB of the page.
 _MOST_POINTS = 2_500_000
@@ -48,7 +45,7 @@ class Graphs:
         return any(len(series.places) > 1 for series in self._series.values())
 
     def number(self, row: Any) -> int | None:
-        """Of the series of an alarm or a change, if it has enough history to draw."""
+        """The number of an alarm's or a change's series, if that has enough history to draw."""
         series = self._series.get(_key(row))
         return self._numbers[_key(row)] if series and len(series.places) > 1 else None
 
@@ -58,25 +55,22 @@ class Graphs:
         marked = np.array([place for place, commit in enumerate(self._line) if commit in blamed], np.intp)
         axis = np.unique(np.concatenate([marked, *(series.places for series in self._series.values())]))
         axis = axis[-min(_MOST_COMMITS, max(2, _MOST_POINTS // max(1, len(self._series)))) :]
-        rates = {_key(row): row.value for row in summary.results if row.derived}
+        rates: defaultdict[tuple[Any, ...], dict[str, str]] = defaultdict(dict)
+        for row in summary.results:
+            if row.derived and row.value and row.metric in METRICS and row.unit == METRICS[row.metric].unit:
+                rates[_timing(row)][column_heading(row.metric)] = words.figure(row, with_unit=False)
         verdicts = {_key(row): row for row in summary.verdicts}
         series = []
         for key, row in self._rows.items():
-            throughput, bandwidth, share = (
-                rates.get(_key_of_rate(row, rate)) if row.metric == "time" else None
-                for rate in (THROUGHPUT, BANDWIDTH, PEAK_SHARE)
-            )
             verdict = verdicts.get(key)
             entry = {
                 "cell": row.cell,
-                "claim": words.claim(row.mode, row.device),
+                "claim": words.claim(row),
                 "name": words.subject(row),
                 "metric": row.metric,
                 "unit": row.unit,
-                "value": _figure(row),
-                "throughput": throughput and quantity(throughput),
-                "bandwidth": bandwidth and quantity(bandwidth),
-                "share": share and f"{share:.0%}",
+                "value": words.figure(row) if row.status == "ok" else row.status,
+                **(rates[_timing(row)] if row.metric == TIME.name else {}),
                 "verdict": verdict and verdict.verdict,
                 "change": verdict and verdict.ratio is not None and percent_change(verdict.ratio),
             }
@@ -85,6 +79,7 @@ class Graphs:
         commits = (summary.commit(self._line[place]) for place in axis)
         return {
             "series": series,
+            "rates": [column_heading(metric.name) for metric in METRICS.values() if metric.origin == "derived"],
             "commits": [[c.commit[:10], printable(c.subject)[:72], printable(c.author)[:40]] for c in commits if c],
         }
 
@@ -93,8 +88,9 @@ def _key(row: Result | Alarm | Series | Any) -> _Key:
     return series_of(row), conditions_of(row)
 
 
-def _key_of_rate(row: Result, rate: Metric) -> _Key:
-    return _key(replace(row, metric=rate.name, unit=rate.unit, higher_is_better=rate.higher_is_better))
+def _timing(row: Result) -> tuple[Any, ...]:
+    """What a time shares with the rates that were computed from it."""
+    return row.cell, case_of(row), row.mode, row.device, row.timer
 
 
 def _is_listed(row: Result) -> bool:
@@ -102,15 +98,7 @@ def _is_listed(row: Result) -> bool:
 
 
 def _rank(row: Result) -> tuple[bool, bool, bool]:
-    return row.kind == "binary", row.metric == "error", row.mode != "device"
-
-
-def _figure(row: Result) -> str:
-    if row.status != "ok":
-        return row.status
-    if row.metric == "error" and row.value is not None:
-        return f"{row.value:.1%}"
-    return quantity(row.value, "" if row.unit == "unit" else row.unit)
+    return row.kind == "binary", row.metric == ERROR.name, row.mode != "device"
 
 
 def _packed(series: Series, axis: np.ndarray[Any, Any]) -> dict[str, Any]:
@@ -130,27 +118,3 @@ def _packed(series: Series, axis: np.ndarray[Any, Any]) -> dict[str, Any]:
         marks += [[int(places[at + 1]), label] for at in np.flatnonzero(np.diff(codes))[-_MOST_MARKS:]]
     points = base64.b64encode(levels.tobytes()).decode()
     return {"history": [int(places[0]), low, step, in_logs, points, sorted(marks)[-_MOST_MARKS:]]}
-
-
-def rooflines(results: Sequence[Result]) -> list[dict[str, Any]]:
-    """For each cell that ran on a device: its measured ceilings, and its cases' flops per byte and TFLOP/s."""
-    usable = [row for row in results if row.mode == "device" and row.value and 0 < row.value < math.inf]
-    bandwidths = {_key(row): row.value for row in usable if row.metric == "bandwidth"}
-    points = defaultdict(list)
-    peaks: defaultdict[tuple[str, str], dict[str, float | None]] = defaultdict(dict)
-    for row in usable:
-        if row.kind == "peak":
-            peaks[row.cell, row.device][printable(row.case)] = row.value
-        elif row.metric == "throughput" and row.value and (bandwidth := bandwidths.get(_key_of_rate(row, BANDWIDTH))):
-            names = [printable(text)[:200] for text in (row.benchmark, row.case, row.detail)]
-            points[row.cell, row.device].append([*names, 1000 * row.value / bandwidth, row.value])
-    return [
-        {
-            "cell": printable(cell),
-            "device": printable(device),
-            "copy": peaks[cell, device].pop("copy", None),
-            "peaks": peaks[cell, device],
-            "points": cases,
-        }
-        for (cell, device), cases in points.items()
-    ]

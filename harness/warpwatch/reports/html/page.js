@@ -5,7 +5,7 @@
   const PAGE = 25;
   const COLUMNS = [
     ["name", "Case", "name"], ["value", "Result", "number"], ["metric", "Metric"], ["cell", "Cell"], ["claim", "How"],
-    ["throughput", "TFLOP/s", "number"], ["bandwidth", "GB/s", "number"], ["share", "Of peak", "number"],
+    ...report.rates.map((heading) => [heading, heading, "number"]),
     ["change", "Change", "number"], ["verdict", "Verdict"],
   ].filter(([key]) => report.series.some((series) => series[key]))
     .filter(([key]) => !["cell", "claim"].includes(key) || report.series.some((one) => one.cell !== report.series[0].cell));

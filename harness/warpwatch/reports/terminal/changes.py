@@ -3,11 +3,13 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
+from warpwatch.metrics import TIME
 from warpwatch.records import case_of
+from warpwatch.reports import words
 from warpwatch.selection import exact_pattern
-from warpwatch.text import counted, percent_change, quantity
+from warpwatch.text import counted, quantity
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
@@ -15,24 +17,8 @@ if TYPE_CHECKING:
 SHOWN_PER_COMMIT = 10
 
 
-class Sized(Protocol):
-    @property
-    def ratio(self) -> float | None: ...
-    @property
-    def low(self) -> float | None: ...
-    @property
-    def high(self) -> float | None: ...
-
-
-def size_text(change: Sized) -> str:
-    if change.ratio is None:
-        return ""
-    interval = "" if change.low == change.high else f" ({percent_change(change.low)} to {percent_change(change.high)})"
-    return percent_change(change.ratio) + interval
-
-
 def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
-    """Plain columns: they never cut a name short, and thousands of rows print at once."""
+    """Lines up plain columns, which never cut a name short, and thousands of rows print at once."""
     cells = [[cell.replace("\n", "\\n").replace("\t", " ") for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -40,7 +26,7 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
 
 
 def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, str], everything: bool) -> Iterator[str]:
-    """The verdict, then each commit's changes. Improvements and what is settled show only with `everything`."""
+    """Gives the verdict, then each commit's changes. Those that need no attention show only with `everything`."""
     changes = [change for group in groups for change in group]
     yield _summary(changes)
     hidden = 0
@@ -95,13 +81,13 @@ def _row(change: "Change") -> list[str]:
         case_of(change).name,
         change.metric,
         f"{quantity(change.before, change.unit)} → {quantity(change.after, change.unit)}",
-        size_text(change),
+        words.size(change),
         change.reason,
     ]
 
 
 def _bisect_command(change: "Change") -> str:
     bench = exact_pattern([case_of(change)])
-    metric = [] if change.metric == "time" else ["--metric", change.metric]
+    metric = [] if change.metric == TIME.name else ["--metric", change.metric]
     ends = [change.good[:10], change.bad[:10]]
     return shlex.join(["warpwatch", "bisect", *ends, "--cell", change.cell, "--bench", bench, *metric])

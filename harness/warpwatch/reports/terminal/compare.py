@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
-from warpwatch.metrics import is_emulated_time
+from warpwatch.metrics import is_emulated_time, metric_named
 from warpwatch.records import FAILURES, Comparison, Result, case_of
+from warpwatch.reports import words
 from warpwatch.reports.terminal.run import print_attention
 from warpwatch.reports.terminal.style import new_table, plain
 from warpwatch.text import counted, percent_change, quantity, without_parameters
 
-_ORDER = ("worse", "unsure", "better", "same")
 _BINARY_CHANGES_LISTED = 20
 
 
@@ -19,14 +19,14 @@ def print_comparison(
     console: Console, title: str, verdicts: Sequence[Comparison], head: Sequence[Result], unmeasured: Mapping[str, str]
 ) -> None:
     console.print(plain(f"\n{title}\n"), style="bold")
-    ordered = sorted(verdicts, key=lambda row: (_ORDER.index(row.verdict), not row.gates, row.kind == "binary"))
+    ordered = sorted(verdicts, key=lambda row: (words.VERDICTS.index(row.verdict), not row.gates, row.kind == "binary"))
     minor = [row for row in ordered if row.kind == "binary" and row.verdict != "same" and not row.gates]
     hidden = set(minor[_BINARY_CHANGES_LISTED:])
     if shown := [row for row in ordered if (row.verdict != "same" or row.pairs) and row not in hidden]:
         numbers = ("base", "head", "change")
         table = new_table("verdict", "cell", "case", "metric", *numbers, "interval", numbers=numbers)
         for row in shown:
-            table.add_row(plain(_verdict(row), row.verdict if row.gates else ""), *map(plain, _columns(row)))
+            table.add_row(plain(words.verdict(row), row.verdict if row.gates else ""), *map(plain, _columns(row)))
         console.print(table)
     notes = [f"{row.cell}: {row.benchmark}: {note}" for row in shown for note in _notes(row)]
     notes += [f"{counted(len(hidden), 'more change')} in the binaries: see --json."] if hidden else []
@@ -35,7 +35,7 @@ def print_comparison(
     if notes:
         console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
     print_attention(console, head, unmeasured)
-    counts = Counter(_verdict(row) for row in ordered)
+    counts = Counter(map(words.verdict, ordered))
     failed = sum(row.status in FAILURES for row in head)
     summary = [f"{count} {verdict}" for verdict, count in counts.items()] or ["Nothing was compared"]
     summary += [f"{counted(failed, 'failure')} at the head"] if failed else []
@@ -43,13 +43,9 @@ def print_comparison(
     console.print(plain(f"\n{', '.join(summary)}.", state))
 
 
-def _verdict(row: Comparison) -> str:
-    return f"{row.verdict} (no gate)" if row.verdict == "worse" and not row.gates else row.verdict
-
-
 def _columns(row: Comparison) -> list[str]:
     cell = f"{row.base_cell} > {row.cell}" if row.base_cell else row.cell
-    unit = row.unit if row.kind != "binary" and row.metric != "error" else ""
+    unit = row.unit if row.kind != "binary" and not metric_named(row.metric).is_share else ""
     return [
         cell,
         without_parameters(row.case) if row.kind == "binary" else case_of(row).name,

@@ -7,15 +7,18 @@ from itertools import groupby
 
 from rich.console import Console
 
-from warpwatch.metrics import is_own_result
+from warpwatch.metrics import ERROR, METRICS, TIME, column_heading, is_own_result
 from warpwatch.records import FAILURES, Result, case_of
+from warpwatch.reports import words
 from warpwatch.reports.grid import grid_of
 from warpwatch.reports.terminal.style import new_table, plain
-from warpwatch.text import counted, quantity
+from warpwatch.text import counted
 
 _FAILURES_IN_FULL = 5
 _FAILURES_LISTED = 30
 _DETAIL_LINES = 12
+_RIVALS = "speed against rivals"
+_STAGES = {"nothing": "not built", "failed": "build failed"}
 
 
 def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[str, str]) -> None:
@@ -33,20 +36,20 @@ def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[s
 
 
 def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mapping[str, str]) -> None:
-    """Cells that did less than they could, waivers, and failures."""
+    """Prints the cells that did less than they could, the waivers, and the failures."""
     lines = [f"{cell}: NOT MEASURED: {reason}" for cell, reason in unmeasured.items()]
     for row in rows:
         if row.kind in ("build", "device") and row.status not in FAILURES and row.cell not in unmeasured:
             lines.append(f"{row.cell}: {row.reason}")
-        elif row.waiver and row.metric == "error":
+        elif row.waiver and row.metric == ERROR.name:
             passing = f" ({row.reason})" if row.status == "ok" and row.reason else ""
             lines.append(f"{row.cell}: {row.benchmark}: {row.waiver}{passing}")
-        elif row.reason and (row.metric == "time" or row.rival) and row.status not in FAILURES:
+        elif row.reason and (row.metric == TIME.name or row.rival) and row.status not in FAILURES:
             rival = row.rival and f"{row.rival}: "
             lines.append(f"{row.cell}: {row.benchmark}: {rival}{row.reason}")
     skips = defaultdict(set)
     for row in rows:
-        if row.status == "skipped" and row.is_case and row.metric != "time" and not row.rival:
+        if row.status == "skipped" and row.is_case and row.metric != TIME.name and not row.rival:
             skips[row.reason].add((row.cell, row.benchmark, row.case))
     lines += [f"{counted(len(cases), 'case')} skipped: {reason}" for reason, cases in skips.items()]
     if lines:
@@ -56,31 +59,34 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
 
 def _print_grid(console: Console, rows: Sequence[Result]) -> None:
     grid = grid_of(rows)
+    claims = {
+        c: _STAGES.get(how.stage, how.device if how.mode == "device" else how.mode) for c, how in grid.cells.items()
+    }
+    squares = {place: plain(square.words, square.state) for place, square in grid.squares.items()}
     # The longer list runs down the page.
-    if len(grid.cells) > max(len(grid.operations), 6):
-        table = new_table("cell", "", *grid.operations)
-        for cell, claim in grid.cells.items():
-            squares = (grid.squares[cell, operation] for operation in grid.operations)
-            table.add_row(plain(cell), plain(claim), *(plain(square.words, square.state) for square in squares))
+    if len(claims) > max(len(grid.operations), 6):
+        table = new_table("cell", "", *(name or "build" for name in grid.operations))
+        for cell, claim in claims.items():
+            table.add_row(plain(cell), plain(claim), *(squares[cell, name] for name in grid.operations))
     else:
-        table = new_table("operation", *(f"{cell}\n{claim}" for cell, claim in grid.cells.items()))
-        for operation in grid.operations:
-            squares = (grid.squares[cell, operation] for cell in grid.cells)
-            table.add_row(plain(operation), *(plain(square.words, square.state) for square in squares))
+        table = new_table("operation", *(f"{cell}\n{claim}" for cell, claim in claims.items()))
+        for name in grid.operations:
+            table.add_row(plain(name or "build"), *(squares[cell, name] for cell in claims))
     console.print(table)
 
 
 def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
     cases: defaultdict[str, defaultdict[str, dict[str, Result]]] = defaultdict(lambda: defaultdict(dict))
     for row in rows:
-        if row.is_case and row.status == "ok" and row.metric != "error":
+        if row.is_case and row.status == "ok" and row.metric != ERROR.name:
             cases[row.cell][case_of(row).name][row.metric] = row
     for cell, by_case in cases.items():
         lines = [(name, _figures(metrics)) for name, metrics in by_case.items()]
-        headers = [header for header in lines[0][1] if any(figures[header] for _, figures in lines)]
-        table = new_table("case", *headers, numbers=("result", "TFLOP/s", "GB/s", "of peak"))
+        possible = dict.fromkeys(["result", *map(column_heading, METRICS), _RIVALS])
+        headers = [header for header in possible if any(header in figures for _, figures in lines)]
+        table = new_table("case", *headers, numbers=tuple(set(headers) - {_RIVALS}))
         for name, figures in lines:
-            table.add_row(plain(name), *(plain(figures[header]) for header in headers))
+            table.add_row(plain(name), *(plain(figures.get(header, "")) for header in headers))
         measured = [row for metrics in by_case.values() for row in metrics.values() if not row.rival]
         timers = ", ".join(dict.fromkeys(row.timer for row in measured if row.timer))
         where = "emulated, which says nothing about a GPU" if measured[0].mode == "emulated" else measured[0].device
@@ -89,18 +95,13 @@ def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
 
 
 def _figures(metrics: Mapping[str, Result]) -> dict[str, str]:
-    def number(metric: str) -> str:
-        return quantity(metrics[metric].value) if metric in metrics else ""
-
-    main = next(filter(is_own_result, metrics.values()), None)
-    rivals = (f"{row.value:.2f}x {row.rival}" for row in metrics.values() if row.rival)
-    return {
-        "result": quantity(main.value, main.unit) if main else "",
-        "TFLOP/s": number("throughput"),
-        "GB/s": number("bandwidth"),
-        "of peak": f"{metrics['peak_share'].value:.0%}" if "peak_share" in metrics else "",
-        "speed against rivals": ", ".join(rivals),
-    }
+    figures = {}
+    for row in metrics.values():
+        if not row.rival:
+            heading = "result" if is_own_result(row) else column_heading(row.metric)
+            figures[heading] = words.figure(row, with_unit=not row.derived)
+    rivals = ", ".join(f"{row.value:.2f}x {row.rival}" for row in metrics.values() if row.rival)
+    return figures | ({_RIVALS: rivals} if rivals else {})
 
 
 def _print_failures(console: Console, failures: Sequence[Result]) -> None:

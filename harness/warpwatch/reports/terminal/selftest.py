@@ -20,12 +20,8 @@ def print_selftests(console: Console, tests: Sequence["Selftest"]) -> None:
             table.add_row(plain(proof.subject), outcome, plain(proof.reading))
         console.print(table)
         if not test.passed:
-            console.print(
-                plain("\nDo not trust timings here. Stop whatever else uses the GPU, and try again.", "failed")
-            )
+            advice = "Do not trust timings here. Stop whatever else uses the GPU, and try again."
+            console.print(plain(f"\n{advice}", "failed"))
         elif test.smallest_change is not None:
-            console.print(
-                plain(
-                    f"\nThe smallest change that it can see in a 20 µs kernel is {max(test.smallest_change, 1e-4):.2%}."
-                )
-            )
+            least = max(test.smallest_change, 1e-4)
+            console.print(plain(f"\nThe smallest change that it can see in a 20 µs kernel is {least:.2%}."))

@@ -1,11 +1,13 @@
 """A summary as plain lines, for the terminal and for a webhook."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from warpwatch.records import Alarm
 from warpwatch.reports import words
+from warpwatch.reports.sections import sections_of
 from warpwatch.reports.summary import Incident, Summary
 
-_ALARMS_LISTED = 8
+_LISTED = 8
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
@@ -17,12 +19,24 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     for incident in summary.incidents:
         yield ""
         yield from _incident_lines(summary, incident)
-    closed = [f"{a.state}: {a.cell} {words.subject(a)}. {a.note}".rstrip() for a in summary.closed_alarms]
-    if len(closed) > _ALARMS_LISTED:
-        closed[_ALARMS_LISTED:] = [f"and {len(closed) - _ALARMS_LISTED} more closed"]
-    if rest := [*closed, *(f"{', '.join(cells)}: {text}" for cells, text in summary.notes)]:
+    for section, items in sections_of(summary, "everywhere"):
+        yield f"\n{section.title}:"
+        yield from _first([section.line(item) for item in items])
+    if summary.notes:
         yield ""
-        yield from rest
+        yield from (f"{', '.join(cells)}: {text}" for cells, text in summary.notes)
+
+
+def _first(lines: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:_LISTED])
+    if len(lines) > _LISTED:
+        yield f"  and {len(lines) - _LISTED} more"
+
+
+def _alarm_line(alarm: Alarm) -> str:
+    detail = alarm.reason.partition("\n")[0] if alarm.status != "ok" else words.interval(alarm)
+    parts = (alarm.cell, words.subject(alarm), words.what_happened(alarm), detail and f"({detail})", alarm.note)
+    return "  ".join(filter(None, parts))
 
 
 def _incident_lines(summary: Summary, incident: Incident) -> Iterator[str]:
@@ -31,12 +45,7 @@ def _incident_lines(summary: Summary, incident: Incident) -> Iterator[str]:
         yield f"  Commit {culprit.commit[:10]} {culprit.subject} ({culprit.author})"
     elif incident.why_no_culprit:
         yield f"  {incident.why_no_culprit}"
-    for alarm in incident.alarms[:_ALARMS_LISTED]:
-        detail = alarm.reason.partition("\n")[0] if alarm.status != "ok" else words.interval(alarm)
-        parts = (alarm.cell, words.subject(alarm), words.what_happened(alarm), detail and f"({detail})", alarm.note)
-        yield "  " + "  ".join(filter(None, parts))
-    if len(incident.alarms) > _ALARMS_LISTED:
-        yield f"  and {len(incident.alarms) - _ALARMS_LISTED} more"
+    yield from _first([_alarm_line(alarm) for alarm in incident.alarms])
     yield f"  To reproduce: {summary.command(incident.alarms[0])}"
     if regressions := [alarm for alarm in incident.alarms if alarm.status == "ok"]:
         yield f"  To accept: {words.acceptance_command(regressions)}"

@@ -1,0 +1,33 @@
+"""Verdicts that are neither an alarm nor `same`."""
+
+from warpwatch.analysis.alarms import loss
+from warpwatch.records import Comparison, series_of
+from warpwatch.reports import words
+from warpwatch.reports.sections.model import CASE, CELL, Column, Section
+from warpwatch.reports.summary import Summary
+from warpwatch.text import percent_change
+
+
+def _changes(summary: Summary) -> list[Comparison]:
+    alarmed = {series_of(alarm) for alarm in summary.alarms}
+    rows = (row for row in summary.verdicts if row.verdict != "same" and series_of(row) not in alarmed)
+    shown = filter(words.values, rows)
+    return sorted(shown, key=lambda row: (row.kind == "binary", words.VERDICTS.index(row.verdict), -abs(loss(row))))
+
+
+SECTION = Section(
+    name="changes",
+    title="Other changes",
+    lead="None of these sets the exit status.",
+    find=_changes,
+    columns=(
+        Column("Verdict", words.verdict, "tag"),
+        CELL,
+        CASE,
+        Column("Metric", lambda row: row.metric + " (emulated)" * (row.mode == "emulated")),
+        Column("Values", words.values, "number"),
+        Column("Change", lambda row: percent_change(row.ratio), "number"),
+        Column("Interval", words.interval, "number"),
+    ),
+    reach="files",
+)

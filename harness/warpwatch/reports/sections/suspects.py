@@ -1,0 +1,18 @@
+"""Steps in the history that no pairing has confirmed."""
+
+from warpwatch.reports import words
+from warpwatch.reports.sections.model import CASE, CELL, Column, Section
+
+SECTION = Section(
+    name="suspects",
+    title="Suspected from the history, and not confirmed",
+    lead="A paired measurement settles them: run warpwatch bisect.",
+    find=lambda summary: summary.suspects,
+    columns=(
+        CELL,
+        CASE,
+        Column("Metric", lambda change: change.metric, "name"),
+        Column("Change", words.size, "number"),
+        Column("Commit", lambda change: change.commit[:10], "name"),
+    ),
+)
