@@ -130,7 +130,8 @@ def test_the_project_travels_whole_and_secrets_do_not(fleet, tmp_path):
 def test_a_users_mistake_on_a_host_is_one_message(fleet, tmp_path):
     project = Scratch(tmp_path)
     project.commit()
-    assert "no benchmark matches 'valeu'" in fleet.json(project, "run", "--bench", "valeu", status=2)["said"]
+    said = fleet.json(project, "run", "--bench", "valeu", status=2)["said"]
+    assert "no benchmark in the suite matches 'valeu'" in said
 
 
 def test_a_killed_client_s_work_is_stopped_and_cleared(fleet, tmp_path):

@@ -7,31 +7,30 @@ from pathlib import Path
 import numpy as np
 
 from warpwatch import Skip
+from warpwatch.worker.cases import Context
 from warpwatch.worker.cases.kernel import KernelCase
-from warpwatch.worker.device import open_device
 from warpwatch.worker.discovery import discover
 from warpwatch.worker.protocol import Settings
 
 
-class _LooseCase(KernelCase):
-    def is_close(self) -> bool:
-        self.launch(poison=0)
-        return all(
-            np.allclose(out.format.decode(out.read()), self._expectations[name].value, 1e-2, 1e-2, equal_nan=True)
-            for name, out in self._buffers.outputs.items()
-        )
+def _is_close(case: KernelCase) -> bool:
+    case.launch(poison=0)
+    return all(
+        np.allclose(out.format.decode(out.read()), case._expectations[name].value, 1e-2, 1e-2, equal_nan=True)
+        for name, out in case._buffers.outputs.items()
+    )
 
 
 def _allclose(command: list[str]) -> int:
     """Takes the place of the launcher that `warpwatch exec` hands to a wrapper. A crash counts as caught."""
     suite, seed, *names = command[command.index("warpwatch.worker.once") + 1 :]
     settings = Settings.from_environment()
-    entries, device = discover(Path(suite), settings), open_device(settings)
+    entries, context = discover(Path(suite), settings), Context(settings)
     for entry in map(entries.__getitem__, names):
         try:
-            case = _LooseCase(entry.benchmark, entry.case, device, settings, int(seed))
+            case = entry.open(context, int(seed))
             case.add_build(Path(os.environ["WARPWATCH_BUILD"]))
-            if not case.is_close():
+            if not _is_close(case):
                 return 1
         except Skip:
             continue
