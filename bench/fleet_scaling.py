@@ -48,7 +48,8 @@ def be_hosts(options: argparse.Namespace) -> None:
             time.sleep(options.seconds)
             return Build(cell=cell, commit=source.commit, dirty=False, status="ok", compiler="simulated", folder=folder)
 
-        def measure(self, build, request):
+        def measure(self, builds, request):
+            (build,) = builds
             assert (build.products / "libk.so").exists()
             time.sleep(options.seconds)
             about = {"commit": build.commit, "cell": build.cell.name, "mode": "device", "metric": "time", "value": 1.0}

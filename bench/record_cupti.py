@@ -24,13 +24,13 @@ from cupti import cupti
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.cupti_recording import RECORDING, SEEDED_RANDOM, Flush, Launch, Record, Scenario, save
-from warpwatch.worker.gpu import NoOperands
 from warpwatch.worker.protocol import CaseError
 from warpwatch.worker.timers import stopwatch
 from warpwatch.worker.timers.activity import ActivityRecorder
 from warpwatch.worker.timers.flush import cache_flush
 from warpwatch.worker.timers.gate import Gate
 from warpwatch.worker.timers.gpu import GpuStopwatch
+from warpwatch.worker.timers.stopwatch import Operands
 
 _SPIN = r"""
 extern "C" __global__ void spin(unsigned long long* log, int slot, unsigned long long nanoseconds) {
@@ -140,7 +140,7 @@ class Recording:
     def sample(self, name: str, *operations: Operation, cold: bool = True, forgive: bool = False) -> None:
         """One round through the stopwatch, as a benchmark is timed."""
         sides = [partial(self._call, side, operation) for side, operation in enumerate(operations)]
-        watch = GpuStopwatch(sides, NoOperands(), self._recorder, self._gate, self._flush if cold else None)
+        watch = GpuStopwatch(sides, Operands(), self._recorder, self._gate, self._flush if cold else None)
         watch.forgive_host_delays = forgive
         readings = []
         with suppress(CaseError):  # A refusal is recorded too, and the table shows it.

@@ -27,25 +27,19 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "Case": "suite.case",
-    "ExpectFailure": "suite.waivers",
-    "Input": "suite.arrays",
-    "Kernel": "suite.kernel",
-    "Library": "suite.library",
-    "Output": "suite.arrays",
-    "Reference": "suite.tolerance",
-    "Skip": "suite.case",
-    "Widen": "suite.waivers",
-    "Work": "suite.case",
-    "Workspace": "suite.arrays",
-    "assert_close": "suite.tolerance",
-    "detect_changes": "analysis.changes",
-    "find_regressions": "analysis.history",
-    "judge_pairs": "analysis.verdict",
-    "load": "store.loading",
-    "rival": "suite.kernel",
+_NAMES = {
+    "analysis.changes": ["detect_changes"],
+    "analysis.history": ["find_regressions"],
+    "analysis.verdict": ["judge_pairs"],
+    "store.loading": ["load"],
+    "suite.arrays": ["Input", "Output", "Workspace"],
+    "suite.case": ["Case", "Skip", "Work"],
+    "suite.kernel": ["Kernel", "rival"],
+    "suite.library": ["Library"],
+    "suite.tolerance": ["Reference", "assert_close"],
+    "suite.waivers": ["ExpectFailure", "Widen"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,18 +3,15 @@
 import json
 from pathlib import Path
 
-from warpwatch.errors import UsageError
+from warpwatch.errors import UsageError, explaining
 
 
 def read_bytes(path: Path, limit: int, too_large: str) -> bytes:
     """Read a file of at most `limit` bytes. `too_large` tells the user what to do about a longer one."""
-    try:
-        with path.open("rb") as file:
-            # A pipe has no size, so the read is bounded too.
-            if path.stat().st_size <= limit and len(content := file.read(limit + 1)) <= limit:
-                return content
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    with explaining(f"Cannot read {path}", "Check the path."), path.open("rb") as file:
+        # A pipe has no size, so the read is bounded too.
+        if path.stat().st_size <= limit and len(content := file.read(limit + 1)) <= limit:
+            return content
     raise UsageError(f"{path} is larger than the limit of {too_large}")
 
 

@@ -61,6 +61,8 @@ _define("spills", "spills", **_BINARY)
 _define("scratch", "bytes", **_BINARY)
 _define("shared_memory", "bytes", **_RESOURCE)
 CODE_SIZE = _define("code_size", "bytes", **_BINARY, gates=False)
+# By asv's types of benchmark. Any other type gives a VALUE.
+OF_ASV_TYPE = {"time": TIME, "peakmemory": PEAK_MEMORY, "memory": MEMORY}
 
 
 def metric_named(name: str) -> Metric:

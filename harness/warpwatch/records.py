@@ -108,6 +108,10 @@ class Result:
     parent_run: str = ""  # the run that started this one, if it has a purpose
 
     @property
+    def has_failed(self) -> bool:
+        return self.status in FAILURES
+
+    @property
     def is_case(self) -> bool:
         """Whether the row comes from running the suite, and not from a build or from the GPU itself."""
         return self.kind in ("case", "suite")

@@ -60,7 +60,7 @@ def is_inside(benchmark: str, module: str) -> bool:
 
 
 def may_match_inside(module: str, pattern: str) -> bool:
-    """False only if the pattern is anchored to a start that neither the module nor anything in it can have."""
+    """Says no only if the pattern is anchored to a start that neither the module nor anything in it can have."""
     anchored = None if "|" in pattern else re.match(r"\^((?:[\w-]|\\\.)*)(?![*?{])", pattern)
     start = anchored[1].replace("\\", "") if anchored else ""
     return f"{module}.".startswith(start) or is_inside(start, module)

@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import re
@@ -6,6 +7,7 @@ import struct
 import subprocess
 import sysconfig
 import zlib
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import pyarrow
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from warpwatch.binaries import Binaries, read_binaries
 from warpwatch.binaries.elf import Elf
@@ -25,6 +28,11 @@ COMPILERS = {
     "hipcc": ["-O3", "--offload-arch=gfx90a", "-fPIC"],
 }
 both_vendors = pytest.mark.parametrize("compiler", COMPILERS)
+
+
+def cached(binaries):
+    """The binaries as a cached build gives them back."""
+    return TypeAdapter(Binaries).validate_json(json.dumps(asdict(binaries)))
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +114,7 @@ def test_amd_metrics_are_those_of_the_assembly(build):
 @both_vendors
 def test_two_builds_of_one_source_in_different_folders_are_the_same(build, compiler):
     first, second = (read_binaries(build(compiler, **place)[0]) for place in ({}, {"place": "a-longer-name"}))
-    assert first == second == Binaries.from_json(first.to_json()) == pickle.loads(pickle.dumps(first))
+    assert first == second == cached(first) == pickle.loads(pickle.dumps(first))
 
 
 @both_vendors
@@ -243,7 +251,7 @@ def test_a_damaged_file_is_read_or_noted(specimens, tmp_path_factory, data, rand
     for _ in range(random.choice([1, 10, 100])):
         damaged[random.randrange(24, len(damaged))] = random.choice([0, 1, 0x7F, 0xFF])
     read = read_alone(tmp_path_factory.mktemp("damaged"), damaged)
-    assert Binaries.from_json(read.to_json()) == read
+    assert cached(read) == read
 
 
 def test_line_tables_do_not_count(build):

@@ -37,7 +37,7 @@ def rows(tmp_path_factory):
         patch.setenv("WARPWATCH_CACHE", str(folder / "cache"))
         with Machine(project) as machine:
             made = machine.build(project.cells[0], source_of(project, open_repository(project), None))
-            return {row.benchmark: row for row in machine.measure(made, Request()) if isinstance(row, Result)}
+            return {row.benchmark: row for row in machine.measure([made], Request()) if isinstance(row, Result)}
 
 
 @pytest.mark.parametrize(

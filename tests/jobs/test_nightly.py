@@ -180,10 +180,10 @@ def test_what_the_budget_left_is_bisected_the_next_night(nights):
 
 def test_what_a_second_pairing_does_not_confirm_is_no_alarm(nights):
     class Flickering(CannedExecutor):
-        def compare(self, base, head, request, emit):
+        def compare(self, builds, request, emit):
             first = request.purpose == "paired"
             return super().compare(
-                base, head, request, lambda row: emit(replace(row, verdict="worse", ratio=1.1) if first else row)
+                builds, request, lambda row: emit(replace(row, verdict="worse", ratio=1.1) if first else row)
             )
 
     nights.set("100.1 100")
@@ -306,10 +306,10 @@ def test_on_a_stand_in_gpu_a_new_driver_is_told_apart_from_a_slow_commit(tmp_pat
 
 def test_an_interrupted_night_resumes(nights):
     class Interrupted(CannedExecutor):
-        def compare(self, base, head, request, emit):
+        def compare(self, builds, request, emit):
             if request.purpose == "confirmed":
                 raise KeyboardInterrupt
-            return super().compare(base, head, request, emit)
+            return super().compare(builds, request, emit)
 
     head = nights.set("110 100")
     with pytest.raises(KeyboardInterrupt):

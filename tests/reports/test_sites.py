@@ -131,4 +131,4 @@ def test_stock_asv_reads_the_export(store, tmp_path):
     (tmp_path / "asv.conf.json").write_text(json.dumps(config))
     worse = re.findall(r"^\| \+ .*", run(sys.executable, "-m", "asv", "compare", *names.values()), re.M)
     assert any("dense.Dense.throughput" in line for line in worse)
-    assert "17.8μs" in run(sys.executable, "-m", "asv", "show", names[HEAD], "--details")
+    assert "17.8±0μs" in run(sys.executable, "-m", "asv", "show", names[HEAD], "--details")

@@ -12,7 +12,7 @@ from warpwatch.errors import UsageError
 from warpwatch.store.tables import Store
 
 app = typer.Typer()
-app.command("import")(import_.import_results)
+app.command("import")(import_.import_)
 app.command("export")(export.export)
 app.add_typer(store.app, name="store")
 

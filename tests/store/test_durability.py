@@ -128,6 +128,20 @@ def test_any_flipped_bit_is_found_and_none_stops_a_reader(tmp_path):
         assert [damage.file for damage in upkeep.verify(store).damaged] == [victim]
 
 
+def test_no_flipped_bit_in_the_columns_types_stops_a_reader(tmp_path):
+    store = filled(tmp_path, "a")
+    (victim,) = parquet_files(store)
+    filled(tmp_path, "b")
+    sound = victim.read_bytes()
+    footer = len(sound) - 8 - int.from_bytes(sound[-8:-4], "little")
+    for name in (b"commit", b"samples", b"parent_run", b"_id"):
+        start = sound.index(name, footer)
+        for place in (*range(start - 6, start), *range(start + len(name), start + len(name) + 6)):
+            for bit in (1, 4, 16):
+                victim.write_bytes(sound[:place] + bytes([sound[place] ^ bit]) + sound[place + 1 :])
+                assert commits(store) in (["b"], ["a", "b"])
+
+
 def test_tidying_never_takes_in_a_damaged_file(tmp_path):
     store = filled(tmp_path, "a")
     (victim,) = parquet_files(store)

@@ -95,11 +95,14 @@ class CannedExecutor(LocalExecutor):
         super().__init__(load_project())
         self.paired, self._real_verdicts = [], real_verdicts
 
-    def compare(self, base, head, request, emit):
+    def measure(self, builds, request, emit):
+        return (self.compare if len(builds) == 2 else super().measure)(builds, request, emit)
+
+    def compare(self, builds, request, emit):
         if self._real_verdicts and request.purpose != "bisect":
-            return super().compare(base, head, request, emit)
+            return super().measure(builds, request, emit)
         self.paired.append(request.purpose)
-        old, new = base.result(), head.result()
+        old, new = (build.result() for build in builds)
         for name, place in (("b.track_first", 0), ("b.track_front", 0), ("b.track_last", -1)):
             if re.search(request.bench, name):
                 before, after = (float((b.products / "value.txt").read_text().split()[place]) for b in (old, new))

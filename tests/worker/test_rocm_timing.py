@@ -100,7 +100,7 @@ def bench(tmp_path_factory):
 @pytest.fixture(scope="module")
 def results(bench):
     machine, (build, _) = bench
-    rows = [row for row in machine.measure(build, Request()) if isinstance(row, Result)]
+    rows = [row for row in machine.measure([build], Request()) if isinstance(row, Result)]
     return {(row.benchmark.removeprefix("b."), row.case.removeprefix("how="), row.metric): row for row in rows}
 
 
@@ -146,7 +146,7 @@ def test_rates_peaks_and_rivals(results):
 
 def test_python_kernels_are_compared_in_pairs_of_processes(bench):
     machine, builds = bench
-    rows = list(machine.compare(*builds, Request(bench="how=plain")))
+    rows = list(machine.measure(builds, Request(bench="how=plain")))
     (verdict,) = [row for row in rows if isinstance(row, Comparison) and row.metric == "time"]
     assert (verdict.verdict, verdict.pairing, verdict.threshold) == ("worse", "process pairs", 0.01)
     assert verdict.ratio == pytest.approx(103 / 101)
@@ -155,7 +155,7 @@ def test_python_kernels_are_compared_in_pairs_of_processes(bench):
 
 def test_asking_for_cupti_on_rocm_is_refused(bench):
     machine, (build, _) = bench
-    rows = [row for row in machine.measure(build, Request(timer="cupti")) if isinstance(row, Result)]
+    rows = [row for row in machine.measure([build], Request(timer="cupti")) if isinstance(row, Result)]
     assert [(row.metric, row.status) for row in rows] == [("device", "skipped")]
 
 

@@ -7,18 +7,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from warpwatch.metrics import CODE_SIZE, why_no_gate
-from warpwatch.records import (
-    CONDITIONS,
-    FAILURES,
-    Alarm,
-    Bisection,
-    Comparison,
-    Result,
-    SeriesKey,
-    case_of,
-    conditions_of,
-    series_of,
-)
+from warpwatch.records import Alarm, Bisection, Comparison, Result, case_of, conditions_of, series_of
 from warpwatch.text import counted, quantity
 
 _BINARY_CHANGES_LISTED = 12
@@ -45,10 +34,9 @@ def gravity(alarm: Alarm) -> tuple[bool, bool, float]:
     return alarm.status == "ok", alarm.kind == "binary", -loss(alarm)
 
 
-def measured_fields(verdict: Comparison) -> dict[str, Any]:
-    """The fields that an alarm takes over from a verdict."""
-    shared = {field.name for field in fields(Alarm)} & {field.name for field in fields(Comparison)}
-    return {name: getattr(verdict, name) for name in shared - {"run"}}
+def measured_fields(row: Comparison | Result) -> dict[str, Any]:
+    """The fields that an alarm takes over from a verdict or a result."""
+    return {field.name: getattr(row, field.name) for field in fields(Alarm) if field.name in vars(row).keys() - {"run"}}
 
 
 def alarm_of_verdict(verdict: Comparison) -> Alarm:
@@ -56,20 +44,12 @@ def alarm_of_verdict(verdict: Comparison) -> Alarm:
 
 
 def alarm_of_result(row: Result) -> Alarm:
-    names = (*SeriesKey._fields, *CONDITIONS, "status", "reason")
-    return Alarm(**{name: getattr(row, name) for name in names}, state="new", bad=row.commit, head_value=row.value)
+    return Alarm(**measured_fields(row), state="new", bad=row.commit, head_value=row.value)
 
 
 def with_bisection(alarm: Alarm, search: Bisection) -> Alarm:
-    return replace(
-        alarm,
-        good=search.good,
-        searched=True,
-        culprit=search.commit,
-        probability=search.probability,
-        candidates=search.candidates,
-        finding=search.reason,
-    )
+    alarm = replace(alarm, good=search.good, searched=True, culprit=search.commit, finding=search.reason)
+    return replace(alarm, probability=search.probability, candidates=search.candidates)
 
 
 def alarms_outside_a_night(
@@ -80,10 +60,8 @@ def alarms_outside_a_night(
     for verdict in verdicts:
         by_cell[verdict.cell].append(verdict)
     changes = {cell: binary_changes(rows) for cell, rows in by_cell.items()}
-    alarms = [alarm_of_result(row) for row in results if row.status in FAILURES]
-    alarms += [
-        replace(alarm_of_verdict(row), binary_changes=changes[row.cell]) for row in verdicts if is_regression(row)
-    ]
+    alarms = [alarm_of_result(row) for row in results if row.has_failed]
+    alarms += (replace(alarm_of_verdict(r), binary_changes=changes[r.cell]) for r in filter(is_regression, verdicts))
     found = {(series_of(row), row.bad): row for row in searches}
     judged = set(map(series_of, verdicts))
     for row in results:
@@ -112,12 +90,12 @@ def binary_changes(verdicts: Iterable[Comparison]) -> tuple[str, ...]:
 
 
 def latest_results(rows: Iterable[Result]) -> list[Result]:
-    """Of the rows at one commit in one cell, each case's from the last run that had the case."""
+    """Keeps, of the rows at one commit in one cell, each case's from the last run that had the case."""
     ordered = sorted(rows, key=lambda row: row.recorded)
     runs = {case_of(row): row.run for row in ordered}
     latest = {(series_of(row), row.is_case and conditions_of(row)): row for row in ordered}
     kept = [row for row in latest.values() if row.status == "ok" or row.run == runs[case_of(row)]]
-    failed = {case_of(row): row.run for row in kept if row.status in FAILURES}
+    failed = {case_of(row): row.run for row in kept if row.has_failed}
     kept = [row for row in kept if failed.get(case_of(row), row.run) == row.run]
     # A build that failed, or a compiler that was missing, is old news once a later run has measured.
     return [row for row in kept if row.is_case or row.status == "ok" or row.run == ordered[-1].run]

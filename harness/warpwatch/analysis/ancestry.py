@@ -44,7 +44,7 @@ def seconds_of(times: pd.Series) -> list[float]:
 
 
 def full_names(names: Iterable[str], commits: pd.DataFrame) -> dict[str, str]:
-    """For each abbreviated hash among `names`, the one known commit that it starts."""
+    """Maps each abbreviated hash among `names` to the one known commit that it starts."""
     by_start = defaultdict(set)
     for known in commits["commit"].tolist():
         if len(known) >= _FULL_HASH:
@@ -60,7 +60,7 @@ def full_names(names: Iterable[str], commits: pd.DataFrame) -> dict[str, str]:
 def _lines(
     parents: Mapping[str, str], measured: Mapping[str, float], dates: Mapping[str, float], head: str
 ) -> list[list[str]]:
-    """One path through each tree of links. There are several trees when the store lacks the commits between them."""
+    """Chooses a path through each tree of parents. There are several when the store lacks the commits between them."""
     children = defaultdict(list)
     for child, parent in parents.items():
         children[parent].append(child)

@@ -14,7 +14,7 @@ RANK_SCORE = 2.2  # standard errors
 
 
 def propose_cuts(values: Floats, floor: float) -> list[int]:
-    """Sorted positions, at least SHORTEST_LEVEL from each other and from the ends."""
+    """Returns sorted positions that are at least SHORTEST_LEVEL from each other and from the ends."""
     jumps = _jumps(values, floor)
     cuts = list(jumps)
     for start, end in pairwise([0, *jumps, len(values)]):
@@ -31,7 +31,7 @@ def propose_cuts(values: Floats, floor: float) -> list[int]:
 
 
 def _jumps(values: Floats, floor: float) -> list[int]:
-    """Sharp steps. These find a short excursion, which hardly moves the ranks of a long stretch."""
+    """Finds sharp steps, and so short excursions, which hardly move the ranks of a long stretch."""
     span, count = SHORTEST_LEVEL, len(values)
     smooth = median_filter(values, size=span, mode="nearest")[span // 2 : count - (span - 1) // 2]
     before, after = smooth[:-span], smooth[span:]

@@ -94,7 +94,7 @@ def _differences(known: Floats, places: list[int]) -> Iterator[ChangePoint]:
 def _size(
     old: Floats, new: Floats, unit: float, logarithmic: bool
 ) -> tuple[float, float, float | None, float | None, float | None]:
-    """Both levels, and their ratio with its interval."""
+    """Estimates the levels before and after a step, and their ratio with its interval."""
     level, size = median(old), shift(old, new)
     spreads = [median(np.abs(side - median(side))) * MAD_TO_SIGMA for side in (old, new)]
     # A few points cannot show their own noise; the shift is nearly as efficient as a mean.

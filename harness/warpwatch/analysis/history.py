@@ -10,11 +10,11 @@ import pandas as pd
 
 from warpwatch.analysis.causes import Cause, likely_cause
 from warpwatch.analysis.changes import ChangePoint, detect_changes
-from warpwatch.analysis.series import History, Series
+from warpwatch.analysis.series import History, Series, SeriesNames
 from warpwatch.metrics import metric_named, why_no_gate
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.thresholds import Threshold, least_step
-from warpwatch.records import CONDITIONS, Kind, series_of
+from warpwatch.records import CONDITIONS, series_of
 
 State = Literal["open", "suspect", "accepted", "recovered", "improved"]
 
@@ -25,21 +25,12 @@ _ASIDE: dict[Cause, str] = {"benchmark": "the two sides are not comparable", "de
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class Change(SeriesNames):
     """A step in one series. It came after `good` and no later than `bad`; `commit` is the likeliest first to show it.
 
     `ratio` is `after` over `before`, with 95% confidence from `low` to `high`.
     """
 
-    cell: str
-    device: str
-    timer: str
-    benchmark: str
-    case: str
-    metric: str
-    mode: str
-    unit: str
-    higher_is_better: bool
     commit: str
     good: str
     bad: str
@@ -56,7 +47,6 @@ class Change:
     reason: str = ""  # for the state, or for not gating
     gates: bool = False  # an open regression that sets the exit status
     impact: float = 0.0
-    kind: Kind = "case"
 
 
 def find_regressions(
@@ -84,7 +74,7 @@ def changes_in(history: History, accepted: Sequence[Acceptance], thresholds: Seq
         retired = sum(place > series.places[-1] for place in measured[series.cell]) >= RETIRED_AFTER
         changes += _changes_of(series, history.line, accepted, thresholds, retired)
     groups = by_commit(sorted(_gathered(changes, history.line), key=_rank))
-    groups.sort(key=lambda group: (_rank(group[0])[:2], -_impact_of(group)))
+    groups.sort(key=lambda group: (_rank(group[0])[:2], -sum(c.impact for c in group if c.state == group[0].state)))
     return [change for group in groups for change in group]
 
 
@@ -98,10 +88,6 @@ def by_commit(changes: Iterable[Change]) -> list[list[Change]]:
 
 def _rank(change: Change) -> tuple[bool, int, float]:
     return not change.gates, _STATES.index(change.state), -change.impact
-
-
-def _impact_of(group: list[Change]) -> float:
-    return sum(change.impact for change in group if change.state == group[0].state)
 
 
 def _changes_of(
@@ -141,11 +127,7 @@ def _changes_of(
             good=line[good],
             bad=line[bad],
             commits=bad - good,
-            before=point.before,
-            after=point.after,
-            ratio=point.ratio,
-            low=point.low,
-            high=point.high,
+            **{name: getattr(point, name) for name in ("before", "after", "ratio", "low", "high")},
             verdict="worse" if worse else "better",
             state=state,
             cause=causes[index][0],
@@ -167,7 +149,7 @@ def _losses(points: Sequence[ChangePoint], higher_is_better: bool) -> list[float
 
 
 def _recoveries(losses: Sequence[float]) -> dict[int, int]:
-    """For each regression that was undone, the step that undid it."""
+    """Maps the index of each regression that was undone to that of the step which undid it."""
     undone: dict[int, int] = {}
     levels = [0.0]
     pending: list[int] = []
@@ -188,11 +170,8 @@ def _recoveries(losses: Sequence[float]) -> dict[int, int]:
 
 def _why_it_does_not_gate(series: Series, point: ChangePoint, cause: Cause, retired: bool) -> str:
     lasting_ratio = math.inf if point.ratio is None else point.ratio
-    return (
-        why_no_gate(series, lasting_ratio=lasting_ratio)
-        or _ASIDE.get(cause)
-        or ("no longer measured" if retired else "")
-    )
+    otherwise = _ASIDE.get(cause, "no longer measured" if retired else "")
+    return why_no_gate(series, lasting_ratio=lasting_ratio) or otherwise
 
 
 def _gathered(changes: list[Change], line: list[str]) -> Iterator[Change]:

@@ -36,7 +36,7 @@ class Step:
 
 
 def without_lookalikes(steps: Sequence[Step], values: Floats) -> list[Step]:
-    """Each of `steps` convinces alone; this drops those that their neighbours give away."""
+    """Drops the steps that convince alone, but that their neighbours show to be drift, wobble or flicker."""
     edges = [0, *(step.position for step in steps), len(values)]
     dropped = {*_wobbles(steps, edges, values), *_stairs(steps, edges, values), *_flickers(steps)}
     return [step for index, step in enumerate(steps) if index not in dropped]

@@ -41,7 +41,7 @@ def noise_width(values: Floats, floor: float) -> float:
 
 
 def calm_width(values: Floats) -> float:
-    """As `noise_width`, from the lower quartile, so that flicker does not widen it either."""
+    """Does as `noise_width`, but from the lower quartile, so that flicker does not widen it either."""
     jumps = np.sort(np.abs(values[1:] - values[:-1]))
     return float(jumps[len(jumps) // 4]) / 0.45
 
@@ -97,7 +97,7 @@ class Noise:
         return cls(width, (1 + excess) / (1.001 - excess), wildness, quantiles(residuals), log_density)
 
     def level(self, values: Floats) -> float:
-        """Where this noise has to be centred to look like `values`."""
+        """Returns where this noise has to be centred to look like `values`."""
         return median(quantiles(values) - self.shape)
 
     def log_likelihood(self, values: Floats, levels: Floats) -> Floats:

@@ -22,20 +22,24 @@ RESULT_COLUMNS = ("commit", *_KEYS, *CONTEXT_COLUMNS, "value", "status", "dirty"
 Numbers = NDArray[np.intp]
 
 
-@dataclass(frozen=True)
-class Series:
-    """The points of one series that were measured under the same conditions."""
+@dataclass(frozen=True, kw_only=True)
+class SeriesNames:
+    """Which series this is, and the conditions that it was measured under."""
 
     cell: str
     device: str
     timer: str
-    kind: Kind
+    kind: Kind = "case"
     benchmark: str
     case: str
     metric: str
     mode: str
     unit: str
     higher_is_better: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series(SeriesNames):
     places: Numbers  # of each point's commit in the main line
     values: Floats
     context: dict[str, pd.Categorical]
@@ -65,16 +69,9 @@ class History:
         rows = self._rows
         if not (self._places >= 0).any():
             return
-        points = pd.DataFrame(
-            {
-                "series": _group_numbers(rows, _KEYS),
-                "place": self._places,
-                "setting": _group_numbers(rows, CONTEXT_COLUMNS[:4]),
-                "value": rows["value"].to_numpy(np.float64),
-                "recorded": rows["recorded"].array,
-                "row": np.arange(len(rows)),
-            }
-        )[self._places >= 0]
+        groups = {"series": _group_numbers(rows, _KEYS), "setting": _group_numbers(rows, CONTEXT_COLUMNS[:4])}
+        own = {"value": rows["value"].to_numpy(np.float64), "recorded": rows["recorded"].array}
+        points = pd.DataFrame({**groups, **own, "place": self._places, "row": np.arange(len(rows))})[self._places >= 0]
         points = (
             points.groupby(["series", "place", "setting"], sort=False)
             .agg(value=("value", "median"), recorded=("recorded", "min"), row=("row", "first"))

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from warpwatch.errors import FAILED, OK, UNMEASURED
 from warpwatch.project.cell import Cell
 from warpwatch.records import Result
-
-OK, FAILED, BAD_USAGE, UNMEASURED = 0, 1, 2, 3
 
 
 def unmeasured_cells(cells: Sequence[Cell], results: Sequence[Result], *, named: bool) -> dict[str, str]:

@@ -83,7 +83,7 @@ class _Judge:
         return self._judged[key]
 
     def _weigh(self, start: int, cut: int, stop: int) -> Step:
-        """Two levels against one, with the step anywhere between the neighbouring cuts."""
+        """Weighs two levels against one, with the step anywhere between the neighbouring cuts."""
         values, sides = self._values[start:stop], (self._values[start:cut], self._values[cut:stop])
         before, after = map(median, sides)
         least = self._least_step * (1 if self._logarithmic else max(abs(before), abs(after)))
@@ -118,7 +118,7 @@ class _Judge:
 
 
 def _spaced(steps: list[Step]) -> list[Step]:
-    """Two cuts may have moved on to the same step."""
+    """Keeps the more convincing of two cuts that have moved on to the same step."""
     kept: list[Step] = []
     for step in sorted(steps, key=lambda step: step.position):
         if not kept or step.position >= kept[-1].position + SHORTEST_LEVEL:

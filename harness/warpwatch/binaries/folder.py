@@ -24,7 +24,7 @@ def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
     paths = {os.fsencode(path.absolute()) for path in (folder, *built_in)}
     folders = sorted(paths, key=len, reverse=True)
     contents, device_code, notes = [], [], []
-    for path in _files(folder):
+    for path in sorted(path for path in folder.rglob("*") if path.is_file() or path.is_symlink()):
         name = os.fsencode(path.relative_to(folder))
         shown = name.decode(errors="replace")
         found: list[DeviceCode] = []
@@ -42,16 +42,10 @@ def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
     return Binaries(
         kernels=_named([kernel for code in device_code for kernel in code.kernels]),
         device_hash=digest(sorted({code.fingerprint for code in device_code})) if device_code else "",
-        device_hashes={
-            name.decode(errors="replace"): digest(sorted(set(codes))) for name, _, codes in contents if codes
-        },
+        device_hashes={name.decode(errors="replace"): digest(sorted(set(its))) for name, _, its in contents if its},
         content_hash=digest(contents),
         notes=tuple(notes),
     )
-
-
-def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file() or path.is_symlink())
 
 
 def _read_file(path: Path, folders: Sequence[bytes], found: list[DeviceCode]) -> str:

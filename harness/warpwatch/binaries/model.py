@@ -1,8 +1,7 @@
 """The records that describe a build's machine code."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 
 class UnreadableError(Exception):
@@ -24,15 +23,6 @@ class Binaries:
     device_hashes: Mapping[str, str] = field(default_factory=dict)  # of each file that has some, by its path
     content_hash: str = ""  # equal for two builds with the same device and host code and data
     notes: tuple[str, ...] = ()  # what could not be read
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> "Binaries":
-        fields = json.loads(text)
-        kernels = tuple(KernelCode(**kernel) for kernel in fields["kernels"])
-        return cls(**{**fields, "kernels": kernels, "notes": tuple(fields["notes"])})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,8 @@ _ENTRY_HEADER_SIZE = 64
 _IS_KERNEL = 0x10  # in a symbol's st_other
 # A .nv.info section is a list of: format, attribute, and either a 16-bit value or the length of one that follows.
 _VALUE_FOLLOWS = 4
-_FRAME_SIZE, _MIN_STACK_SIZE, _REGISTERS, _CUDA_VERSION, _ANNOTATIONS = 0x11, 0x12, 0x2F, 0x37, 0x55
+_FACTS = (0x2F, 0x11, 0x12)  # a function's registers, its frame's size and its least stack
+_CUDA_VERSION, _ANNOTATIONS = 0x37, 0x55
 _UNKNOWN_STACK = 0xFFFFFFFF  # a recursive kernel's
 _SPILL_OR_REFILL = 1
 _FIRST_TO_MARK_SPILLS = 126
@@ -38,16 +39,11 @@ def read_cubin(cubin: Elf, folders: Sequence[bytes]) -> DeviceCode:
     arch = f"sm_{cubin.flags >> (8 if cubin.abi_version >= 8 else 0) & 0xFF}"
     by_function = {}
     for attribute, value in _attributes(cubin, b".nv.info"):
-        if attribute in (_REGISTERS, _FRAME_SIZE, _MIN_STACK_SIZE):
+        if attribute in _FACTS:
             function, number = unpack("<II", value)
             by_function[function, attribute] = number
     kernels = tuple(
-        _kernel(
-            cubin,
-            symbol,
-            arch,
-            [by_function.get((index, fact), 0) for fact in (_REGISTERS, _FRAME_SIZE, _MIN_STACK_SIZE)],
-        )
+        _kernel(cubin, symbol, arch, [by_function.get((index, fact), 0) for fact in _FACTS])
         for index, symbol in enumerate(cubin.symbols())
         if symbol.type == elf.STT_FUNC and symbol.other & _IS_KERNEL and symbol.section
     )
@@ -93,10 +89,8 @@ def _kernel(cubin: Elf, symbol: Symbol, arch: str, facts: Sequence[int]) -> Kern
     }
     own = list(_attributes(cubin, b".nv.info." + symbol.name))
     if any(int.from_bytes(value, "little") >= _FIRST_TO_MARK_SPILLS for name, value in own if name == _CUDA_VERSION):
-        marks = (
-            mark for name, value in own if name == _ANNOTATIONS for mark in table("<II", value[: len(value) // 8 * 8])
-        )
-        metrics["spills"] = sum(kind == _SPILL_OR_REFILL for kind, _ in marks)
+        marks = b"".join(value[: len(value) // 8 * 8] for name, value in own if name == _ANNOTATIONS)
+        metrics["spills"] = sum(kind == _SPILL_OR_REFILL for kind, _ in table("<II", marks))
     code_hash = digest([text.data, constants.data if constants else b""])
     return KernelCode(name=symbol.name.decode(errors="replace"), arch=arch, metrics=metrics, code_hash=code_hash)
 

@@ -38,7 +38,7 @@ class Attempt:
         own.products.mkdir(parents=True)
         steps.writable.append(self.folder)
         steps.variables["GIT_CEILING_DIRECTORIES"] = str(cache)  # the cache may lie inside some other repository
-        if any("{conf_dir}" in command for command in self._commands()):
+        if any("{conf_dir}" in command for command in steps.project.file.commands):
             steps.readable.append(steps.project.root)
         try:
             with ExitStack() as stack:
@@ -56,10 +56,6 @@ class Attempt:
                     copy_out(tree, self.folder, whole_source=self.needs.source or imports)
         except GitError as error:
             raise BuildError(str(error)) from None
-
-    def _commands(self) -> list[str]:
-        file = self.steps.project.file
-        return [*(file.build_command or ()), *(file.install_command or ())]
 
     def _lay_out(self, stack: ExitStack, tree: Path | None) -> Place:
         place = Place.inside(tree or self.folder)
@@ -95,7 +91,7 @@ class Attempt:
     def _enter_with_tools(self, place: Place, package: Path) -> tuple[dict[str, str], bool]:
         """Does as `_enter`, with the package's build requirements too, and says whether those were installed."""
         assert self.environments is not None
-        commands = "\n".join(self._commands())
+        commands = "\n".join(self.steps.project.file.commands)
         if self.steps.project.file.build_command is None or re.search(r"python|pip", commands):
             tools = wheels.build_requirements(package, self.environments.python.packages)
             tools += ["build"] if re.search(r"-m ?build\b", commands) else []

@@ -1,7 +1,7 @@
 """One source compiled in one cell."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +9,9 @@ from warpwatch.binaries import Binaries
 from warpwatch.builds.identity import library_hash
 from warpwatch.project.cell import Cell
 from warpwatch.project.source import Source
+from warpwatch.records import BuildLog
+
+_Status = Literal["ok", "build-failed", "skipped"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +19,7 @@ class Build:
     cell: Cell
     commit: str
     dirty: bool
-    status: Literal["ok", "build-failed", "skipped"]  # skipped: the cell cannot build anything here
+    status: _Status  # skipped: the cell cannot build anything here
     reason: str = ""
     log: str = field(default="", repr=False)
     seconds: float = 0.0
@@ -36,6 +39,10 @@ class Build:
         assert self.folder is not None, "only a finished build has products"
         return self.folder / "out"
 
+    def log_row(self, run: str) -> BuildLog:
+        own = {name: value for name, value in vars(self).items() if name in BuildLog.__dataclass_fields__}
+        return replace(BuildLog(**own), cell=self.cell.name, log="" if self.cached else self.log, run=run)
+
     def is_identical_to(self, other: "Build") -> bool:
         """Says whether everything that the benchmarks can read is the same in both builds."""
         if self.binaries is None or other.binaries is None or self.surroundings != other.surroundings:
@@ -53,5 +60,5 @@ class Build:
         return len({library_hash(build.products.parent, library, frozenset(libraries)) for build in (self, other)}) == 1
 
 
-def unbuilt(cell: Cell, source: Source, status: Literal["build-failed", "skipped"], reason: str) -> Build:
+def unbuilt(cell: Cell, source: Source, status: _Status, reason: str = "") -> Build:
     return Build(cell=cell, commit=source.commit, dirty=source.dirty, status=status, reason=reason)

@@ -6,17 +6,18 @@ import re
 import shlex
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
 import warpwatch
 from warpwatch.binaries import Binaries
 from warpwatch.builds.attempt import Attempt
-from warpwatch.builds.build import Build
+from warpwatch.builds.build import Build, unbuilt
 from warpwatch.builds.cache import MARKER, mark_finished, remove_folder
 from warpwatch.builds.cmake import cmake_refusal, cmake_variables, wrong_architecture
 from warpwatch.builds.environment import Environments, find_interpreter
@@ -25,7 +26,7 @@ from warpwatch.builds.needs import Needs, needs_of, suite_text
 from warpwatch.builds.prebuilt import listing, prebuilt_folder
 from warpwatch.builds.steps import BuildError, Place, Steps
 from warpwatch.builds.toolchain import NoCompilerError, Toolchain, cannot_target, without_compiler
-from warpwatch.errors import CellUnavailableError, UsageError
+from warpwatch.errors import CellUnavailableError, explaining
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
 from warpwatch.project.environments import AsvCell
@@ -54,8 +55,7 @@ class Builder:
 
     def build(self, source: Source, starting: Callable[[], None]) -> Build:
         """Returns the cached build, or makes it. A failure is not cached, as its cause may be outside the source."""
-        about = {"compiler": self._toolchain.compiler, "image": self._runtime.image}
-        build = Build(cell=self._cell, commit=source.commit, dirty=source.dirty, status="ok", **about)  # type: ignore[arg-type]
+        build = replace(unbuilt(self._cell, source, "ok"), compiler=self._toolchain.compiler, image=self._runtime.image)
         if source.missing:
             return replace(build, status="build-failed", reason=source.missing)
         prebuilt = prebuilt_folder(self._project, self._cell, source)
@@ -67,17 +67,12 @@ class Builder:
         environments = self._python(source) if needs.python else None
         folder = self._cache / "builds" / self._key(source, needs, environments, prebuilt)
         attempt = Attempt(self._steps(source), source, needs, folder, environments, self._requirements(environments))
-        try:
-            with FileLock(f"{folder}.lock"):
-                if kept := _kept(folder):
-                    return self._finished(replace(build, cached=True), attempt, kept)
-                starting()
-                return self._compile(build, attempt, prebuilt)
-        except OSError as error:
-            raise UsageError(
-                f"Cannot build in {folder}: {error.strerror or error}. "
-                "Make room, or set WARPWATCH_CACHE to another folder."
-            ) from error
+        advice = "Make room, or set WARPWATCH_CACHE to another folder."
+        with explaining(f"Cannot build in {folder}", advice), FileLock(f"{folder}.lock"):
+            if kept := _kept(folder):
+                return self._finished(replace(build, cached=True), attempt, kept)
+            starting()
+            return self._compile(build, attempt, prebuilt)
 
     def _python(self, source: Source) -> Environments:
         if self._environments is None:
@@ -132,7 +127,7 @@ class Builder:
         kept = {
             "log": steps.log + _lfs_note(folder / "src"),
             "seconds": time.monotonic() - started,
-            "binaries": binaries.to_json(),
+            "binaries": json.dumps(asdict(binaries)),
             "requirements": attempt.requirements,
             "is_installed": attempt.is_installed,
             "is_empty": not files_under(folder / "out") and not installed_files(folder / "env"),
@@ -161,21 +156,15 @@ class Builder:
             variables |= attempt.environments.link(place.environment, shared, [*roots, place.products])
             build = replace(build, python=str(place.environment / "bin/python"), uses=(shared,) if shared else ())
         reads_source = bool(roots) or needs.source or kept["is_empty"]
-        return replace(
-            build,
-            folder=folder,
-            log=kept["log"],
-            seconds=kept["seconds"],
-            binaries=Binaries.from_json(kept["binaries"]),
-            variables={**variables, **self._asv.run_env},
-            surroundings=_digest([reads_source and folder.name, needs.commit and build.commit, build.uses]),
-        )
+        surroundings = _digest([reads_source and folder.name, needs.commit and build.commit, build.uses])
+        binaries = TypeAdapter(Binaries).validate_json(kept["binaries"])
+        build = replace(build, folder=folder, log=kept["log"], seconds=kept["seconds"], binaries=binaries)
+        return replace(build, variables={**variables, **self._asv.run_env}, surroundings=surroundings)
 
 
 def _scripts_in_checkout(project: Project) -> list[object]:
     """Returns a hash of each file that a command names under {conf_dir}, so that editing one renews the build."""
-    commands = [*(project.file.build_command or ()), *(project.file.install_command or ())]
-    words = (word for command in commands for word in shlex.split(command))
+    words = (word for command in project.file.commands for word in shlex.split(command))
     names = (name for word in words for name in (word.partition("{conf_dir}/")[2], *_UNDER_CONF_DIR.findall(word)))
     paths = sorted({project.root / name for name in names if name})
     return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if len(path.name) < 256 and path.is_file()]

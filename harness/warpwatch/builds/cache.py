@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from warpwatch.errors import UsageError
+from warpwatch.errors import explaining
 
 # Written last, so that only a finished build has one. Its date is the build's last use.
 MARKER = "build.json"
@@ -17,14 +17,10 @@ _KEPT = ("builds", "environments", "trees")
 @contextmanager
 def using_cache(cache: Path, limit: int) -> Iterator[None]:
     """Marks the cache as in use. The last job to leave trims it to `limit` bytes, so no running job loses a build."""
-    try:
+    with explaining(f"Cannot write to the build cache {cache}", "Set WARPWATCH_CACHE to another folder."):
         for name in (*_KEPT, "scratch"):
             (cache / name).mkdir(parents=True, exist_ok=True)
         lock = (cache / "in-use.lock").open("a")
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write to the build cache {cache}: {error.strerror}. Set WARPWATCH_CACHE to another folder."
-        ) from None
     with lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield
@@ -43,8 +39,7 @@ def mark_finished(folder: Path, **facts: object) -> None:
 
 
 def remove_folder(folder: Path) -> None:
-    with suppress(FileNotFoundError):
-        (folder / MARKER).unlink()
+    (folder / MARKER).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():  # a build may leave folders read-only
         for inner in (folder, *folder.rglob("*")):

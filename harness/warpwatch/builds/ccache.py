@@ -6,9 +6,8 @@ from pathlib import Path
 from warpwatch.builds.steps import Steps
 from warpwatch.builds.toolchain import write_script
 from warpwatch.errors import CellUnavailableError
-from warpwatch.runtime.commands import Command
+from warpwatch.runtime.commands import probe
 
-_PROBE_SECONDS = 120
 # nvcc preprocesses only the device's side, so ccache would miss an edit to the host's. Given a list of dependencies,
 # it hashes the files themselves.
 _WITH_DEPENDENCIES = """
@@ -22,7 +21,7 @@ exec ccache "$0" "$@"
 
 def use_ccache(steps: Steps, root: Path, cache: Path) -> None:
     """Makes the steps compile through ccache. Paths under `root` are hashed as relative, so commits share entries."""
-    if steps.runtime.run(Command(["ccache", "--version"], Path("/"), steps.cell.env), _PROBE_SECONDS).exit_code:
+    if probe(steps.runtime, "ccache", "--version", env=steps.cell.env).exit_code:
         place = "in the image" if steps.cell.image else "on this machine"
         raise CellUnavailableError(f"no ccache {place}: install it, or remove warpwatch.ccache")
     store = Path(os.environ.get("CCACHE_DIR") or cache / "ccache").absolute()

@@ -15,13 +15,11 @@ from warpwatch.builds.cache import MARKER, mark_finished, remove_folder
 from warpwatch.builds.steps import BuildError, Steps
 from warpwatch.errors import CellUnavailableError
 from warpwatch.project.commands import Step
-from warpwatch.runtime.commands import Command, Runtime
-from warpwatch.runtime.logs import first_error
+from warpwatch.runtime.commands import Runtime, probe
 
 # This file's name sorts last, so that what a build installs is found before what the file links to.
 LINKS = "zz-warpwatch.pth"
 PIP_VARIABLES = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_USER": "0", "PIP_ROOT_USER_ACTION": "ignore"}
-_PROBE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -40,10 +38,9 @@ def find_interpreter(runtime: Runtime, wanted: str, working_trees: Sequence[Path
     """Finds and describes a Python. `wanted` is a version, a program, or "" for the runtime's own."""
 
     def described(program: str) -> Interpreter:
-        argv = [program, interpreter.__file__, "describe", *map(str, working_trees)]
-        done = runtime.run(Command(argv, Path("/")), _PROBE_SECONDS)
+        done = probe(runtime, program, interpreter.__file__, "describe", *map(str, working_trees))
         if done.exit_code:
-            cause = "is not on the PATH" if done.exit_code == 127 else f"does not work ({first_error(done.output)})"
+            cause = "is not on the PATH" if done.exit_code == 127 else f"does not work ({done.cause})"
             raise CellUnavailableError(f"{program} {cause}: install it, or change `pythons` in asv.conf.json")
         return Interpreter(**json.loads(next(line for line in done.output.splitlines() if line.startswith('{"'))))
 
@@ -67,9 +64,8 @@ class Environments:
     def create(self, folder: Path, steps: Steps) -> None:
         if not (folder / "bin" / "pip3").exists():
             argv = (self.python.executable, interpreter.__file__, "create", str(folder))
-            done = steps.runtime.run(Command(argv, Path("/"), writable=[folder.parent]), _PROBE_SECONDS)
-            if done.exit_code:
-                raise CellUnavailableError(f"cannot make a Python environment: {first_error(done.output)}")
+            if (done := probe(steps.runtime, *argv, writable=[folder.parent])).exit_code:
+                raise CellUnavailableError(f"cannot make a Python environment: {done.cause}")
 
     def link(self, folder: Path, shared: Path | None, sources: Sequence[Path] = ()) -> dict[str, str]:
         """Sets what the environment imports after its own packages, and returns the variables that enter it."""

@@ -24,11 +24,9 @@ def add_git_folder(folder: Path, repository: Path, commit: str) -> Path:
     git(folder, "read-tree", commit)
     with suppress(GitError):  # there is no submodule
         # Their files are in place already, so a build's `git submodule update` has nothing to do.
-        for key in git(folder, "config", "-z", "-f", ".gitmodules", "--name-only", "--get-regexp", "path$").split(
-            b"\0"
-        ):
-            if key:
-                git(folder, "config", os.fsdecode(key).removesuffix("path") + "update", "none")
+        keys = git(folder, "config", "-z", "-f", ".gitmodules", "--name-only", "--get-regexp", "path$")
+        for key in filter(None, os.fsdecode(keys).split("\0")):
+            git(folder, "config", key.removesuffix("path") + "update", "none")
     with suppress(GitError):  # `describe --dirty` trusts the index's dates; edited files make this fail
         git(folder, "update-index", "-q", "--refresh")
     return common / "objects"

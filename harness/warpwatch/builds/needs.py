@@ -36,7 +36,7 @@ def suite_text(project: Project) -> str:
 
 def needs_of(project: Project, source: Source, suite: str) -> Needs:
     file = project.file
-    commands = "\n".join([*(file.build_command or ()), *(file.install_command or ())])
+    commands = "\n".join(file.commands)
     roots = tuple(_import_roots(project, source, suite))
     packaging = {str(PurePosixPath(file.repo_subdir, name)) for name in ("setup.py", "pyproject.toml")}
     is_packaged = any(each.path in packaging for each in source.files)

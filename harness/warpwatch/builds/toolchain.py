@@ -17,15 +17,13 @@ import warpwatch.emulator
 from warpwatch.emulator.architectures import ARCHITECTURES
 from warpwatch.errors import CellUnavailableError, suggestion
 from warpwatch.project.cell import Cell
-from warpwatch.runtime.commands import Command, Runtime
-from warpwatch.runtime.logs import first_error
+from warpwatch.runtime.commands import Runtime, probe
 
 _COMPILERS = {"cuda": "nvcc", "rocm": "hipcc", "emulator": "c++", "host": "c++"}
 _USUAL_FOLDERS = ("/usr/local/cuda/bin", "/opt/rocm/bin")
 _INSTALL = {"cuda": "the CUDA toolkit", "rocm": "ROCm or the hipcc package", "emulator": "g++ or clang++"}
 # A local build inherits these, so they are part of what it is made from.
 _COMPILER_VARIABLES = re.compile(r"CC|CXX|(C|CXX|CPP|LD|CUDA)FLAGS|CPATH|NVCC_\w+|HIPCC_\w+|CUDA_(HOME|PATH)|ROCM_PATH")
-_PROBE_SECONDS = 120
 
 
 class NoCompilerError(CellUnavailableError):
@@ -49,15 +47,15 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
     program = _program(cell)
     variables = _cell_variables(cell)
     # Without an architecture and HIP_PLATFORM, hipcc looks for a GPU or calls nvcc.
-    probe = [program, "--version", *(["--offload-arch=gfx906"] if cell.backend == "rocm" else [])]
+    target = ["--offload-arch=gfx906"] if cell.backend == "rocm" else []
     variables |= {"HIP_PLATFORM": "amd"} if cell.backend == "rocm" else {}
-    done = runtime.run(Command(probe, Path("/"), {**variables, **cell.env}), _PROBE_SECONDS)
+    done = probe(runtime, program, "--version", *target, env={**variables, **cell.env})
     version = _version(cell, done.output) if done.exit_code == 0 or cell.backend == "rocm" else ""
     if not version and cell.backend != "host":
         place = "in the image" if cell.image else "on this machine"
         if done.exit_code in (126, 127):
             raise NoCompilerError(f"no {program} {place}: install {_INSTALL[cell.backend]}, or set `compiler`")
-        raise CellUnavailableError(f"{program} does not work {place}: {done.stopped_by or first_error(done.output)}")
+        raise CellUnavailableError(f"{program} does not work {place}: {done.cause}")
     parts = [version, program, runtime.image]
     if not cell.image:
         parts += [sys.version, *(f"{k}={v}" for k, v in sorted(os.environ.items()) if _COMPILER_VARIABLES.fullmatch(k))]
@@ -70,7 +68,7 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
     variables |= {"GPUCXX": program, "GPUFLAGS": " ".join([*_flags(cell), *cell.flags]), **cell.env}
     if cell.backend == "emulator" and len(program.split()) > 1:
         # A shell would split an unquoted $GPUCXX at the space in the cache's path.
-        path = runtime.run(Command(["/bin/sh", "-c", 'printf %s "$PATH"'], Path("/"), cell.env), _PROBE_SECONDS).output
+        path = probe(runtime, "/bin/sh", "-c", 'printf %s "$PATH"', env=cell.env).output
         variables |= {"GPUCXX": Path(program).name, "PATH": f"{Path(program).parent}:{path}"}
     identity = hashlib.sha256(repr([parts, sorted(variables.items())]).encode()).hexdigest()
     return Toolchain(version, identity, variables, readable)
@@ -85,13 +83,10 @@ def cannot_target(cell: Cell, compiler: str, log: str) -> str:
     """Returns the reason if the log shows that the compiler cannot target the cell's architecture, and otherwise ""."""
     arch = re.escape(cell.arch.removeprefix("sm_"))
     if re.search(rf"cannot find ROCm device library( for {arch}|;)", log):
-        return (
-            f"{compiler} has no device library for {cell.arch}: install a newer rocm-device-libs, or exclude the cell"
-        )
-    refusals = (
-        rf"(invalid target ID|unsupported \w+ gpu architecture:?|Unsupported gpu architecture) '?(compute_|sm_)?{arch}"
-    )
-    if cell.arch and re.search(refusals, log):
+        advice = "install a newer rocm-device-libs, or exclude the cell"
+        return f"{compiler} has no device library for {cell.arch}: {advice}"
+    refusal = r"invalid target ID|unsupported \w+ gpu architecture:?|Unsupported gpu architecture"
+    if cell.arch and re.search(rf"({refusal}) '?(compute_|sm_)?{arch}", log):
         return f"{compiler} cannot target {cell.arch}: use another release of it, or exclude the cell"
     return ""
 

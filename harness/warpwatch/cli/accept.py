@@ -2,16 +2,17 @@
 
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from warpwatch.cli.options import BenchOption, CellOption, JsonOption, StoreOption
 from warpwatch.cli.output import note, print_json, say
+from warpwatch.text import counted
 
 
 def accept(
-    commit: Annotated[str, typer.Argument(metavar="COMMIT", help="The culprit, or any commit in the change's range.")],
-    reason: Annotated[str, typer.Option("--reason", "-m", metavar="TEXT", help="Why the regression is worth it.")],
-    metric: Annotated[str, typer.Option("--metric", metavar="NAME", help="Only this metric.")] = "",
+    commit: Annotated[str, Argument(metavar="COMMIT", help="The culprit, or any commit in the change's range.")],
+    reason: Annotated[str, Option("--reason", "-m", metavar="TEXT", help="Why the regression is worth it.")],
+    metric: Annotated[str, Option("--metric", metavar="NAME", help="Only this metric.")] = "",
     cell: CellOption = None,
     bench: BenchOption = None,
     store: StoreOption = None,
@@ -23,7 +24,6 @@ def accept(
     """
     from warpwatch.jobs import regressions as job
     from warpwatch.store.loading import existing_store, store_at
-    from warpwatch.text import counted
 
     source = existing_store(store) if store else store_at(None)
     done = job.accept(source, commit, reason, cells=cell or (), bench=bench or "", metric=metric)
@@ -31,7 +31,7 @@ def accept(
         note("The stored history shows no open change at that commit, though the nightly job may have found one.")
     if as_json:
         entry = done.entry.model_dump(mode="json")
-        print_json({"file": str(done.path), "added": done.added, **entry, "changes": list(map(vars, done.changes))})
+        print_json({"file": str(done.path), "added": done.added, **entry, "changes": done.changes})
     elif done.added:
         closed = f" ({counted(len(done.changes), 'change')})" if done.changes else ""
         say(f"Accepted {done.entry.commit[:10]}{closed}. Commit {done.path} for the team and the nightly job.")

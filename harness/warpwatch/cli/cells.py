@@ -4,6 +4,7 @@ import re
 
 from warpwatch.cli.options import CellOption, JsonOption, MatrixOption
 from warpwatch.cli.output import print_json, say
+from warpwatch.project.cell import Cell
 
 
 def cells(cell: CellOption = None, matrix: MatrixOption = None, as_json: JsonOption = False) -> None:
@@ -16,20 +17,13 @@ def cells(cell: CellOption = None, matrix: MatrixOption = None, as_json: JsonOpt
 
     known = read_matrix(matrix) if matrix else load_project().cells
     chosen = select_cells(known, cell) if cell else known
-    if not as_json:
+    if as_json:
+        print_json({"cells": list(map(_described, chosen))})
+    else:
         say("\n".join(one.name for one in chosen))
-        return
-    entries = [
-        {
-            "name": one.name,
-            # For an artifact's or a folder's name. The signs of gfx90a:xnack+ and gfx90a:xnack- survive.
-            "slug": re.sub(r"[^\w.+-]", "_", one.name),
-            "toolchain": one.toolchain,
-            "backend": one.backend,
-            "arch": one.arch,
-            "container": one.image is not None,
-            "require": one.require,
-        }
-        for one in chosen
-    ]
-    print_json({"cells": entries})
+
+
+def _described(cell: Cell) -> dict[str, object]:
+    # The slug is for an artifact's or a folder's name. The signs of gfx90a:xnack+ and gfx90a:xnack- survive.
+    own = {name: getattr(cell, name) for name in ("name", "toolchain", "backend", "arch", "require")}
+    return {**own, "slug": re.sub(r"[^\w.+-]", "_", cell.name), "container": cell.image is not None}

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from warpwatch.cli.options import BenchOption, CellOption, JsonOption, StoreOption
 from warpwatch.cli.output import note
@@ -17,11 +17,11 @@ Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
 
 def export(
     format_: Annotated[
-        Format | None, typer.Option("--format", case_sensitive=False, help="Default: csv, or json for a .json file.")
+        Format | None, Option("--format", case_sensitive=False, help="Default: csv, or json for a .json file.")
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="PATH", help="Default: standard output, or asv-results/ for asv."),
+        Option("--output", "-o", metavar="PATH", help="Default: standard output, or asv-results/ for asv."),
     ] = None,
     cell: CellOption = None,
     bench: BenchOption = None,

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from warpwatch.cli.options import JsonOption, StoreOption
 from warpwatch.cli.output import note, print_json, say
@@ -11,15 +11,11 @@ from warpwatch.cli.output import note, print_json, say
 _NOTES_SHOWN = 20
 
 
-def import_results(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Result files, or folders of them.")],
-    commit: Annotated[
-        str, typer.Option("--commit", metavar="REV", help="The commit that was measured, where a file names none.")
-    ] = "",
-    unit: Annotated[
-        str, typer.Option("--unit", metavar="UNIT", help="The unit, where a file gives none: ms, us, GB/s, TFLOPS.")
-    ] = "",
-    cell: Annotated[str, typer.Option("--cell", metavar="NAME", help="Store the results under this cell.")] = "",
+def import_(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Result files, or folders of them.")],
+    commit: Annotated[str, Option(metavar="REV", help="The commit that was measured, where a file names none.")] = "",
+    unit: Annotated[str, Option(metavar="UNIT", help="The unit, where a file gives none: ms, us, GB/s, TFLOPS.")] = "",
+    cell: Annotated[str, Option("--cell", metavar="NAME", help="Store the results under this cell.")] = "",
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -30,7 +26,6 @@ def import_results(
 
     Example: warpwatch import build/gemm.json --commit HEAD
     """
-    from warpwatch.formats.writers.json_ import json_ready
     from warpwatch.jobs.import_ import import_files
     from warpwatch.store.loading import store_at
 
@@ -41,7 +36,7 @@ def import_results(
     if len(summary.notes) > _NOTES_SHOWN:
         note(f"There are {len(summary.notes) - _NOTES_SHOWN:,} more notes, which --json lists.")
     if as_json:
-        print_json({"store": str(target.path), **json_ready(summary)})
+        print_json({"store": str(target.path), **vars(summary)})
         return
     files = "1 file" if summary.files == 1 else f"{summary.files:,} files"
     say(

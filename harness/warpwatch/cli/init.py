@@ -1,16 +1,16 @@
-"""The `init` command."""
+"""`warpwatch init`."""
 
 import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from warpwatch.cli.output import note, say
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where the project is, or is to be.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where the project is, or is to be.")] = Path(),
 ) -> None:
     """Write a small working project: a kernel, its benchmark, a matrix and a pipeline.
 

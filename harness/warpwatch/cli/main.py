@@ -2,62 +2,35 @@
 
 import signal
 import sys
+from importlib import import_module
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
 import warpwatch
-from warpwatch.cli import (
-    accept,
-    agent,
-    bisect,
-    cells,
-    compare,
-    detect,
-    doctor,
-    exec_,
-    export,
-    import_,
-    init,
-    nightly,
-    publish,
-    regressions,
-    report,
-    run,
-    store,
-)
+from warpwatch.cli import store
 from warpwatch.cli.output import note, say
-from warpwatch.errors import CellUnavailableError, UsageError
+from warpwatch.errors import BAD_USAGE, UNMEASURED, CellUnavailableError, UsageError
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-app.command("init")(init.init)
-app.command("run")(run.run)
-app.command("compare")(compare.compare)
-app.command("bisect")(bisect.bisect)
-app.command("nightly")(nightly.nightly)
-app.command("regressions")(regressions.regressions)
-app.command("accept")(accept.accept)
-app.command("detect")(detect.detect)
-app.command("report")(report.report)
-app.command("publish")(publish.publish)
-app.command("cells")(cells.cells)
-app.command("doctor")(doctor.doctor)
-app.command("exec")(exec_.execute)
-app.command("import")(import_.import_results)
-app.command("export")(export.export)
-app.command("agent")(agent.agent)
+app = Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+# Each is a module with a function of the same name. The help lists them in this order.
+_COMMANDS = (
+    "init run compare bisect nightly regressions accept detect report publish cells doctor exec_ import_ export agent"
+)
+for _name in _COMMANDS.split():
+    app.command(_name.removesuffix("_"))(getattr(import_module(f"{__package__}.{_name}"), _name))
 app.add_typer(store.app, name="store")
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
         say(f"warpwatch {warpwatch.__version__}")
-        raise typer.Exit
+        raise Exit
 
 
 @app.callback()
 def _about(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     """Build, check, time and compare GPU kernels, and find the commit behind a change.
 
@@ -77,4 +50,4 @@ def main() -> None:
         app(prog_name="warpwatch")
     except (UsageError, CellUnavailableError) as error:
         note(f"Error: {error}")
-        sys.exit(2 if isinstance(error, UsageError) else 3)
+        sys.exit(BAD_USAGE if isinstance(error, UsageError) else UNMEASURED)

@@ -13,7 +13,7 @@ _PIPED_WIDTH = 160
 
 
 def console() -> "Console":
-    """Markup is off, so that users' text stays text."""
+    """Makes a console with markup off, so that users' text stays text."""
     from rich.console import Console
 
     width = None if sys.stdout.isatty() else _PIPED_WIDTH
@@ -31,4 +31,6 @@ def note(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(document, allow_nan=False))
+    from warpwatch.formats.writers.json_ import json_ready
+
+    print(json.dumps(json_ready(document), allow_nan=False))

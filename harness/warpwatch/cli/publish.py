@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from warpwatch.cli.options import BenchOption, CellOption, StoreOption
 from warpwatch.cli.output import note
@@ -11,7 +11,7 @@ from warpwatch.cli.output import note
 
 def publish(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: the project's html_dir.")
+        Path | None, Option("--output", "-o", metavar="DIR", help="Default: the project's html_dir.")
     ] = None,
     cell: CellOption = None,
     bench: BenchOption = None,

@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-import typer
+from typer import Exit, Option
 
 from warpwatch.cli.options import BenchOption, CellOption, JsonOption, StoreOption
 from warpwatch.cli.output import note, print_json, say
+from warpwatch.errors import FAILED, OK
 
 
 def regressions(
     everything: Annotated[
-        bool, typer.Option("--all", help="Also list improvements, and recovered and accepted changes.")
+        bool, Option("--all", help="Also list improvements, and recovered and accepted changes.")
     ] = False,
     branch: Annotated[
-        str, typer.Option("--branch", metavar="REV", help="Follow this branch. Default: the project's first, or HEAD.")
+        str, Option(metavar="REV", help="Follow this branch. Default: the project's first, or HEAD.")
     ] = "",
     cell: CellOption = None,
     bench: BenchOption = None,
@@ -33,8 +34,7 @@ def regressions(
     if found.left_out:
         note(f"Left out: {counted(found.left_out, 'measured commit')} on other branches. --branch follows another.")
     if as_json:
-        print_json({"changes": [vars(change) for change in found.changes], "left_out": found.left_out})
+        print_json({"changes": found.changes, "left_out": found.left_out})
     else:
         say("\n".join(history_lines(by_commit(found.changes), found.subjects, everything)))
-    if found.failed:
-        raise typer.Exit(1)
+    raise Exit(FAILED if found.failed else OK)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from warpwatch.cli.options import CellOption, StoreOption
 from warpwatch.cli.output import note
@@ -23,14 +23,14 @@ _BY_SUFFIX = {".md": Format.MARKDOWN, ".markdown": Format.MARKDOWN, ".xml": Form
 def report(
     format_: Annotated[
         Format | None,
-        typer.Option("--format", case_sensitive=False, help="Default: markdown for .md, junit for .xml, else html."),
+        Option("--format", case_sensitive=False, help="Default: markdown for .md, junit for .xml, else html."),
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="PATH", help="Default: report.html, or standard output for the others."),
+        Option("--output", "-o", metavar="PATH", help="Default: report.html, or standard output for the others."),
     ] = None,
     latest: Annotated[
-        bool, typer.Option("--latest", help="Report the newest results, even where there is a night to report.")
+        bool, Option("--latest", help="Report the newest results, even where there is a night to report.")
     ] = False,
     cell: CellOption = None,
     store: StoreOption = None,

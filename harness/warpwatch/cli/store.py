@@ -1,20 +1,15 @@
 """`warpwatch store verify`, `compact` and `merge`."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Exit, Typer
 
 from warpwatch.cli.options import JsonOption, StoreOption
 from warpwatch.cli.output import note, print_json, say
+from warpwatch.errors import BAD_USAGE, OK
 
-if TYPE_CHECKING:
-    from warpwatch.store.upkeep import Damage
-
-app = typer.Typer(help="Verify, compact or merge stores.\n\nExample: warpwatch store verify", no_args_is_help=True)
-
-_BAD_FILE = 2
+app = Typer(help="Verify, compact or merge stores.\n\nExample: warpwatch store verify", no_args_is_help=True)
 
 
 @app.command()
@@ -28,7 +23,7 @@ def verify(store: StoreOption = None, as_json: JsonOption = False) -> None:
 
     outcome = upkeep.verify(existing_store(store))
     summary = f"Sound files: {outcome.files:,}; damaged: {len(outcome.damaged):,}. Rows: {_counts(outcome.rows)}."
-    _finish(outcome, summary, outcome.damaged, as_json)
+    _finish(outcome, summary, as_json)
 
 
 @app.command()
@@ -41,13 +36,12 @@ def compact(store: StoreOption = None, as_json: JsonOption = False) -> None:
     from warpwatch.store.loading import existing_store
 
     outcome = upkeep.compact(existing_store(store))
-    summary = f"Files before: {outcome.files_before:,}; after: {outcome.files_after:,}."
-    _finish(outcome, summary, outcome.damaged, as_json)
+    _finish(outcome, f"Files before: {outcome.files_before:,}; after: {outcome.files_after:,}.", as_json)
 
 
 @app.command()
 def merge(
-    others: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The stores to read. They are not changed.")],
+    others: Annotated[list[Path], Argument(metavar="DIR...", help="The stores to read. They are not changed.")],
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -61,22 +55,19 @@ def merge(
 
     target = store_at(store)
     outcome = upkeep.merge(target, [Store(path) for path in others])
-    _finish(outcome, f"Added to {target.path}: {_counts(outcome.added)}.", outcome.damaged, as_json)
+    _finish(outcome, f"Added to {target.path}: {_counts(outcome.added)}.", as_json)
 
 
 def _counts(rows: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {table}" for table, count in rows.items()) or "none"
 
 
-def _finish(outcome: object, summary: str, damaged: "Sequence[Damage]", as_json: bool) -> None:
-    from warpwatch.formats.writers.json_ import json_ready
-
-    for damage in damaged:
+def _finish(outcome: Any, summary: str, as_json: bool) -> None:
+    for damage in outcome.damaged:
         fate = f"It is set aside as {damage.moved_to}" if damage.moved_to else "It is left where it is"
         note(f"{damage.file} is damaged: {damage.reason}. {fate}. To get its rows back, merge a copy of the store.")
     if as_json:
-        print_json(json_ready(outcome))
+        print_json(outcome)
     else:
         say(summary)
-    if damaged:
-        raise typer.Exit(_BAD_FILE)
+    raise Exit(BAD_USAGE if outcome.damaged else OK)

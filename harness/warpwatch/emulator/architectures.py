@@ -11,10 +11,8 @@ class Architecture:
     warp_size: int
     major: int
     minor: int
-    shared_bytes: int
-    """Shared memory that a block gets without asking."""
-    shared_bytes_opt_in: int
-    """The most that `cudaFuncSetAttribute` can grant."""
+    shared_bytes: int  # what a block gets without asking
+    shared_bytes_opt_in: int  # the most that cudaFuncSetAttribute can grant
 
     @property
     def is_amd(self) -> bool:
@@ -64,19 +62,11 @@ def _nvidia(capability: int, opt_in_kib: int) -> Architecture:
     return Architecture(f"sm_{capability}", 32, capability // 10, capability % 10, 48 * KIB, opt_in_kib * KIB)
 
 
-def _amd(target: str, shared_kib: int = 64) -> Architecture:
-    major, minor = int(target[:-2]), int(target[-2])
+def _amd(target: str) -> Architecture:
+    major, minor, shared_kib = int(target[:-2]), int(target[-2]), 160 if target == "950" else 64
     return Architecture(f"gfx{target}", 64 if major == 9 else 32, major, minor, shared_kib * KIB, shared_kib * KIB)
 
 
 _OPT_IN_KIB = {70: 96, 72: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 103: 227, 110: 227, 120: 99}
-
-ARCHITECTURES: dict[str, Architecture] = {
-    architecture.name: architecture
-    for architecture in (
-        *(_nvidia(capability, kib) for capability, kib in _OPT_IN_KIB.items()),
-        *(_amd(target) for target in ("906", "908", "90a", "942")),
-        _amd("950", shared_kib=160),
-        *(_amd(target) for target in ("1030", "1100", "1101", "1200", "1201")),
-    )
-}
+_AMD_TARGETS = ("906", "908", "90a", "942", "950", "1030", "1100", "1101", "1200", "1201")
+ARCHITECTURES = {one.name: one for one in (*map(_nvidia, _OPT_IN_KIB, _OPT_IN_KIB.values()), *map(_amd, _AMD_TARGETS))}

@@ -39,21 +39,18 @@ _DEVICE_CODE_OUTPUT = re.compile(r"--?(ptx|cubin|fatbin|genco|cuda-device-only|o
 @dataclass(frozen=True)
 class Source:
     path: str
-    language: str
-    """`gpu` (CUDA or HIP), `c++` or `c`."""
+    language: str  # "gpu" for CUDA or HIP, "c++" or "c"
 
 
 @dataclass
 class Command:
     architecture: Architecture
     host_compiler: list[str]
-    last_step: str = "link"
-    """`link`, or the flag that ends the work sooner: `-E`, `-M`, `-MM`, `-S`, `-c`, `-dlink`, `--version`..."""
+    last_step: str = "link"  # or the flag that ends the work sooner, such as -E, -c or --version
     output: str | None = None
     preprocessor_flags: list[str] = field(default_factory=list)
     compiler_flags: list[str] = field(default_factory=list)
-    link_line: list[str | Source] = field(default_factory=list)
-    """Sources, objects and libraries in the user's order, which matters to the linker."""
+    link_line: list[str | Source] = field(default_factory=list)  # in the user's order, which matters to the linker
 
     @property
     def sources(self) -> list[Source]:

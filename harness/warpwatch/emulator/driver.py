@@ -4,8 +4,8 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from warpwatch.emulator.arguments import Command, Source, parse
 from warpwatch.emulator.host_compiler import INCLUDE_FOLDER, HostCompiler
@@ -17,8 +17,7 @@ from warpwatch.errors import UsageError
 _USAGE = "usage: python -m warpwatch.emulator --arch=ARCH [--host-compiler=c++] NVCC_OR_HIPCC_ARGUMENTS..."
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     succeeded: bool
     diagnostics: bytes
 

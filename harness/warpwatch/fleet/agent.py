@@ -147,7 +147,7 @@ def run_agent(connection: Connection, offer: Offer, progress: Progress, *, serve
     """Runs an agent until a signal stops it or its scheduler goes. With `serve`, it starts the scheduler too."""
     if host:
         connection.check_host(host)
-    if _is_wildcard(connection.host) or _is_wildcard(host or ""):
+    if {connection.host, host} & {"0.0.0.0", "::"}:
         raise UsageError("The others must be able to reach this address. Give one of this host's own, not a wildcard.")
     if not host and (serve or is_loopback(connection.host)):
         host = connection.host
@@ -205,7 +205,3 @@ def _failure_to_join(connection: Connection, host: str | None, error: Exception)
     if isinstance(cause, OSError) and cause.errno and not isinstance(cause, ConnectionError):
         return UsageError(f"Cannot listen on {host or 'this host'}: {cause.strerror}. Give its address with --host.")
     return CellUnavailableError(connection.unreachable(error))
-
-
-def _is_wildcard(host: str) -> bool:
-    return host in ("0.0.0.0", "::")

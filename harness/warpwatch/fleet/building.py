@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from warpwatch.builds.build import unbuilt
 from warpwatch.errors import CellUnavailableError
@@ -13,7 +14,7 @@ from warpwatch.fleet.host_job import other_compiler
 from warpwatch.fleet.offer import Claim
 from warpwatch.fleet.placement import Need, NoHostError, Placement
 from warpwatch.fleet.registry import Host, HostDiedError, HostRegistry
-from warpwatch.fleet.transfers import Made, Transfers
+from warpwatch.fleet.transfers import HeldBuild, Transfers
 from warpwatch.project.cell import Cell
 from warpwatch.project.source import Source
 
@@ -23,13 +24,13 @@ _REASONS_SHOWN = 3
 
 
 @dataclass(eq=False)
-class Order:
+class BuildTask:
     """A build that the job has asked for."""
 
     cell: Cell
     source: Source
     is_awaited: bool = False  # a measurement is waiting for it, so it goes before those that are built ahead
-    made: Made | None = None
+    held: HeldBuild | None = None
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -41,12 +42,12 @@ class Building:
         self._asked: defaultdict[str, set[Host]] = defaultdict(set)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def fulfil(self, order: Order) -> Made:
-        """Returns the order's build, making it first if it does not exist yet or was lost with its host."""
-        async with order.lock:
-            if order.made is None or not self._transfers.has(order.made):
-                order.made = await self._build(order)
-            return order.made
+    async def ensure(self, task: BuildTask) -> HeldBuild:
+        """Returns the task's build, making it first if it does not exist yet or was lost with its host."""
+        async with task.lock:
+            if task.held is None or not self._transfers.has(task.held):
+                task.held = await self._build(task)
+            return task.held
 
     def no_host(self, action: str, refusals: Mapping[Host, str]) -> str:
         reasons = {**self._registry.refused, **{host.offer.name: reason for host, reason in refusals.items()}}
@@ -54,27 +55,22 @@ class Building:
         said = [f"{next(name for name in reasons if reasons[name] == reason)}: {reason}" for reason in commonest]
         return f"no host can {action} ({'; '.join(said) or 'start `warpwatch agent` on one that can'})"
 
-    async def _build(self, order: Order) -> Made:
-        cell, refusals = order.cell, self._refusals[order.cell.name]
+    async def _build(self, task: BuildTask) -> HeldBuild:
+        cell, refusals = task.cell, self._refusals[task.cell.name]
         subject = f"build {cell.name}"
         killed: list[str] = []
         while len(killed) < MOST_DEATHS:
             claim: Claim = "whole" if killed else "slot"
-            need = Need(
-                subject=subject,
-                claim=claim,
-                choose=lambda hosts: _builders(cell, hosts, refusals),
-                rank=lambda: 1 if order.is_awaited else 2,
-            )
+            need = Need(subject, claim, partial(_builders, cell, refusals), rank=lambda: 1 if task.is_awaited else 2)
             try:
                 await self._choose_compiler(cell)
                 async with self._placement.host_for(need) as host:
                     if host in refusals:
                         continue
                     compiler = self._compilers.get(_compiler_key(cell))
-                    made = await self._transfers.build_on(host, claim, cell, order.source, compiler)
+                    held = await self._transfers.build_on(host, claim, cell, task.source, compiler)
             except NoHostError:
-                return Made(unbuilt(cell, order.source, "skipped", self.no_host("build it", refusals)))
+                return HeldBuild(unbuilt(cell, task.source, "skipped", self.no_host("build it", refusals)))
             except HostDiedError:
                 killed.append(host.offer.name)
                 continue
@@ -82,18 +78,17 @@ class Building:
                 continue
             except CellUnavailableError as error:  # its Dockerfile cannot be read
                 self._registry.check()
-                return Made(unbuilt(cell, order.source, "skipped", str(error)))
-            if made.build.status == "skipped":
-                refusals[host] = made.build.reason
+                return HeldBuild(unbuilt(cell, task.source, "skipped", str(error)))
+            if held.build.status == "skipped":
+                refusals[host] = held.build.reason
+                continue
             # If no host could be asked beforehand, the first build decides which compiler the job uses.
-            elif (
-                wanted := self._compilers.setdefault(_compiler_key(cell), made.build.compiler)
-            ) != made.build.compiler:
-                refusals[host] = other_compiler(made.build.compiler, wanted)
-            else:
+            if (wanted := self._compilers.setdefault(_compiler_key(cell), held.build.compiler)) == held.build.compiler:
                 self._placement.found(subject)
-                return made
-        return Made(unbuilt(cell, order.source, "build-failed", f"given up: {' and '.join(killed)} died building it"))
+                return held
+            refusals[host] = other_compiler(held.build.compiler, wanted)
+        reason = f"given up: {' and '.join(killed)} died building it"
+        return HeldBuild(unbuilt(cell, task.source, "build-failed", reason))
 
     async def _choose_compiler(self, cell: Cell) -> None:
         """Chooses one compiler for all of the cell's builds: that of the first host, by name, that has one."""
@@ -115,7 +110,7 @@ def _compiler_key(cell: Cell) -> str:
     return repr((cell.backend, cell.compiler, cell.image, cell.env))
 
 
-def _builders(cell: Cell, hosts: list[Host], refusals: Mapping[Host, str]) -> list[Host]:
+def _builders(cell: Cell, refusals: Mapping[Host, str], hosts: list[Host]) -> list[Host]:
     """Returns the hosts that can build the cell, preferring those whose builds can run where its device is."""
     able = [host for host in hosts if host.offer.slots and host not in refusals]
     timers = {(h.offer.machine, h.offer.libc, h.offer.cpu): h.offer for h in hosts if h.offer.device(cell)}.values()

@@ -12,15 +12,15 @@ from typing import Any, Self, TypeVar
 
 from warpwatch.builds.build import Build
 from warpwatch.builds.cache import remove_folder, using_cache
-from warpwatch.errors import UsageError
+from warpwatch.errors import UsageError, explaining
 from warpwatch.fleet.agent import configure_dask
-from warpwatch.fleet.building import Building, Order
+from warpwatch.fleet.building import Building, BuildTask
 from warpwatch.fleet.connection import Connection
 from warpwatch.fleet.measuring import Measuring
 from warpwatch.fleet.placement import Placement
 from warpwatch.fleet.registry import HostRegistry
 from warpwatch.fleet.transfers import Transfers
-from warpwatch.measure.executor import Emit
+from warpwatch.measure.executor import Emit, Executor
 from warpwatch.measure.progress import Progress, silent
 from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
@@ -28,19 +28,19 @@ from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
 
 _Value = TypeVar("_Value")
+_CANNOT_SEND = "Cannot pass files to the fleet", "If the disk is full, make room, or set WARPWATCH_CACHE to another."
 
 
-class FleetExecutor:
+class FleetExecutor(Executor):
     """Runs a job on a fleet. Builds start as soon as they are requested, those that a measurement awaits first."""
 
     builds_ahead = 7  # enough for every commit that a bisection could choose in its next three steps
     builds_delay_timing = False
 
     def __init__(self, project: Project, connection: Connection, progress: Progress = silent) -> None:
-        self.project, self.progress = project, progress
+        super().__init__(project, progress)
         self._connection = connection
-        self._builds: dict[tuple[str, str, bool, str], Future[Build]] = {}
-        self._orders: dict[Future[Build], Order] = {}
+        self._build_tasks: dict[Future[Build], BuildTask] = {}
         self._tasks: list[Future[Any]] = []
 
     def __enter__(self) -> Self:
@@ -54,10 +54,8 @@ class FleetExecutor:
             stack.callback(remove_folder, folder)
             registry = HostRegistry(self._connection, self.progress)
             placement = Placement(registry, self._connection.wait, self.progress)
-            try:
+            with explaining(*_CANNOT_SEND):
                 transfers = Transfers(self.project, registry, folder)
-            except OSError as error:
-                raise _cannot_send(error) from error
             self._building = Building(registry, placement, transfers)
             self._measuring = Measuring(self.project, registry, placement, transfers, self._building)
             self._start_loop(stack)
@@ -71,26 +69,20 @@ class FleetExecutor:
             task.cancel()
         self._exit.close()
 
-    def build(self, cell: Cell, source: Source) -> Future[Build]:
-        async def build(order: Order) -> Build:
-            return (await self._building.fulfil(order)).build
+    def _start_build(self, cell: Cell, source: Source) -> Future[Build]:
+        async def build() -> Build:
+            return (await self._building.ensure(task)).build
 
-        key = (cell.name, source.commit, source.dirty, source.digest)
-        if key not in self._builds:
-            order = Order(cell, source)
-            self._builds[key] = self._submit(build(order))
-            self._orders[self._builds[key]] = order
-        return self._builds[key]
+        task = BuildTask(cell, source)
+        self._build_tasks[future := self._submit(build())] = task
+        return future
 
-    def measure(self, build: Future[Build], request: Request, emit: Emit) -> Future[None]:
-        return self._submit(self._emit([self._orders[build]], request, emit))
+    def measure(self, builds: Sequence[Future[Build]], request: Request, emit: Emit) -> Future[None]:
+        async def emit_rows() -> None:
+            for row in await self._measuring.rows([self._build_tasks[build] for build in builds], request):
+                emit(row)
 
-    def compare(self, base: Future[Build], head: Future[Build], request: Request, emit: Emit) -> Future[None]:
-        return self._submit(self._emit([self._orders[base], self._orders[head]], request, emit))
-
-    async def _emit(self, orders: Sequence[Order], request: Request, emit: Emit) -> None:
-        for row in await self._measuring.rows(orders, request):
-            emit(row)
+        return self._submit(emit_rows())
 
     def _submit(self, work: Coroutine[Any, Any, _Value]) -> Future[_Value]:
         self._tasks.append(future := asyncio.run_coroutine_threadsafe(_with_advice(work), self._loop))
@@ -110,13 +102,5 @@ class FleetExecutor:
 
 
 async def _with_advice(work: Coroutine[Any, Any, _Value]) -> _Value:
-    try:
+    with explaining(*_CANNOT_SEND):
         return await work
-    except OSError as error:
-        raise _cannot_send(error) from error
-
-
-def _cannot_send(error: OSError) -> UsageError:
-    return UsageError(
-        f"Cannot pass files to the fleet: {error}. If the disk is full, make room, or set WARPWATCH_CACHE to another."
-    )

@@ -190,7 +190,7 @@ class HostJob:
 
         with self._holding(attempt.claim):
             self._machine.thread.before_case = before_case
-            return rows_of(self._machine, builds, request)
+            return list(self._machine.measure(builds, request))
 
     @property
     def _machine(self) -> ReportingMachine:
@@ -208,12 +208,6 @@ class HostJob:
             if self.is_ending:
                 raise HostLeftError
             yield
-
-
-def rows_of(machine: Machine, builds: Sequence[Build], request: Request) -> list[Row]:
-    if len(builds) == 1:
-        return list(machine.measure(builds[0], request))
-    return list(machine.compare(builds[0], builds[1], request))
 
 
 def other_compiler(found: str, wanted: str) -> str:

@@ -84,17 +84,14 @@ class Blobs:
             target = os.fsencode(path.readlink())
             path.unlink()
             path.write_bytes(target)
-        return path.replace(self.folder / _hash_of(path)).name
+        with path.open("rb") as file:
+            return path.replace(self.folder / hashlib.file_digest(file, "sha256").hexdigest()).name
 
 
 def settings_files(project: Project) -> Source:
     """Lists the project file and, if a command reads {conf_dir}, the files there that git does not ignore."""
-    file, names = project.file, {project.path.name}
-    commands = [
-        *(file.build_command or ()),
-        *(file.install_command or ()),
-    ]
-    commands += [program.command for program in project.settings.programs.values()]
+    names = {project.path.name}
+    commands = [*project.file.commands, *(program.command for program in project.settings.programs.values())]
     if any("{conf_dir}" in command or "ASV_CONF_DIR" in command for command in commands):
         generated = _generated(project)
         try:
@@ -116,22 +113,15 @@ def suite_files(project: Project) -> Source:
 
 def image_files(image: Image) -> Source:
     """Lists an image's Dockerfile under recipe/, and its build context under context/."""
-    from docker.utils.build import exclude_paths
-
-    from warpwatch.runtime.containers.recipe import Recipe
+    from warpwatch.runtime.containers.recipe import Recipe, context_names
 
     assert image.dockerfile is not None
     files = [_file(image.dockerfile, f"recipe/{image.dockerfile.name}")]
     if context := Recipe(image.dockerfile, image).context:
-        ignore = context / ".dockerignore"
-        lines = ignore.read_text(errors="replace").splitlines() if ignore.exists() else []
-        patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-        for name in sorted(exclude_paths(str(context), patterns)):
+        for name in context_names(context):
             if (path := context / name).is_symlink():
                 target = os.fsencode(path.readlink())
-                files.append(
-                    SourceFile(f"context/{name}", LINK, hashlib.sha256(target).hexdigest(), path, False, target)
-                )
+                files.append(SourceFile(f"context/{name}", LINK, target.hex(), path, False, target))
             elif path.is_file():
                 files.append(_file(path, f"context/{name}"))
     return Source("", False, tuple(files))
@@ -169,8 +159,3 @@ def _file(path: Path, name: str) -> SourceFile:
     about = path.stat()
     mode = EXECUTABLE if about.st_mode & 0o100 else REGULAR
     return SourceFile(name, mode, f"{path} {about.st_size} {about.st_ctime_ns}", path, committed=False)
-
-
-def _hash_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,28 +3,26 @@
 import asyncio
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NoReturn
 
 from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError
-from warpwatch.fleet.building import MOST_DEATHS, Building, Order
+from warpwatch.fleet.building import MOST_DEATHS, Building, BuildTask
 from warpwatch.fleet.calls import HostLeftError
-from warpwatch.fleet.host_job import Attempt, rows_of
+from warpwatch.fleet.host_job import Attempt
 from warpwatch.fleet.offer import Claim
 from warpwatch.fleet.placement import Need, NoHostError, Placement
 from warpwatch.fleet.registry import Host, HostDiedError, HostRegistry
-from warpwatch.fleet.transfers import BuildLostError, Made, Transfers
+from warpwatch.fleet.transfers import BuildLostError, HeldBuild, Transfers
 from warpwatch.measure.machine import Machine, Row
 from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
 from warpwatch.records import Mode, Result, Status
-from warpwatch.runtime.gpus import Gpu
 
-# In whichever cases they fall.
-_MOST_DEATHS_OF_A_TASK = 3 * MOST_DEATHS
+_MOST_DEATHS_OF_A_TASK = 3 * MOST_DEATHS  # in whichever cases they fall
 _CLAIMS: dict[Mode, Claim] = {"device": "gpu", "host": "whole", "emulated": "slot"}
 
 
@@ -37,19 +35,13 @@ class _ClientMachine(Machine):
 
     def __init__(self, project: Project, mode: Mode, reason: str) -> None:
         super().__init__(project)
-        self._mode, self._reason = mode, reason
-
-    @property
-    def gpus(self) -> list[Gpu]:
-        return []
+        self._mode, self._reason, self.gpus = mode, reason, []
 
     def mode(self, cell: Cell) -> Mode:
-        return self._mode if cell.backend in ("cuda", "rocm") and self._mode == "device" else super().mode(cell)
+        return cell.mode(has_gpu=self._mode == "device")
 
-    @contextmanager
-    def gpu_for(self, cell: Cell) -> Iterator[tuple[Gpu | None, str]]:
+    def gpu_for(self, cell: Cell) -> NoReturn:
         raise CellUnavailableError(self._reason)
-        yield
 
 
 class Measuring:
@@ -61,30 +53,27 @@ class Measuring:
         self._refusals: defaultdict[str, dict[Host, str]] = defaultdict(dict)
         self._deadly: dict[str, str] = {}  # by case, for the whole job: or each commit would kill its own two hosts
 
-    async def rows(self, orders: Sequence[Order], request: Request) -> list[Row]:
-        """Of one build, or of a base and a head."""
-        cell = orders[-1].cell
-        for order in orders:
-            order.is_awaited = True
+    async def rows(self, tasks: Sequence[BuildTask], request: Request) -> list[Row]:
+        """Measures one build, or compares a base with a head."""
+        cell = tasks[-1].cell
+        for task in tasks:
+            task.is_awaited = True
         deaths: list[tuple[str, str]] = []  # the case, and the host
         while True:
-            sides = await asyncio.gather(*map(self._building.fulfil, orders))
-            mode = self._mode(cell)
+            sides = await asyncio.gather(*map(self._building.ensure, tasks))
+            # Once the fleet has had a GPU, its loss is reported, and does not pass for a cell that is only compiled.
+            mode = cell.mode(has_gpu=cell.require == "device" or self._registry.has_had(cell))
             if mode == "compiled" or sides[-1].build.status != "ok":
                 return self._unrun(sides, mode, request)
             if len(deaths) >= _MOST_DEATHS_OF_A_TASK or [case for case, _ in deaths].count("") >= MOST_DEATHS:
                 reason = f"given up: {' and '.join(host for _, host in deaths)} died measuring it"
                 return self._unrun(sides, mode, request, reason, "crashed")
-            need = Need(
-                subject=f"measure {cell.name}",
-                claim="whole" if deaths else _CLAIMS[mode],
-                choose=lambda hosts: self._suitable(cell, hosts),
-                favourites=[host for side in sides for host in side.holders],
-            )
+            claim, holders = "whole" if deaths else _CLAIMS[mode], [host for side in sides for host in side.holders]
+            need = Need(f"measure {cell.name}", claim, lambda hosts: self._suitable(cell, hosts), favourites=holders)
             name = uuid.uuid4().hex
             try:
                 async with self._placement.host_for(need) as host:
-                    builds = await self._builds_on(host, need.claim, orders, sides)
+                    builds = await self._builds_on(host, need.claim, tasks, sides)
                     attempt = Attempt(name, need.claim, self._given_up(deaths))
                     rows: list[Row] = await self._registry.call(host, "measure", attempt, builds, request)
                     self._prefer_a_working_device(host, cell, rows)
@@ -101,14 +90,8 @@ class Measuring:
                 self._placement.found(need.subject)
                 return rows
 
-    def _mode(self, cell: Cell) -> Mode:
-        """Once the fleet has had a GPU, its loss is reported, and does not pass for a cell that is only compiled."""
-        if cell.backend in ("host", "emulator"):
-            return "host" if cell.backend == "host" else "emulated"
-        return "device" if cell.require == "device" or self._registry.has_had(cell) else "compiled"
-
     def _suitable(self, cell: Cell, hosts: list[Host]) -> list[Host]:
-        """A series belongs to one device model, so a cell stays on the commonest."""
+        """Lists the hosts with the commonest model of the cell's device, since a history belongs to one model."""
         willing = [host for host in hosts if host not in self._refusals[cell.name]]
         if cell.backend == "emulator":
             return [host for host in willing if host.offer.slots]
@@ -116,17 +99,19 @@ class Measuring:
         chosen = min(models, key=lambda model: (-models[model], model), default=None)
         return [host for host in willing if host.offer.device(cell) == chosen]
 
-    async def _builds_on(self, host: Host, claim: Claim, orders: Sequence[Order], sides: Sequence[Made]) -> list[Build]:
+    async def _builds_on(
+        self, host: Host, claim: Claim, tasks: Sequence[BuildTask], sides: Sequence[HeldBuild]
+    ) -> list[Build]:
         if all(side.reaches(host) for side in sides if side.build.status == "ok"):
             return [await self._transfers.bring(side, host, claim) for side in sides]
         # Every side is built again, so that they still share a compiler.
         builds = []
         claim = "whole" if claim == "gpu" else claim  # its other GPUs may be timing
-        for order in orders:
-            made = await self._transfers.build_on(host, claim, order.cell, order.source, None)
-            if made.build.status == "skipped" and order.made and order.made.build.status != "skipped":
-                raise _RefusalError(f"the build cannot be moved there, and {made.build.reason}")
-            builds.append(made.copies.get(host, made.build))
+        for task in tasks:
+            held = await self._transfers.build_on(host, claim, task.cell, task.source, None)
+            if held.build.status == "skipped" and task.held and task.held.build.status != "skipped":
+                raise _RefusalError(f"the build cannot be moved there, and {held.build.reason}")
+            builds.append(held.copies.get(host, held.build))
         return builds
 
     def _prefer_a_working_device(self, host: Host, cell: Cell, rows: Sequence[Row]) -> None:
@@ -140,7 +125,7 @@ class Measuring:
             self._deadly.setdefault(case, f"given up: {' and '.join(hosts)} died running it")
 
     def _given_up(self, deaths: Sequence[tuple[str, str]]) -> dict[str, tuple[Status, str]]:
-        """A case has crashed only in the task where it was seen to kill a host."""
+        """Lists the cases that kill hosts. One counts as crashed only in the task where it was seen to."""
         seen = {case for case, _ in deaths}
         return {
             case: ("crashed", reason) if case in seen else ("skipped", f"{reason} in another cell or commit")
@@ -148,7 +133,7 @@ class Measuring:
         }
 
     def _unrun(
-        self, sides: Sequence[Made], mode: Mode, request: Request, reason: str = "", status: Status = "skipped"
+        self, sides: Sequence[HeldBuild], mode: Mode, request: Request, reason: str = "", status: Status = "skipped"
     ) -> list[Row]:
         builders = {(side.build.cell.name, side.build.commit, side.build.dirty): side.builder for side in sides}
 
@@ -158,5 +143,5 @@ class Measuring:
             row = replace(row, host=builder.offer.name if builder else "", device=device)
             return replace(row, status=status) if row.kind == "device" else row
 
-        rows = rows_of(_ClientMachine(self._project, mode, reason), [side.build for side in sides], request)
+        rows = _ClientMachine(self._project, mode, reason).measure([side.build for side in sides], request)
         return [signed(row) if isinstance(row, Result) else row for row in rows]

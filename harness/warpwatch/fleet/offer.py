@@ -36,11 +36,6 @@ class Offer:
         """Returns the offer as it is sent to clients, with a version that any release can read before the rest."""
         return {"version": warpwatch.__version__, "offer": json.dumps(asdict(self))}
 
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        return cls(**{**fields, "gpus": tuple(Gpu(**gpu) for gpu in fields["gpus"])})
-
     def __str__(self) -> str:
         gpus = Counter(f"{gpu.arch} ({gpu.model})" for gpu in self.gpus)
         return ", ".join([f"{self.slots} build slot(s)", *([f"{n} × {gpu}" for gpu, n in gpus.items()] or ["no GPU"])])

@@ -20,7 +20,7 @@ class NoHostError(Exception):
     """The wait has passed, and no host suits the task."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Need:
     subject: str  # names the task in messages; tasks with the same subject share a deadline
     claim: Claim

@@ -11,6 +11,7 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker
 from distributed.comm.core import CommClosedError
+from pydantic import TypeAdapter
 
 import warpwatch
 from warpwatch.errors import CellUnavailableError
@@ -57,13 +58,8 @@ class HostRegistry:
     async def connect(self) -> None:
         connection = self._connection
         try:
-            self._client = await Client(  # type: ignore[no-untyped-call]
-                connection.address,
-                security=connection.security(),
-                timeout=connection.timeout,
-                asynchronous=True,
-                set_as_default=False,
-            )
+            options = {"security": connection.security(), "timeout": connection.timeout, "set_as_default": False}
+            self._client = await Client(connection.address, asynchronous=True, **options)  # type: ignore[no-untyped-call]
             self._client.subscribe_topic(NAME, self._on_event)
             await self._refresh_hosts()
         except OSError as error:
@@ -91,14 +87,9 @@ class HostRegistry:
         if not host.gone.done():
             # The agent keeps the HostJob for as long as Dask knows the task that opened it.
             job_key = f"{self.job}-{host.offer.identity}"
-            future = self._client.submit(
-                perform,
-                host.offer.identity,
-                job_key,
-                pickle.dumps((method, arguments)),
-                key=job_key if method == "open" else f"{NAME}-{method}-{uuid.uuid4().hex}",
-                workers=[host.address],
-            )
+            key = job_key if method == "open" else f"{NAME}-{method}-{uuid.uuid4().hex}"
+            call = host.offer.identity, job_key, pickle.dumps((method, arguments))
+            future = self._client.submit(perform, *call, key=key, workers=[host.address])
             host.opening = host.opening or future
             # We never cancel this task, since Dask fetches several results in one request.
             answer = asyncio.create_task(_answer(future))
@@ -160,7 +151,7 @@ class HostRegistry:
                     self._progress(f"The host at {address} is refused: {reason}")
                 self.refused[address] = reason
                 continue
-            offer = Offer.from_json(advertisement["offer"])
+            offer = TypeAdapter(Offer).validate_json(advertisement["offer"])
             if offer.identity not in self._known:
                 self._add(Host(address, offer, Load(offer), asyncio.get_running_loop().create_future()))
             working = worker["metrics"].get(NAME, ())

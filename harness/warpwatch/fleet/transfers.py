@@ -27,7 +27,7 @@ class BuildLostError(Exception):
 
 
 @dataclass(eq=False)
-class Made:
+class HeldBuild:
     """A finished build, and the hosts that hold a copy of it."""
 
     build: Build  # as the job sees it, with the client's paths in its cell
@@ -65,13 +65,13 @@ class Transfers:
         there = replace(image, dockerfile=folder / "recipe" / dockerfile.name, context=folder / "context")
         return replace(cell, image=there)
 
-    async def build_on(self, host: Host, claim: Claim, cell: Cell, source: Source, compiler: str | None) -> Made:
+    async def build_on(self, host: Host, claim: Claim, cell: Cell, source: Source, compiler: str | None) -> HeldBuild:
         there = await self.cell_on(host, cell)
         key = (source.commit, source.dirty, source.digest)
         try:
             listing, history = await self._once(key, lambda: self._pack(source))
         except GitError as error:
-            return Made(unbuilt(cell, source, "build-failed", str(error)))
+            return HeldBuild(unbuilt(cell, source, "build-failed", str(error)))
         await self._send(host, listing)
         if history:
             await self._send(host, history)
@@ -80,15 +80,15 @@ class Transfers:
         others = (other for other in self._registry.hosts if other is not host)
         may_move = any(cell.backend == "emulator" or other.offer.device(cell) for other in others)
         build, can_move = await self._call(host, "build", claim, there, listing, compiler, may_move)
-        return Made(replace(build, cell=cell), host, can_move, {host: build})
+        return HeldBuild(replace(build, cell=cell), host, can_move, {host: build})
 
-    async def bring(self, made: Made, host: Host, claim: Claim) -> Build:
+    async def bring(self, held: HeldBuild, host: Host, claim: Claim) -> Build:
         """Copies the build to the host unless it is there already, and returns it with that host's paths."""
-        cell = await self.cell_on(host, made.build.cell)
-        if made.build.status != "ok":
-            return replace(made.build, cell=cell)
-        if host not in made.copies:
-            original, blob, size = await self._once(made, lambda: self._fetch(made))
+        cell = await self.cell_on(host, held.build.cell)
+        if held.build.status != "ok":
+            return replace(held.build, cell=cell)
+        if host not in held.copies:
+            original, blob, size = await self._once(held, lambda: self._fetch(held))
 
             async def deliver() -> Path:
                 for offset in range(0, size, PIECE_BYTES):
@@ -97,11 +97,11 @@ class Transfers:
                 return folder
 
             # Commits with the same source share one archive.
-            made.copies[host] = relocated(replace(original, cell=cell), await self._once((host, blob), deliver))
-        return made.copies[host]
+            held.copies[host] = relocated(replace(original, cell=cell), await self._once((host, blob), deliver))
+        return held.copies[host]
 
-    def has(self, made: Made) -> bool:
-        return bool(made.build.status != "ok" or made.holders or made in self._known)
+    def has(self, held: HeldBuild) -> bool:
+        return bool(held.build.status != "ok" or held.holders or held in self._known)
 
     async def _pack(self, source: Source) -> tuple[Source, Source | None]:
         """Returns a listing of the source and, if the build uses git, a listing of its history."""
@@ -115,12 +115,12 @@ class Transfers:
         async with self._locks["pack"]:
             return await asyncio.to_thread(pack)
 
-    async def _fetch(self, made: Made) -> tuple[Build, str, int]:
-        if not made.holders:
+    async def _fetch(self, held: HeldBuild) -> tuple[Build, str, int]:
+        if not held.holders:
             raise BuildLostError
-        holder = made.holders[0]
+        holder = held.holders[0]
         try:
-            blob, size = await self._call(holder, "archive_of", made.copies[holder])
+            blob, size = await self._call(holder, "archive_of", held.copies[holder])
 
             async def download() -> None:
                 for offset in range(0, size, PIECE_BYTES):
@@ -129,7 +129,7 @@ class Transfers:
             await self._once(blob, download)
         except (HostDiedError, HostLeftError):
             raise BuildLostError from None
-        return made.copies[holder], blob, size
+        return held.copies[holder], blob, size
 
     async def _open(self, host: Host) -> None:
         project = self._project

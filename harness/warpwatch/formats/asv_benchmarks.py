@@ -72,7 +72,7 @@ def benchmark_key(row: Result) -> BenchmarkKey:
 
 
 def asv_benchmarks(results: Sequence[Result]) -> dict[BenchmarkKey, AsvBenchmark]:
-    """One asv benchmark for each metric of each of ours. `results` come oldest first."""
+    """Makes an asv benchmark of each metric of each of our benchmarks. `results` come oldest first."""
     groups = defaultdict(list)
     for row in results:
         groups[benchmark_key(row)].append(row)

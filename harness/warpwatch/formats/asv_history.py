@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from warpwatch.formats.model import Imported
 from warpwatch.formats.readers.asv import FORMAT, REIMPORTED
 from warpwatch.records import CONDITIONS, Result, SeriesKey
 from warpwatch.store.tables import Store
@@ -32,12 +33,9 @@ def assign_cells(rows: Sequence[Result], base: str, stored: Cells, own_cell: Cal
     return {key: cells[key] for key in latest}
 
 
-def in_cells(rows: Sequence[Result], cells: Cells) -> tuple[Result, ...]:
-    def placed(row: Result) -> Result:
-        cell = cells[row.device, row.run] if row.source == FORMAT else row.cell
-        return row if cell == row.cell else replace(row, cell=cell)
-
-    return tuple(map(placed, rows))
+def in_cells(file: Imported, cells: Cells) -> Imported:
+    rows = (replace(row, cell=cells[row.device, row.run]) if row.source == FORMAT else row for row in file.rows)
+    return replace(file, rows=tuple(rows)) if file.format == FORMAT else file
 
 
 class KnownResults:

@@ -9,14 +9,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from warpwatch.errors import UsageError
+from warpwatch.errors import UsageError, explaining
 
 MANIFEST = ".warpwatch-export"
+_ELSEWHERE = "Name another place with -o."
 
 
 @contextmanager
 def replacing_file(path: Path) -> Iterator[TextIO]:
-    with _explained(path):
+    with explaining(f"Cannot write {path}", _ELSEWHERE):
         if path.exists() and not path.is_file():  # a pipe or a device
             with path.open("w", encoding="utf-8", newline="") as file:
                 yield file
@@ -35,7 +36,7 @@ def replacing_file(path: Path) -> Iterator[TextIO]:
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder to fill, and then move it to `path`. Only an untouched earlier export is replaced."""
-    with _explained(path):
+    with explaining(f"Cannot write {path}", _ELSEWHERE):
         path = path.resolve()
         _refuse_foreign(path)
         partial, old = _beside(path), _beside(path)
@@ -63,31 +64,18 @@ def _refuse_foreign(path: Path) -> None:
         return
     try:
         ours = dict(json.loads((path / MANIFEST).read_text()))
-    except (FileNotFoundError, ValueError, TypeError) as error:
-        raise UsageError(
-            f"{path} is not empty, and Warpwatch did not make it, so it is left alone. {advice}"
-        ) from error
+    except (FileNotFoundError, ValueError, TypeError):
+        raise UsageError(f"{path} is not empty, and Warpwatch did not make it, so it is left alone. {advice}") from None
     for name, checksum in _checksums(path).items():
         if ours.get(name) != checksum:
             raise UsageError(f"{path / name} was added or changed after the export, so it is left alone. {advice}")
 
 
 def _checksums(folder: Path) -> dict[str, str]:
-    return {
-        str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
-        for path in sorted(folder.rglob("*"))
-        if path != folder / MANIFEST
-    }
+    paths = {str(path.relative_to(folder)): path for path in sorted(folder.rglob("*")) if path != folder / MANIFEST}
+    return {name: hashlib.sha256(p.read_bytes()).hexdigest() if p.is_file() else "" for name, p in paths.items()}
 
 
 def _beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".warpwatch-{uuid.uuid4().hex}.partial")
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Name another place with -o.") from error

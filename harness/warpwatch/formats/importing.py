@@ -1,7 +1,7 @@
 """Turns other tools' results into rows, and stores those that are new."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
@@ -11,8 +11,6 @@ from warpwatch.formats.readers import asv
 from warpwatch.formats.recognition import read_path
 from warpwatch.records import Commit
 from warpwatch.store.tables import Store
-
-__all__ = ["ImportOptions", "ImportSummary", "Imported", "import_paths", "read_results"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,11 +63,7 @@ def _environments_apart(files: list[Imported], options: ImportOptions, store: St
     stored = asv_history.stored_cells(store, base) if store else {}
     cells = asv_history.assign_cells(rows, base, stored, options.cell_of_environment)
     notes = tuple(f"asv's {run} is kept apart in the cell {cell}." for (_, run), cell in cells.items() if cell != base)
-    placed = [
-        replace(file, rows=asv_history.in_cells(file.rows, cells)) if file.format == asv.FORMAT else file
-        for file in files
-    ]
-    return [*placed, Imported(rows=(), notes=notes)]
+    return [*(asv_history.in_cells(file, cells) for file in files), Imported(rows=(), notes=notes)]
 
 
 def _joined(files: Sequence[Imported]) -> Imported:

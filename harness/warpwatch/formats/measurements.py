@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from warpwatch.formats.model import Imported
 from warpwatch.metrics import BANDWIDTH, THROUGHPUT
-from warpwatch.records import Result, Status
+from warpwatch.records import Commit, Result, Status
 
 # For a GPU tool's results, which say at most the architecture, never the toolchain.
 IMPORTED_CELL = "imported"
+ON_HOST = {"cell": "host", "mode": "host"}
 
 _WRONG = re.compile(r"incorrect|mismatch|wrong (result|output|answer|value)|verif|validation|not match", re.IGNORECASE)
 
@@ -48,11 +50,8 @@ def timed(row: Result, seconds: float | None, samples: Sequence[float] = ()) -> 
 
 
 def with_rates(row: Result, *, tflops: float | None = None, gbytes: float | None = None) -> list[Result]:
-    return [
-        row,
-        *rate(row, THROUGHPUT.name, tflops, THROUGHPUT.unit),
-        *rate(row, BANDWIDTH.name, gbytes, BANDWIDTH.unit),
-    ]
+    throughput = rate(row, THROUGHPUT.name, tflops, THROUGHPUT.unit)
+    return [row, *throughput, *rate(row, BANDWIDTH.name, gbytes, BANDWIDTH.unit)]
 
 
 def rate(row: Result, metric: str, value: float | None, unit: str) -> list[Result]:
@@ -65,9 +64,10 @@ def divided(value: float | None, divisor: float) -> float | None:
     return None if value is None else value / divisor
 
 
-def as_one_run(rows: Sequence[Result]) -> tuple[Result, ...]:
+def as_one_run(format_: str, rows: Sequence[Result], *notes: str, commits: Sequence[Commit] = ()) -> Imported:
     """Name the run after its first measurement, which stays the same when the log is saved again or grows."""
     first = next((row for row in rows if row.value is not None), None)
     mark = f"{first.benchmark!a} {first.value:.9g}" if first else ""
     run = "import-" + hashlib.sha256(mark.encode()).hexdigest()[:12]
-    return tuple(replace(row, run=run) for row in rows)
+    named = tuple(replace(row, run=run) for row in rows)
+    return Imported(format=format_, rows=named, commits=tuple(commits), notes=tuple(filter(None, notes)))

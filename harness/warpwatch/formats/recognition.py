@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
 from warpwatch.errors import UsageError
@@ -51,11 +52,9 @@ def _candidates(folder: Path) -> list[Path]:
     is_project = any((folder / name).exists() for name in ("asv.conf.json", ".asv", "env", "html"))
     roots = (folder / "results", folder / ".asv" / "results") if is_project else ()
     root = next(filter(_is_asv_results, roots), folder)
-    paths = []
-    for path in _walk(root):
-        paths.append(path)
-        if len(paths) > MAX_FILES:
-            raise UsageError(f"{folder} holds more than the limit of {MAX_FILES:,} files. Import it in parts.")
+    paths = list(islice(_walk(root), MAX_FILES + 1))
+    if len(paths) > MAX_FILES:
+        raise UsageError(f"{folder} holds more than the limit of {MAX_FILES:,} files. Import it in parts.")
     return paths
 
 
@@ -85,13 +84,10 @@ def _read_file(path: Path, options: ImportOptions) -> Imported:
         notes.append("Results that name their own commit keep it: --commit is for those that name none.")
     if not options.commit and not all(row.commit for row in imported.rows):
         notes.append("Results that name no commit are part of no history. Give --commit to place them in one.")
-    rows = tuple(
-        replace(row, commit=row.commit or options.commit, cell=options.cell or row.cell)
-        if options.cell or (options.commit and not row.commit)
-        else row
-        for row in imported.rows
-    )
-    return replace(imported, rows=rows, notes=tuple(notes))
+    if options.cell or options.commit:
+        rows = (replace(r, commit=r.commit or options.commit, cell=options.cell or r.cell) for r in imported.rows)
+        imported = replace(imported, rows=tuple(rows))
+    return replace(imported, notes=tuple(notes))
 
 
 def _recognised(path: Path, options: ImportOptions) -> Imported:

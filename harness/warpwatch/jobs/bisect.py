@@ -1,7 +1,6 @@
 """`warpwatch bisect`: the commit behind a change."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from warpwatch.measure.bisection.search import bisect_series
 from warpwatch.measure.bisection.target import NothingToBisect, Target, choose_target, known_metric
@@ -34,5 +33,4 @@ def bisect(
         return choose_target(measurer, cells, old, new, metric, request)
 
     question = (metric, request.bench, request.threshold, seed)
-    request = request if seed is None else replace(request, seed=seed)
-    return bisect_series(executor, store, good, bad, asked, request, budget, choose, question)
+    return bisect_series(executor, store, good, bad, asked, request.seeded(seed), budget, choose, question)

@@ -12,7 +12,7 @@ from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project
 from warpwatch.project.matrix import select_cells
-from warpwatch.records import FAILURES, Comparison, Result
+from warpwatch.records import Comparison, Result
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
 
@@ -29,7 +29,7 @@ class CompareOutcome:
     @property
     def exit_status(self) -> int:
         worse = any(row.verdict == "worse" and row.gates for row in self.verdicts)
-        failed = any(row.status in FAILURES for row in self.head_results)
+        failed = any(row.has_failed for row in self.head_results)
         return exit_status(failed=worse or failed, unmeasured=self.unmeasured)
 
 
@@ -55,19 +55,15 @@ def compare(
     with RowWriter(store) as writer:
         writer.add_history(repository, [base_source.commit, head_source.commit])
         builds = [(executor.build(against or cell, base_source), executor.build(cell, head_source)) for cell in cells]
-        writer.follow([executor.compare(*pair, request, writer.add) for pair in builds])
+        writer.follow([executor.measure(pair, request, writer.add) for pair in builds])
     order = {cell.name: index for index, cell in enumerate(cells)}
     results = writer.rows(Result)
     at_head = [row for row in results if (row.commit, row.dirty) == (head_source.commit, head_source.dirty)]
     unmeasured = unmeasured_cells(cells, results, named=bool(globs))
-    return CompareOutcome(
-        base_source.commit,
-        head_source.commit,
-        head_source.dirty,
-        sorted(writer.rows(Comparison), key=lambda row: order[row.cell]),
-        sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell]),
-        unmeasured | (unmeasured_cells([against], results, named=True) if against else {}),
-    )
+    unmeasured |= unmeasured_cells([against], results, named=True) if against else {}
+    verdicts = sorted(writer.rows(Comparison), key=lambda row: order[row.cell])
+    at_head = sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell])
+    return CompareOutcome(base_source.commit, head_source.commit, head_source.dirty, verdicts, at_head, unmeasured)
 
 
 def _one_cell(project: Project, glob: str) -> Cell:

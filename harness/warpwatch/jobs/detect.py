@@ -7,23 +7,15 @@ import numpy as np
 
 from warpwatch.analysis.changes import ChangePoint, detect_changes
 from warpwatch.errors import UsageError
-from warpwatch.formats.series_table import Points, Position, read_points
+from warpwatch.formats.series_table import Points, read_points
 from warpwatch.metrics import LEAST_STEP
 
 
 @dataclass(frozen=True)
-class TableChange:
-    """A `ChangePoint` with the file's own positions."""
+class TableChange(ChangePoint):
+    """A step in a named series. Its three positions are the file's own, and so may be dates."""
 
     series: str
-    position: Position
-    earliest: Position
-    latest: Position
-    before: float
-    after: float
-    ratio: float | None
-    low: float | None
-    high: float | None
 
 
 @dataclass(frozen=True)
@@ -61,6 +53,6 @@ def detect_in_file(path: Path, *, least_step: float = LEAST_STEP, exact: bool = 
 
 
 def _placed(name: str, point: ChangePoint, points: Points, rows: np.ndarray) -> TableChange:
-    own = (points.positions[rows[index]] for index in (point.position, point.earliest, point.latest))
-    position, earliest, latest = (int(place) if isinstance(place, np.integer) else place for place in own)
-    return TableChange(name, position, earliest, latest, point.before, point.after, point.ratio, point.low, point.high)
+    own = {key: points.positions[rows[getattr(point, key)]] for key in ("position", "earliest", "latest")}
+    places = {key: int(place) if isinstance(place, np.integer) else place for key, place in own.items()}
+    return TableChange(**vars(point) | places, series=name)

@@ -15,16 +15,14 @@ from warpwatch.errors import CellUnavailableError
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import cache_folder
 from warpwatch.records import Mode
-from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.commands import Runtime, probe
 from warpwatch.runtime.containers import open_runtime
 from warpwatch.runtime.containers.engine import connect
 from warpwatch.runtime.containers.images import find_image
 from warpwatch.runtime.gpus import Gpu, find_gpus, gpu_faults
 from warpwatch.runtime.gpus.locks import other_users
 from warpwatch.runtime.local import LocalRuntime
-from warpwatch.runtime.logs import first_error
 
-_PROBE_SECONDS = 120
 _OWN_COMPILERS = {
     "C++": Cell("c++", "emulator", "sm_80"),
     "nvcc": Cell("nvcc", "cuda", "sm_80"),
@@ -102,14 +100,12 @@ def _machine(gpus: Sequence[Gpu], local: Runtime) -> Iterator[Finding]:
 
 
 def _cupy(runtime: Runtime, gpu: Gpu | None) -> Finding:
-    argv = [runtime.python, "-c", _CUPY_PROBE, *([gpu.vendor] if gpu else [])]
-    done = runtime.run(Command(argv, Path("/"), gpu=gpu), _PROBE_SECONDS)
+    done = probe(runtime, runtime.python, "-c", _CUPY_PROBE, *([gpu.vendor] if gpu else []), gpu=gpu)
     if found := re.search(r"^found (CuPy .*)$", done.output, re.MULTILINE):
         return Finding("CuPy", found[1])
     if gpu is None:
         return Finding("CuPy", fix="needed only with a GPU")
-    cause = done.stopped_by or first_error(done.output)
-    return Finding("CuPy", fix=f"{cause}; {'in the image, ' if runtime.image else ''}{_CUPY_FIXES[gpu.vendor]}")
+    return Finding("CuPy", fix=f"{done.cause}; {'in the image, ' if runtime.image else ''}{_CUPY_FIXES[gpu.vendor]}")
 
 
 def _examine(cell: Cell, gpus: Sequence[Gpu], local: Runtime) -> CellFinding:
@@ -147,25 +143,19 @@ def _what_runs(cell: Cell, runtime: Runtime, toolchain: Toolchain, gpu: Gpu | No
 
 
 def _import_the_worker(runtime: Runtime) -> None:
-    done = runtime.run(Command([runtime.python, "-c", "import warpwatch.worker.service"], Path("/")), _PROBE_SECONDS)
-    if done.exit_code:
-        cause = done.stopped_by or first_error(done.output)
-        raise CellUnavailableError(f"the worker cannot start ({cause}): it needs Python 3.11 or later, with NumPy")
+    if (done := probe(runtime, runtime.python, "-c", "import warpwatch.worker.service")).exit_code:
+        raise CellUnavailableError(f"the worker cannot start ({done.cause}): it needs Python 3.11 or later, with NumPy")
 
 
 def _compile_a_kernel(cell: Cell, runtime: Runtime, toolchain: Toolchain) -> None:
-    with tempfile.TemporaryDirectory(dir=_scratch()) as name:
+    # It compiles beside the builds, since an engine installed as a snap has a /tmp of its own.
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as name:
         folder = Path(name)
         (folder / "probe.cu").write_text(_SMALLEST_KERNEL)
         flags = shlex.split(toolchain.variables["GPUFLAGS"])
         argv = [toolchain.variables["GPUCXX"], *flags, "-shared", "probe.cu", "-o", "probe.so"]
-        done = runtime.run(Command(argv, folder, toolchain.variables, writable=[folder]), _PROBE_SECONDS)
+        done = probe(runtime, *argv, cwd=folder, env=toolchain.variables, writable=[folder])
     if done.exit_code:
-        cause = f"{toolchain.compiler} cannot build an empty kernel: {done.stopped_by or first_error(done.output)}"
+        cause = f"{toolchain.compiler} cannot build an empty kernel: {done.cause}"
         raise CellUnavailableError(cannot_target(cell, toolchain.compiler, done.output) or cause)
-
-
-def _scratch() -> Path:
-    """Beside the builds, since an engine installed as a snap has a /tmp of its own."""
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    return cache_folder()

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from warpwatch.analysis.status import FAILED, OK, UNMEASURED
-from warpwatch.errors import UsageError
+from warpwatch.errors import FAILED, OK, UNMEASURED, UsageError
 from warpwatch.measure.choices import choose_cases, choose_cells
 from warpwatch.measure.machine import Machine
 from warpwatch.measure.progress import Progress

@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from warpwatch.errors import UsageError
-from warpwatch.formats.importing import ImportOptions, ImportSummary, import_paths
+from warpwatch.formats.importing import ImportSummary, import_paths
+from warpwatch.formats.model import ImportOptions
 from warpwatch.project.checkout import open_repository
 from warpwatch.project.config import Project, load_project
 from warpwatch.project.environments import OWN_PYTHON, AsvCell
-from warpwatch.project.git import Repository
+from warpwatch.project.git import repository_at
 from warpwatch.store.tables import Store
 
 HISTORY_DEPTH = 20_000
@@ -19,18 +20,13 @@ HISTORY_DEPTH = 20_000
 
 def import_files(store: Store, paths: Sequence[Path], *, commit: str, unit: str, cell: str) -> ImportSummary:
     """Import files and folders. In a repository, resolve `commit` and store the history that orders the results."""
-    try:
-        repository = Repository(Path.cwd())
-    except UsageError:
-        repository = None
+    repository = repository_at(Path.cwd())
     history, notes = [], []
     if repository and re.fullmatch("[0-9a-f]{4,64}", commit) and repository.find(commit) is None:
         notes.append(f"{commit} is no commit of {repository.root}, so it is kept as it was given.")
     elif repository and (tip := repository.resolve(commit) if commit else repository.find("HEAD")):
         commit, history = commit and tip, repository.history([tip], HISTORY_DEPTH)
-    options = ImportOptions(
-        commit=commit, unit=unit, cell=cell, cell_of_environment=lambda name: "" if cell else _cell_here(name)
-    )
+    options = ImportOptions(commit=commit, unit=unit, cell=cell, cell_of_environment=partial(_cell_here, cell))
     summary = import_paths(store, paths, options, history)
     return replace(summary, notes=(*notes, *summary.notes))
 
@@ -57,9 +53,9 @@ def cell_of(project: Project, environment: str) -> str:
     return ""
 
 
-def _cell_here(environment: str) -> str:
+def _cell_here(named: str, environment: str) -> str:
     # Importing needs only a store, so a project that is missing or unfinished has no say.
     try:
-        return cell_of(load_project(), environment)
+        return "" if named else cell_of(load_project(), environment)
     except UsageError:
         return ""

@@ -6,20 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import warpwatch
-from warpwatch.errors import UsageError
+from warpwatch.errors import explaining
 from warpwatch.project.config import find_project_file, read_project_file
-from warpwatch.project.git import Repository
+from warpwatch.project.git import repository_at
 from warpwatch.runtime.gpus import find_gpus
 
 _TEMPLATES = Path(warpwatch.__file__).with_name("starter")
-_EXAMPLE = {
-    "matrix.toml": "matrix.toml",
-    "kernels/Makefile": "Makefile",
-    "kernels/gpu.h": "gpu.h",
-    "kernels/axpy.cu": "axpy.cu",
-    "benchmarks/__init__.py": "",
-    "benchmarks/axpy.py": "axpy.py",
-}
+# Each is made from the template of the same name.
+_EXAMPLE = ("matrix.toml", "kernels/Makefile", "kernels/gpu.h", "kernels/axpy.cu", "benchmarks/axpy.py")
 # Where the example goes when one of its names is taken.
 _ASIDE = "gpu_benchmarks/"
 _ARCHS = {"nvidia": "sm_80", "amd": "gfx90a"}
@@ -34,17 +28,13 @@ class Started:
 
 
 def init(folder: Path) -> Started:
-    try:
+    with explaining(f"Cannot write in {folder}", "Name a folder that you can write to."):
         folder.mkdir(parents=True, exist_ok=True)
         existing = find_project_file(folder)
         existing = existing if existing and existing.parent == folder.resolve() else None
-        top = _top_of_repository(folder)
+        top = repository.root if (repository := repository_at(folder)) else None
         files = _files(folder, existing, top)
         written = tuple(path for path, text in files.items() if _write_new(path, text))
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write {error.filename}: {error.strerror}. Name a folder that you can write to."
-        ) from None
     return Started(written, tuple(path for path in files if path not in written), top is not None, existing is not None)
 
 
@@ -62,14 +52,15 @@ def _files(folder: Path, existing: Path | None, top: Path | None) -> Mapping[Pat
     }
 
     def filled(template: str) -> str:
-        text = (_TEMPLATES / f"{template}.in").read_text() if template else ""
+        text = (_TEMPLATES / f"{template}.in").read_text()
         for name, value in values.items():
             text = text.replace(f"@{name}@", value)
         return text
 
     files: dict[Path, str] = {}
     if prefix is not None:
-        files |= {folder / (prefix + name): filled(template) for name, template in _EXAMPLE.items()}
+        files |= {folder / (prefix + name): filled(Path(name).name) for name in _EXAMPLE}
+        files[folder / prefix / "benchmarks/__init__.py"] = ""
         if not (folder / ".gitignore").exists():
             files[folder / ".gitignore"] = "/results/\n/.asv/\n__pycache__/\n"
         elif not existing and not (folder / "results").exists():
@@ -81,7 +72,7 @@ def _files(folder: Path, existing: Path | None, top: Path | None) -> Mapping[Pat
 
 
 def _example_folder(folder: Path, existing: Path | None) -> str | None:
-    """None for a project with a build of its own, which would not make the example's library."""
+    """Chooses the example's folder. A project with a build of its own gets none, as that would not make its library."""
     if existing:
         commands = read_project_file(existing).build_command
         ours = (prefix for prefix in ("", _ASIDE) if commands == [f"make -C {prefix}kernels OUT={{build_cache_dir}}"])
@@ -90,13 +81,6 @@ def _example_folder(folder: Path, existing: Path | None) -> str | None:
         return prefix if is_starter else None
     is_taken = any((folder / name).exists() for name in ("kernels", "benchmarks", "matrix.toml"))
     return _ASIDE if is_taken and not (folder / "kernels/axpy.cu").exists() else ""
-
-
-def _top_of_repository(folder: Path) -> Path | None:
-    try:
-        return Repository(folder).root
-    except UsageError:
-        return None
 
 
 def _write_new(path: Path, text: str) -> bool:

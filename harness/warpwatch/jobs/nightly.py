@@ -116,7 +116,7 @@ def _start(store: Store, cells: Sequence[CellNight], plan: Plan, request: Reques
     if last is None or last.stage == "finished" or (last.head, last.name) != (night.head, night.name):
         _announce(cells, request)
         return request, set()
-    request = replace(request, run=last.run, seed=request.seed if last.seed is None else last.seed)
+    request = replace(request, run=last.run).seeded(last.seed)
     _announce(cells, request, resumed=True)
     return request, {row.cell for row in rows if (row.run, row.stage) == (last.run, "measured")}
 
@@ -138,7 +138,7 @@ def _measure_heads(
 ) -> None:
     store.append(one.tonight.night for one in cells)
     builds = [(measurer.build(one.cell, one.tonight.night.head), one.tonight.night) for one in cells]
-    pending = {measurer.executor.measure(build, request, writer.add): night for build, night in builds}
+    pending = {measurer.executor.measure([build], request, writer.add): night for build, night in builds}
     for task in writer.as_completed(pending):
         store.append([replace(pending[task], stage="measured", recorded=datetime.now(UTC))])
 

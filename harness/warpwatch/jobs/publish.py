@@ -8,8 +8,7 @@ from pathlib import Path
 from warpwatch.analysis.ancestry import full_names
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.errors import UsageError
-from warpwatch.jobs.report import nearby_project
-from warpwatch.project.config import find_project_file
+from warpwatch.project.config import nearby_project
 from warpwatch.records import Commit, Result
 from warpwatch.reports.site import NO_VALUE, NOTHING_DRAWN, write_site
 from warpwatch.reports.stored import last_nights
@@ -27,8 +26,8 @@ class Published:
 
 def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench: str | None = None) -> Published:
     """Write the site into `folder`, or else into the project's html_dir. A site with nothing to draw is an error."""
-    project, project_file = nearby_project(), find_project_file()
-    folder = folder or (project_file.parent if project_file else Path()) / project.html_dir
+    nearby = nearby_project()
+    project, folder = nearby.file, folder or nearby.root / nearby.file.html_dir
     night = max(last_nights(store).values(), key=lambda night: night.recorded, default=None)
     names = {
         "project": project.project or (night.project if night else "project"),

@@ -12,15 +12,10 @@ import pandas as pd
 from warpwatch.analysis.history import Change, changes_in
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.errors import UsageError
-from warpwatch.project.accepted import (
-    Acceptance,
-    accepted_path,
-    add_acceptance,
-    read_accepted,
-)
+from warpwatch.project.accepted import Acceptance, accepted_path, add_acceptance, read_accepted
 from warpwatch.project.checkout import find_branch
-from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
-from warpwatch.project.git import Repository, git
+from warpwatch.project.config import ProjectFile, nearby_project
+from warpwatch.project.git import Repository, git, repository_at
 from warpwatch.records import Commit
 from warpwatch.selection import check_pattern
 from warpwatch.store.loading import existing_store
@@ -54,18 +49,14 @@ def regressions(
     store: str | PathLike[str] | None = None, *, cells: Sequence[str] = (), bench: str = "", branch: str = ""
 ) -> Regressions:
     """The changes in a store (by default the project's), with the project's accepted ones marked so."""
-    return stored_changes(
-        existing_store(store), read_accepted(accepted_path()), cells=cells, bench=bench, branch=branch
-    )
+    return _changes(existing_store(store), read_accepted(accepted_path()), cells, bench, branch)
 
 
-def stored_changes(
-    store: Store, accepted: Sequence[Acceptance], *, cells: Sequence[str] = (), bench: str = "", branch: str = ""
-) -> Regressions:
+def _changes(store: Store, accepted: Sequence[Acceptance], cells: Sequence[str], bench: str, rev: str) -> Regressions:
     results = select_frame(store, RESULT_COLUMNS, cells, bench)
     commits = store.read("commits")
     project, repository = _surroundings()
-    head = _head(project, repository, branch)
+    head = _head(project, repository, rev)
     if repository and head:
         # Imported results bring no ancestry, and nightly runs skip commits: git knows both.
         known = repository.history([head, *_held(repository, results["commit"].unique())], MOST_COMMITS)
@@ -89,21 +80,16 @@ def accept(
             raise UsageError(f"--metric: the store has no {metric!r}, only {', '.join(sorted(metrics))}.")
     commit = _commit_named(store, revision)
     entry = Acceptance(commit=commit, reason=reason, cells=tuple(cells), bench=bench, metric=metric, date=date.today())
-    changes = stored_changes(store, [entry], cells=cells, bench=bench).changes if store.exists() else ()
+    changes = _changes(store, [entry], cells, bench, "").changes if store.exists() else ()
     path = accepted_path()
     closed = tuple(change for change in changes if change.state == "accepted")
     return Accepted(path, entry, add_acceptance(path, entry), closed)
 
 
 def _surroundings() -> tuple[ProjectFile, Repository | None]:
-    """A store alone is enough, so neither a project nor a repository is required."""
-    path = find_project_file()
-    project = read_project_file(path) if path else ProjectFile()
-    folder = path.parent / project.repo if path else Path.cwd()
-    try:
-        return project, Repository(folder) if folder.is_dir() else None
-    except UsageError:
-        return project, None
+    """Finds the project and its repository. A store alone is enough, so neither is required."""
+    project = nearby_project()
+    return project.file, repository_at(project.root / project.file.repo)
 
 
 def _head(project: ProjectFile, repository: Repository | None, branch: str) -> str:
@@ -122,7 +108,7 @@ def _held(repository: Repository, names: Sequence[str]) -> list[str]:
 
 
 def _joined(stored: pd.DataFrame, known: list[Commit]) -> pd.DataFrame:
-    """The oldest commit of a shallow clone seems to have no parent, so a row with one wins."""
+    """Joins the stored commits to git's. A shallow clone's oldest seems to have no parent, so a row with one wins."""
     frames = [frame.astype(object) for frame in (stored, pd.DataFrame(map(asdict, known))) if len(frame)]
     both = pd.concat(frames, ignore_index=True)
     return both.iloc[(both["parent"] != "").to_numpy().argsort(kind="stable")].drop_duplicates("commit", keep="last")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from warpwatch.formats.destination import replacing_file
 from warpwatch.project.accepted import accepted_path, read_accepted
-from warpwatch.project.config import ProjectFile, find_project_file, read_project_file
+from warpwatch.project.config import ProjectFile, nearby_project
 from warpwatch.reports.html import render_html
 from warpwatch.reports.junit import render_junit
 from warpwatch.reports.markdown import render_markdown
@@ -23,8 +23,8 @@ Format = Literal["html", "markdown", "junit"]
 
 
 def report(store: Store, kind: Format, cells: Sequence[str] = (), *, latest: bool = False) -> tuple[Summary, str]:
-    """Needs only the store. A project that is at hand adds its name, its links and what it has accepted."""
-    project = nearby_project()
+    """Writes a report from the store alone. A project at hand adds its name, its links and what it has accepted."""
+    project = nearby_project().file
     stored = StoredReport(store, stored_cells(store, cells))
     summary = None if latest else stored.last_night()
     summary = _named(summary or stored.latest(read_accepted(accepted_path()), project.warpwatch.thresholds), project)
@@ -41,21 +41,12 @@ def write_reports(store: Store, summary: Summary, paths: Mapping[Format, Path | 
 def write_comparison(
     store: Store, project: ProjectFile, outcome: "CompareOutcome", paths: Mapping[Format, Path | None]
 ) -> None:
-    head = outcome.head, outcome.dirty
-    summary = summary_of_comparison(
-        store, outcome.base, head, outcome.verdicts, outcome.head_results, outcome.unmeasured
-    )
-    write_reports(store, _named(summary, project), paths)
+    write_reports(store, _named(summary_of_comparison(store, outcome), project), paths)
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing_file(path) as file:
         file.write(text)
-
-
-def nearby_project() -> ProjectFile:
-    path = find_project_file()
-    return read_project_file(path) if path else ProjectFile(project="")
 
 
 def _named(summary: Summary, project: ProjectFile) -> Summary:

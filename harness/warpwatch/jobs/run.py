@@ -9,7 +9,7 @@ from warpwatch.measure.executor import Executor
 from warpwatch.measure.progress import Estimator
 from warpwatch.measure.request import Request
 from warpwatch.project.checkout import open_repository, source_of
-from warpwatch.records import FAILURES, Result
+from warpwatch.records import Result
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
 
@@ -24,7 +24,7 @@ class RunOutcome:
 
     @property
     def exit_status(self) -> int:
-        return exit_status(failed=any(row.status in FAILURES for row in self.results), unmeasured=self.unmeasured)
+        return exit_status(failed=any(row.has_failed for row in self.results), unmeasured=self.unmeasured)
 
 
 def run(
@@ -42,7 +42,7 @@ def run(
             some = commits[start : start + _COMMITS_AT_A_TIME] if revisions is not None else [None]
             sources = [source_of(executor.project, repository, commit, [store.path]) for commit in some]
             builds = [executor.build(cell, source) for source in sources for cell in cells]
-            writer.follow([executor.measure(build, request, writer.add) for build in builds])
+            writer.follow([executor.measure([build], request, writer.add) for build in builds])
     order = {name: index for index, name in enumerate([*commits, *(cell.name for cell in cells)])}
     results = sorted(writer.rows(Result), key=lambda row: (order.get(row.commit, 0), order[row.cell]))
     return RunOutcome(results, unmeasured_cells(cells, results, named=bool(globs)))

@@ -45,7 +45,7 @@ class Selftest:
 
 
 def selftest(timer: str = "auto", progress: Progress = silent) -> list[Selftest]:
-    """One for each GPU."""
+    """Tests each of this machine's GPUs."""
     if not (gpus := find_gpus()):
         raise CellUnavailableError("The self-test needs a GPU, and none was found. `warpwatch doctor` says why.")
     return [_test(gpu, timer, progress) for gpu in gpus]
@@ -58,15 +58,12 @@ def judge_readings(device: str, readings: dict[str, Any]) -> Selftest:
     # An empty kernel's own time does not grow with the work.
     expected = 1 + (readings["more_work"] - 1) * (1 - readings["empty"] / typical(first))
     bias, margin = centre_and_margin([math.log(b / a) for a, b in zip(first, twin, strict=True)], FALSE_ALARM)
+    is_seen = more.verdict == "worse" and abs(more.ratio - expected) <= _WORK_SLACK
     proofs = (
         *_timer_proofs(readings),
         *_cache_proofs(**readings["cache"]),
         Proof("pairing", same.verdict == "same", f"a kernel against itself: {same.ratio - 1:+.2%}, {same.verdict}"),
-        Proof(
-            "pairing",
-            more.verdict == "worse" and abs(more.ratio - expected) <= _WORK_SLACK,
-            f"{expected - 1:.1%} more work: {more.ratio - 1:+.2%}, {more.verdict}",
-        ),
+        Proof("pairing", is_seen, f"{expected - 1:.1%} more work: {more.ratio - 1:+.2%}, {more.verdict}"),
     )
     return Selftest(device, readings["timer"], proofs, abs(bias) + 2 * margin)
 
@@ -95,7 +92,6 @@ def _timer_proofs(readings: dict[str, Any]) -> Iterator[Proof]:
 
 
 def _cache_proofs(warm: float, cold: float, deep: float) -> Iterator[Proof]:
-    yield Proof(
-        "flush", cold >= _COLD_OVER_WARM * warm, f"a read takes {cold * 1e6:.2f} µs cold, {warm * 1e6:.2f} warm"
-    )
+    reading = f"a read takes {cold * 1e6:.2f} µs cold, {warm * 1e6:.2f} warm"
+    yield Proof("flush", cold >= _COLD_OVER_WARM * warm, reading)
     yield Proof("flush", abs(cold / deep - 1) <= _COLD_SLACK, f"after a far deeper flush it takes {deep * 1e6:.2f} µs")

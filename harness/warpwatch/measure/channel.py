@@ -55,7 +55,7 @@ class Channel:
         self._process.stop(grace)
 
     def _read(self, timeout: float) -> bool:
-        """False once the replies have ended."""
+        """Reads what the worker has written, and returns False once its replies have ended."""
         alive = True
         for stream, _ in self._poll.poll(timeout * 1000):
             if not (data := os.read(stream, 1 << 20)):

@@ -46,34 +46,18 @@ class CommitMeasurer:
             wait([task], timeout=0.2)
         return task.result()
 
-    def measure(self, cell: Cell, commit: str, request: Request) -> list[Row]:
+    def measure(self, groups: Sequence[tuple[Cell, Sequence[str]]], request: Request) -> list[Row]:
+        """Measures in each of the cells one commit, or a base and a head."""
         rows: list[Row] = []
-        return self._collect([self.executor.measure(self.build(cell, commit), request, rows.append)], rows)
-
-    def compare(self, pairs: Sequence[tuple[Cell, str, str]], request: Request) -> list[Row]:
-        rows: list[Row] = []
-        builds = [(self.build(cell, base), self.build(cell, head)) for cell, base, head in pairs]
-        return self._collect([self.executor.compare(*pair, request, rows.append) for pair in builds], rows)
-
-    def keep_failed(self, build: Build, run: str) -> None:
-        """Stores the log of a failed build that no measurement will report."""
-        about = {"commit": build.commit, "compiler": build.compiler, "image": build.image, "reason": build.reason}
-        log = BuildLog(
-            **about,  # type: ignore[arg-type]
-            cell=build.cell.name,
-            status=build.status,
-            log=build.log,
-            seconds=build.seconds,
-            cached=build.cached,
-            run=run,
-        )
-        self._keep([log])
-
-    def _collect(self, tasks: Sequence[Future[None]], rows: list[Row]) -> list[Row]:
-        for task in tasks:
+        builds = [[self.build(cell, commit) for commit in commits] for cell, commits in groups]
+        for task in [self.executor.measure(group, request, rows.append) for group in builds]:
             self.finished(task)
         self._keep(rows)
         return rows
+
+    def keep_failed(self, build: Build, run: str) -> None:
+        """Stores the log of a failed build that no measurement will report."""
+        self._keep([build.log_row(run)])
 
     def _keep(self, rows: Sequence[Row]) -> None:
         """Stores the rows, a build's own only once. Verdicts are left out, as they were cut short."""

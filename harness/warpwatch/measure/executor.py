@@ -1,10 +1,11 @@
-"""Where a job's builds and measurements are done. Jobs see only this seam, so they run unchanged on a fleet."""
+"""Where a job's builds and measurements are done. Jobs see only an Executor, so they run unchanged on a fleet."""
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from warpwatch.builds.build import Build
 from warpwatch.measure.machine import Machine, Row
@@ -17,38 +18,47 @@ from warpwatch.project.source import Source
 Emit = Callable[[Row], None]
 
 
-class Executor(Protocol):
+class Executor(ABC):
     """A context manager that cancels what is unfinished when it is left. `emit` gets each row once, from any thread."""
 
-    project: Project
-    progress: Progress
     builds_ahead: int  # how many likely commits a bisection may have built beside those that it needs
     builds_delay_timing: bool
 
+    def __init__(self, project: Project, progress: Progress) -> None:
+        self.project, self.progress = project, progress
+        self._builds: dict[tuple[str, str, bool, str], Future[Build]] = {}
+
+    @abstractmethod
     def __enter__(self) -> Self: ...
 
+    @abstractmethod
     def __exit__(self, *exception: object) -> None: ...
 
-    def build(self, cell: Cell, source: Source) -> Future[Build]: ...
+    def build(self, cell: Cell, source: Source) -> Future[Build]:
+        if (key := (cell.name, source.commit, source.dirty, source.digest)) not in self._builds:
+            self._builds[key] = self._start_build(cell, source)
+        return self._builds[key]
 
-    def measure(self, build: Future[Build], request: Request, emit: Emit) -> Future[None]: ...
+    @abstractmethod
+    def _start_build(self, cell: Cell, source: Source) -> Future[Build]: ...
 
-    def compare(self, base: Future[Build], head: Future[Build], request: Request, emit: Emit) -> Future[None]: ...
+    @abstractmethod
+    def measure(self, builds: Sequence[Future[Build]], request: Request, emit: Emit) -> Future[None]:
+        """Measures one build, or compares a base with a head."""
 
 
-class LocalExecutor:
+class LocalExecutor(Executor):
     """Builds and emulated checks share the cores. What is timed waits until they are done."""
 
     builds_delay_timing = True
 
     def __init__(self, project: Project, progress: Progress = silent) -> None:
-        self.project, self.progress = project, progress
+        super().__init__(project, progress)
         self._machine = Machine(project, progress)
         self.builds_ahead = len(os.sched_getaffinity(0)) - 1
         self._cores = ThreadPoolExecutor(self.builds_ahead + 1)
         self._gpus = ThreadPoolExecutor(max(1, len(self._machine.gpus)))
         self._host = ThreadPoolExecutor(1)
-        self._builds: dict[tuple[str, str, bool, str], Future[Build]] = {}
         self._cells: dict[Future[Build], Cell] = {}
         self._noisy: list[Future[Any]] = []
         self._on_gpus: list[Future[None]] = []
@@ -69,29 +79,18 @@ class LocalExecutor:
             pool.shutdown()
         self._machine.__exit__()
 
-    def build(self, cell: Cell, source: Source) -> Future[Build]:
-        key = (cell.name, source.commit, source.dirty, source.digest)
-        if key not in self._builds:
-            self._builds[key] = future = self._cores.submit(self._machine.build, cell, source)
-            self._cells[future] = cell
-            self._noisy.append(future)
-        return self._builds[key]
+    def _start_build(self, cell: Cell, source: Source) -> Future[Build]:
+        self._noisy.append(future := self._cores.submit(self._machine.build, cell, source))
+        self._cells[future] = cell
+        return future
 
-    def measure(self, build: Future[Build], request: Request, emit: Emit) -> Future[None]:
-        return self._submit(self._cells[build], lambda: self._machine.measure(build.result(), request), emit)
-
-    def compare(self, base: Future[Build], head: Future[Build], request: Request, emit: Emit) -> Future[None]:
-        return self._submit(
-            self._cells[head], lambda: self._machine.compare(base.result(), head.result(), request), emit
-        )
-
-    def _submit(self, cell: Cell, rows: Callable[[], Iterator[Row]], emit: Emit) -> Future[None]:
-        mode = self._machine.mode(cell)
+    def measure(self, builds: Sequence[Future[Build]], request: Request, emit: Emit) -> Future[None]:
+        mode = self._machine.mode(self._cells[builds[-1]])
 
         def task() -> None:
             if mode in ("device", "host"):
                 self._wait_for_quiet(gpus_too=mode == "host")
-            for row in rows():
+            for row in self._machine.measure([build.result() for build in builds], request):
                 # A worker that we killed ourselves has not crashed.
                 if self._closing.is_set():
                     return

@@ -1,9 +1,9 @@
-"""The three things that one machine does for a job: build, measure and compare. Any thread may ask."""
+"""What one machine does for a job: build, measure and compare. Any thread may call it."""
 
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -20,7 +20,7 @@ from warpwatch.measure.progress import Estimator, Progress, silent
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
-from warpwatch.project.cell import Cell
+from warpwatch.project.cell import VENDORS, Cell
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
 from warpwatch.project.unsupported import unsupported_settings
@@ -70,9 +70,7 @@ class Machine:
         return find_gpus()
 
     def mode(self, cell: Cell) -> Mode:
-        if cell.backend in ("host", "emulator"):
-            return "host" if cell.backend == "host" else "emulated"
-        return "device" if any(gpu.runs(cell.arch) for gpu in self.gpus) else "compiled"
+        return cell.mode(has_gpu=cell.backend in VENDORS and bool(self._gpus_for(cell)))
 
     def runtime(self, cell: Cell) -> Runtime:
         if (image := cell.image) is None:
@@ -100,15 +98,15 @@ class Machine:
         except CellUnavailableError as error:
             return unbuilt(cell, source, "skipped", str(error))
 
-    def measure(self, build: Build, request: Request) -> Iterator[Row]:
-        """Yields the build's own rows, then each case's as it comes."""
-        yield from self._rows(build, request).of_build()
-        yield from self._cases(build, request)
+    def measure(self, builds: Sequence[Build], request: Request) -> Iterator[Row]:
+        """Yields the rows of one build, or of a base and a head with their verdicts, each as it comes."""
+        for build in builds:
+            yield from self._rows(build, request).of_build()
+        yield from self._compare(builds[0], builds[1], request) if builds[1:] else self._cases(builds[0], request)
 
-    def compare(self, base: Build, head: Build, request: Request) -> Iterator[Row]:
-        """Yields both sides' rows and the verdicts. Where the base cannot be paired, the head is still checked."""
+    def _compare(self, base: Build, head: Build, request: Request) -> Iterator[Row]:
+        """Compares two builds. Where the base cannot be paired, the head is still checked."""
         base_rows, head_rows = self._rows(base, request), self._rows(head, request)
-        yield from (*base_rows.of_build(), *head_rows.of_build())
         yield from Verdicts(base_rows, head_rows, request, ()).of_builds()
         same_gpu = head_rows.mode != "device" or any(gpu.runs(base.cell.arch) for gpu in self._gpus_for(head.cell))
         if base.status != "ok" or base_rows.mode != head_rows.mode or not same_gpu:
@@ -132,14 +130,7 @@ class Machine:
 
     def worker(self, build: Build, request: Request, gpu: Gpu | None, *also_loads: Build) -> Supervisor:
         cell = build.cell
-        settings = Settings(
-            cell=cell.name,
-            backend=cell.backend,
-            arch=cell.arch,
-            mode=self.mode(cell),
-            warm=request.warm,
-            timer=request.timer,
-        )
+        settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer)
         parts = (self._project, self.runtime(cell), build, settings, gpu, also_loads)
         if not self._project.settings.programs:
             return Supervisor(*parts)

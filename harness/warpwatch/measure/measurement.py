@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from warpwatch.analysis.verdict import centre_and_margin, typical
+from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.choices import choose_cases
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows, about_metric
@@ -24,7 +25,7 @@ class Measurement:
         self._peaks: dict[str | None, float | None] = {}
 
     def results(self, advance: Callable[[int, int], None]) -> Iterator[Result]:
-        """Each case's rows as they come. `advance` is told how many cases are done, and of how many."""
+        """Yields each case's rows as they come. `advance` is told how many cases are done, and of how many."""
         try:
             cases = choose_cases(self._worker.cases(), self._request.bench)
         except CaseError as error:
@@ -38,13 +39,9 @@ class Measurement:
             try:
                 yield from self._case(info)
             except CaseError as error:
-                if error.scope == "cell":
-                    device_fault = error.reason
-                yield (
-                    self._rows.unusable_device(error.reason)
-                    if error.scope == "cell"
-                    else self._rows.failed(info, error)
-                )
+                yield self._rows.failed(info, error)
+            except CellUnavailableError as error:
+                yield self._rows.unusable_device(device_fault := str(error))
 
     def _case(self, info: CaseInfo) -> Iterator[Result]:
         self._load(info)
@@ -96,9 +93,8 @@ class Measurement:
             counted = "only the GPU's busy time counts" if samples.busy_only else "the host's delays count"
             reason = f"one side waits for the GPU or leaves the stream, so {counted}"
         detail = f"{rival} {typical(theirs):.6g} s, ours {typical(ours):.6g} s"
-        return self._rows.of_case(
-            info, **about, value=typical(ratios), samples=ratios, timer=samples.timer, reason=reason, detail=detail
-        )
+        about |= {"value": typical(ratios), "samples": ratios, "timer": samples.timer}
+        return self._rows.of_case(info, **about, reason=reason, detail=detail)
 
     def _rates(self, info: CaseInfo, timing: Result, flops: float, bytes: float, dtype: str) -> Iterator[Result]:
         assert timing.value is not None

@@ -10,6 +10,7 @@ from typing import Any
 from warpwatch.builds.steps import Place
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.formats.importing import read_results
+from warpwatch.formats.measurements import time_row
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import TIME, VALUE
 from warpwatch.project.commands import parse_command
@@ -52,7 +53,7 @@ class ProgramSupervisor(Supervisor):
         return replace(command, readable=[path for path in command.readable if path.exists()])
 
     def restart(self) -> None:
-        """Only stops, since the suite's worker starts when a case first needs it."""
+        """Stops the worker and starts none, since the suite's worker starts when a case first needs it."""
         self.stop()
 
     def stop(self, grace: float = 2.0) -> None:
@@ -125,14 +126,9 @@ class ProgramSupervisor(Supervisor):
         step = parse_command(program.command, {**values, "output": str(written)})
         command = self.command("/bin/sh", "-c", _REDIRECTED, str(printed), *step.argv)
         inputs = [self._project.root] if "{conf_dir}" in program.command else []
-        command = replace(
-            command,
-            cwd=command.cwd / step.folder,
-            env={**command.env, **step.env},
-            readable=[*command.readable, *inputs],
-        )
+        command = replace(command, cwd=command.cwd / step.folder, env={**command.env, **step.env})
         started = time.monotonic()
-        done = self._runtime.run(command, program.timeout)
+        done = self._runtime.run(replace(command, readable=[*command.readable, *inputs]), program.timeout)
         seconds = time.monotonic() - started
         said = f"{_ends_of(printed)}\n{done.output}".strip()
         if done.stopped_by:
@@ -140,9 +136,8 @@ class ProgramSupervisor(Supervisor):
             raise CaseError("timeout" if done.timed_out else "crashed", reason, said)
         if done.exit_code == _NOT_FOUND and "not found" in done.output:
             made = [path.name for path in build.products.rglob("*") if path.is_file()]
-            raise CaseError(
-                "crashed", f"this build has no program {step.argv[0]}.{suggestion(step.argv[0], made)}", said
-            )
+            reason = f"this build has no program {step.argv[0]}.{suggestion(step.argv[0], made)}"
+            raise CaseError("crashed", reason, said)
         results = written if "{output}" in program.command else printed
         try:
             rows, unreadable = read_results(results).rows, ""
@@ -151,10 +146,7 @@ class ProgramSupervisor(Supervisor):
         has_failed = step.exit_codes is not None and done.exit_code not in step.exit_codes
         if (has_failed or not rows) and not any(row.status in ("wrong", "crashed") for row in rows):
             raise _failure(done.exit_code if has_failed else 0, done.output, said, unreadable)
-        whole = Result(
-            commit="", cell="", mode="host", benchmark=name, metric=TIME.name, value=seconds, timer=HOST_CLOCK
-        )
-        cases = {(name, ""): whole}
+        cases = {(name, ""): time_row("", timer=HOST_CLOCK, benchmark=name, value=seconds)}
         for row in sorted(rows, key=lambda row: (row.status == "ok", row.metric != TIME.name)):
             cases.setdefault((f"{name}.{row.benchmark}", row.case), row)  # the rest follow from the first
         return {key: cases[key] for key in [(name, ""), *((f"{name}.{row.benchmark}", row.case) for row in rows)]}

@@ -8,7 +8,7 @@ _QUIET_SECONDS = 10.0
 
 
 def silent(message: str) -> None:
-    """For callers that want no progress."""
+    """Drops the message, for callers that want no progress."""
 
 
 class Estimator:

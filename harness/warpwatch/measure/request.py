@@ -13,17 +13,13 @@ from warpwatch.worker.timers import AUTO, TIMERS
 _TIMERS = (AUTO, *TIMERS)
 
 
-def _run_name() -> str:
-    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
-
-
 @dataclass(frozen=True, kw_only=True)
 class Request:
     bench: str = ""  # a regular expression
     seed: int = field(default_factory=lambda: secrets.randbits(32))
     warm: bool = False
     timer: str = AUTO
-    run: str = field(default_factory=_run_name)
+    run: str = field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}")
     purpose: Purpose = ""
     parent_run: str = ""
     # The rest is for comparisons.
@@ -41,6 +37,9 @@ class Request:
     def for_purpose(self, purpose: Purpose) -> "Request":
         """A run that this one starts. Its own name keeps the rows of old commits out of this run's report."""
         return replace(self, run=f"{self.run}-{purpose}", purpose=purpose, parent_run=self.run)
+
+    def seeded(self, seed: int | None) -> "Request":
+        return self if seed is None else replace(self, seed=seed)
 
     @property
     def run_columns(self) -> dict[str, str]:

@@ -14,10 +14,12 @@ from warpwatch.analysis.verdict import typical
 from warpwatch.builds.build import Build
 from warpwatch.measure.request import Request
 from warpwatch.metrics import ERROR, METRICS, TIME
-from warpwatch.records import FAILURES, BuildLog, Kind, Mode, Result, case_of
+from warpwatch.records import FAILURES, BuildLog, CaseKey, Kind, Mode, Result, case_of
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.selection import exact_pattern
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Rounds, Samples
+
+_FROM_CASE = (*CaseKey._fields, "metric", "unit", "higher_is_better", "waiver")
 
 
 class Rows:
@@ -28,13 +30,10 @@ class Rows:
         self.device = gpu.model if gpu else cpu_model() if mode == "host" else ""
         binaries = build.binaries
         self._context: dict[str, Any] = {
-            "commit": build.commit,
-            "dirty": build.dirty,
+            **{name: getattr(build, name) for name in ("commit", "dirty", "compiler", "image")},
             "cell": build.cell.name,
             "mode": mode,
             "device": self.device,
-            "compiler": build.compiler,
-            "image": build.image,
             "code_hash": (binaries.device_hash or binaries.content_hash) if binaries else "",
             "driver": gpu.driver if gpu else "",
             "gpu_serial": gpu.uuid if gpu else "",
@@ -47,11 +46,7 @@ class Rows:
 
     def of_build(self) -> Iterator[Result | BuildLog]:
         build = self.build
-        shared = {name: self._context[name] for name in ("commit", "dirty", "cell", "compiler", "image", "run")}
-        log = "" if build.cached else build.log
-        yield BuildLog(
-            **shared, status=build.status, reason=build.reason, log=log, seconds=build.seconds, cached=build.cached
-        )
+        yield build.log_row(self._request.run)
         if build.status != "ok":
             yield self.row(**about_the("build"), status=build.status, reason=build.reason, detail=build.log)
         elif self.mode == "compiled":
@@ -66,13 +61,9 @@ class Rows:
 
     def of_case(self, info: CaseInfo, **fields: Any) -> Result:
         about = {
-            **case_of(info)._asdict(),
-            "metric": info.metric,
-            "unit": info.unit,
-            "higher_is_better": info.higher_is_better,
+            **{name: getattr(info, name) for name in _FROM_CASE},
             "benchmark_version": info.version,
             "seed": self._request.seed if info.checked else None,
-            "waiver": info.waiver,
             "timer": HOST_CLOCK if info.self_sampled and info.metric == TIME.name else "",
         }
         row = self.row(**{**about, **fields})

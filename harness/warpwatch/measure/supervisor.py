@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from warpwatch.builds.build import Build
 from warpwatch.builds.cache import remove_folder
-from warpwatch.errors import UsageError
+from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.measure.channel import Channel
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.runtime.commands import Command, Runtime
@@ -108,6 +108,8 @@ class Supervisor:
         except CaseError as error:
             if error.scope == "suite":
                 raise UsageError(f"The suite has a mistake: {error.reason}") from None
+            if error.scope == "cell":
+                raise CellUnavailableError(error.reason) from None
             if error.status in ("crashed", "timeout"):
                 self.stop(grace=0)  # even after a mere exception, its GPU context may be ruined
             raise

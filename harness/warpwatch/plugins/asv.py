@@ -35,7 +35,7 @@ _asv_iter_matrix = environment.iter_matrix
 
 @cache
 def _project_and_machine() -> tuple[Project, Machine]:
-    """These are not kept on the environment, which asv pickles. asv has already moved to the project's folder."""
+    """Opens both once, outside the environment, which asv pickles. asv has already moved to the project's folder."""
     project, stack = load_project(), ExitStack()
     atexit.register(stack.close)
     return project, stack.enter_context(Machine(project, log.info))

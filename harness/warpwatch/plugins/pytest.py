@@ -47,19 +47,18 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
-    """pytest imports any file that it is given by name, but a suite's modules import only beside their build."""
+    """Keeps pytest from importing a suite's module that it is given by name, as that works only beside a build."""
     if module_path.name.startswith("test_") or (root := _project_above(module_path.parent)) is None:
         return None
     from warpwatch.plugins.pytest_kernels import UnimportedModule, suite_of
 
-    return (
-        UnimportedModule.from_parent(parent, path=module_path) if suite_of(module_path, parent.config, root) else None
-    )
+    suite = suite_of(module_path, parent.config, root)
+    return UnimportedModule.from_parent(parent, path=module_path) if suite else None
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """Not as a package, whose __init__.py pytest would import."""
+    """Collects a suite as a plain folder and not as a package, whose __init__.py pytest would import."""
     if (root := _project_above(path)) is None:
         return None
     from warpwatch.plugins.pytest_kernels import suite_of
@@ -75,7 +74,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 @pytest.fixture
 def device_benchmark(request: pytest.FixtureRequest, benchmark: Any) -> Iterator[Callable[..., Any]]:
-    """As pytest-benchmark's `benchmark`, but with the time that the function's launches take on the GPU."""
+    """Works as pytest-benchmark's `benchmark`, but with the time that the function's launches take on the GPU."""
     if not (gpus := _gpus_for(request.node)):
         pytest.skip("needs a GPU")
     from warpwatch.plugins.pytest_device import device_timing

@@ -10,6 +10,7 @@ import pytest
 
 from warpwatch.runtime.gpus import Gpu, find_gpus
 from warpwatch.runtime.gpus.locks import hold_gpu
+from warpwatch.worker.timers.stopwatch import Operands
 
 _ROUNDS = 20
 
@@ -27,9 +28,7 @@ def device_timing(benchmark: Any, gpus: Sequence[Gpu], *, cold: bool) -> Iterato
             result = launch()
             if benchmark.disabled:
                 return result
-            from warpwatch.worker.gpu import NoOperands
-
-            samples = device.stopwatch([launch], NoOperands(), cold=cold).sample(_ROUNDS)
+            samples = device.stopwatch([launch], Operands(), cold=cold).sample(_ROUNDS)
         benchmark.extra_info.update(timer=samples.timer, device=first.model, arch=first.arch, note=samples.note)
         _replay(benchmark, [seconds for launches in samples.values[0] for seconds in launches])
         return result
@@ -40,7 +39,7 @@ def device_timing(benchmark: Any, gpus: Sequence[Gpu], *, cold: bool) -> Iterato
 
 @cache
 def _device() -> tuple[Any, Any]:
-    """One for the session, since CUPTI takes one subscriber; and its stream."""
+    """Opens one device for the session, since CUPTI takes one subscriber, and returns it with its stream."""
     import cupy
 
     from warpwatch.worker.gpu import GpuDevice
@@ -50,7 +49,7 @@ def _device() -> tuple[Any, Any]:
 
 @contextmanager
 def _on_our_stream() -> Iterator[Any]:
-    """Later tests get their own streams back."""
+    """Puts CuPy and PyTorch on our stream, and gives later tests their own streams back."""
     import cupy
 
     torch = sys.modules.get("torch")

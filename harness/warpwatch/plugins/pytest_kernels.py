@@ -64,7 +64,7 @@ class Suite:
 
     @cached_property
     def cases(self) -> list[CaseInfo]:
-        """Listed with no build, unless the suite imports what only a build provides."""
+        """Lists the cases with no build, unless the suite imports what only a build provides."""
         with tempfile.TemporaryDirectory() as empty:
             unbuilt = Build(cell=HOST, commit="", dirty=True, status="ok", folder=Path(empty))
             with self.machine.worker(unbuilt, Request(), None) as worker:
@@ -142,11 +142,7 @@ class KernelItem(pytest.Item):
             row = self._suite.check(build, self._info)
         except CellUnavailableError as error:
             self._unmeasured(str(error), "device")
-        except CaseError as error:
-            if error.scope != "cell":
-                pytest.fail(str(error), pytrace=False)
-            self._unmeasured(error.reason, "device")
-        except UsageError as error:
+        except (CaseError, UsageError) as error:
             pytest.fail(str(error), pytrace=False)
         self.user_properties += [("cell", row.cell), ("mode", row.mode), ("share_of_tolerance", row.value)]
         if row.status == "skipped":

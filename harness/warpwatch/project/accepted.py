@@ -1,6 +1,5 @@
 """warpwatch-accepted.toml: the regressions that the team has decided to live with, and why."""
 
-import tomllib
 from collections.abc import Iterable
 from datetime import date as Date
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 import tomlkit
 from pydantic import ConfigDict, Field
 
-from warpwatch.errors import UsageError
+from warpwatch.errors import explaining
 from warpwatch.project.config import find_project_file
-from warpwatch.project.validation import Regex, Strict, read_settings_text, validated
+from warpwatch.project.validation import Regex, Strict, parse_toml, read_settings_text, validated
 from warpwatch.records import SeriesKey, case_of
 from warpwatch.selection import case_matches, cell_matches
 
@@ -71,17 +70,11 @@ def add_acceptance(path: Path, entry: Acceptance) -> bool:
     text = text.rstrip("\n") + "\n\n" + tomlkit.dumps({"accepted": [entry.model_dump(exclude_defaults=True)]})
     _parse(text, path)
     draft = path.with_name(f".{path.name}.new")
-    try:
+    with explaining(f"Cannot write {path}", "Check its folder's permissions."):
         draft.write_text(text, encoding="utf-8", errors="replace")
         draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Check its folder's permissions.") from None
     return True
 
 
 def _parse(text: str, path: Path) -> tuple[Acceptance, ...]:
-    try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: this is not valid TOML: {error}. Correct it there.") from None
-    return tuple(validated(_File, document, path).accepted)
+    return tuple(validated(_File, parse_toml(text, path), path).accepted)

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from warpwatch.records import Mode
 from warpwatch.runtime.image import Image
 
 Backend = Literal["cuda", "rocm", "emulator", "host"]
+Requirement = Literal["nothing", "build", "device"]
+VENDORS = {"cuda": "nvidia", "rocm": "amd"}  # by the backends that need a GPU
 
 
 @dataclass(frozen=True)
@@ -18,11 +21,16 @@ class Cell:
     compiler: str = ""  # default: nvcc, hipcc or c++ on the PATH
     flags: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
-    require: Literal["nothing", "build", "device"] = "nothing"
+    require: Requirement = "nothing"
 
     @property
     def name(self) -> str:
         return f"{self.toolchain}/{self.arch}" if self.arch else self.toolchain
+
+    def mode(self, *, has_gpu: bool) -> Mode:
+        if self.backend in VENDORS:
+            return "device" if has_gpu else "compiled"
+        return "host" if self.backend == "host" else "emulated"
 
 
 HOST = Cell("host", "host")

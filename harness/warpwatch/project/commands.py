@@ -7,18 +7,8 @@ from dataclasses import dataclass
 
 from warpwatch.errors import UsageError, suggestion
 
-PLACEHOLDERS = (
-    "project",
-    "commit",
-    "conf_dir",
-    "env_name",
-    "env_dir",
-    "env_type",
-    "build_dir",
-    "build_cache_dir",
-    "wheel_file",
-)
-PROGRAM_PLACEHOLDERS = (*PLACEHOLDERS[:-1], "output")
+_COMMON = ("project", "commit", "conf_dir", "env_name", "env_dir", "env_type", "build_dir", "build_cache_dir")
+PLACEHOLDERS, PROGRAM_PLACEHOLDERS = (*_COMMON, "wheel_file"), (*_COMMON, "output")
 PREBUILT_PLACEHOLDERS = ("commit", "cell", "toolchain", "arch")
 _SHELL_WORDS = frozenset({"&&", "||", "|", ">", ">>", "2>&1"})
 

@@ -17,6 +17,7 @@ from warpwatch.project.thresholds import Threshold
 from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
 
 _FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
+_OTHER_ASV_KEYS = frozenset({"project_url", "install_timeout", "build_cache_size", "wheel_cache_size"})
 _Commands = Annotated[list[str] | None, BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
@@ -76,6 +77,11 @@ class ProjectFile(BaseModel):
     show_commit_url: str = ""
     warpwatch: Settings = Field(default_factory=Settings)
 
+    @property
+    def commands(self) -> list[str]:
+        """All that a build runs."""
+        return [*(self.build_command or ()), *(self.install_command or ())]
+
 
 @dataclass(frozen=True)
 class Project:
@@ -102,21 +108,19 @@ class Project:
     @property
     def generated(self) -> list[Path]:
         """Folders that we or asv write, which are no part of the working tree's source."""
-        return [
-            self.store,
-            *(self.root / name for name in (self.file.results_dir, self.file.html_dir, self.file.env_dir)),
-        ]
+        asvs = (self.file.results_dir, self.file.html_dir, self.file.env_dir)
+        return [self.store, *(self.root / name for name in asvs)]
 
 
 def find_project_file(start: Path | None = None) -> Path | None:
-    """In that folder or the nearest one above it."""
+    """Looks in that folder, and then in each one above it."""
     start = (start or Path.cwd()).resolve()
     paths = (folder / name for folder in (start, *start.parents) for name in _FILE_NAMES)
     return next((path for path in paths if path.is_file()), None)
 
 
 def load_project(start: Path | None = None, *, matrix: Path | None = None) -> Project:
-    """`matrix` takes the place of the project's own matrix file."""
+    """Reads the project file and its cells. `matrix` takes the place of the project's own matrix file."""
     path = find_project_file(start)
     if path is None:
         raise UsageError(
@@ -147,7 +151,8 @@ def read_project_file(path: Path) -> ProjectFile:
     for key in file.model_extra or {}:
         if key in Settings.model_fields:
             raise UsageError(f'{path}: {key}: this setting belongs under "warpwatch". Move it there.')
-        if key not in _OTHER_ASV_KEYS and (nearest := _near_miss(key)):
+        # asv ignores unknown keys, so only what looks like a typing mistake is refused.
+        if key not in _OTHER_ASV_KEYS and (nearest := suggestion(key.lower(), ProjectFile.model_fields, 0.85)):
             raise UsageError(f"{path}: {key_path(key)}: unknown key.{nearest}")
     for key in ("build_command", "install_command", "uninstall_command"):
         for index, command in enumerate(getattr(file, key) or ()):
@@ -158,25 +163,17 @@ def read_project_file(path: Path) -> ProjectFile:
     return file
 
 
-def default_store() -> Path:
-    """The project's store, or results/ outside a project."""
+def nearby_project() -> Project:
+    """The project at hand, without its cells, for commands that need only a store. Outside one it has no name."""
     path = find_project_file()
-    return path.parent / read_project_file(path).warpwatch.store if path else Path("results")
+    return Project(path or Path(_FILE_NAMES[0]), read_project_file(path) if path else ProjectFile(project=""), ())
 
 
 def cache_folder() -> Path:
-    """Outside every checkout, so that a build leaves no trace in one."""
+    """The cache lies outside every checkout, so that a build leaves no trace in one."""
     if chosen := os.environ.get("WARPWATCH_CACHE"):
         return Path(chosen).resolve()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "warpwatch"
-
-
-_OTHER_ASV_KEYS = frozenset({"project_url", "install_timeout", "build_cache_size", "wheel_cache_size"})
-
-
-def _near_miss(key: str) -> str:
-    """asv ignores unknown keys, so only what looks like a slip of the pen is refused."""
-    return suggestion(key.lower(), ProjectFile.model_fields, likeness=0.85)
 
 
 def _parse(text: str, path: Path) -> Any:

@@ -33,7 +33,8 @@ class SourceFile:
 
 def git_in(place: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     """Runs git in a checkout or a git folder, even a removed submodule's, whose working tree no longer exists."""
-    aimed = ("--git-dir=.", "--work-tree=.") if _is_git_folder(place) else ()
+    is_git_folder = not (place / ".git").exists() and (place / "HEAD").is_file() and (place / "objects").is_dir()
+    aimed = ("--git-dir=.", "--work-tree=.") if is_git_folder else ()
     return git(place, *aimed, *arguments, stdin=stdin)
 
 
@@ -82,7 +83,3 @@ def write_uncommitted(file: SourceFile, folder: Path) -> None:
         target.write_bytes(file.content)
     if file.mode == EXECUTABLE:
         target.chmod(0o755)
-
-
-def _is_git_folder(place: Path) -> bool:
-    return not (place / ".git").exists() and (place / "HEAD").is_file() and (place / "objects").is_dir()

@@ -29,6 +29,14 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     return done.stdout
 
 
+def repository_at(folder: Path) -> "Repository | None":
+    """Opens the repository that holds the folder, for a command that can do without one."""
+    try:
+        return Repository(folder)
+    except UsageError:
+        return None
+
+
 class Repository:
     """The repository that holds `folder`. A bare one has no working tree."""
 
@@ -76,11 +84,11 @@ class Repository:
         return self.text("rev-list", "--first-parent", "--reverse", f"{start}..{end}", "--").split()
 
     def parents(self, commit: str) -> list[str]:
-        return self.text("rev-list", "--parents", "--max-count=1", commit, "--").split()[1:]
+        return self.ancestry("--max-count=1", commit)[commit]
 
-    def ancestry(self, head: str) -> dict[str, list[str]]:
-        """The parents of this commit and of each of its ancestors."""
-        lines = self.text("rev-list", "--parents", head, "--").splitlines()
+    def ancestry(self, *range_: str) -> dict[str, list[str]]:
+        """Returns the parents of each commit that `git rev-list` lists for these arguments."""
+        lines = self.text("rev-list", "--parents", *range_, "--").splitlines()
         return {commit: parents for commit, *parents in map(str.split, lines)}
 
     def is_shallow(self) -> bool:
@@ -88,15 +96,11 @@ class Repository:
 
     def history(self, tips: Sequence[str], limit: int) -> list[Commit]:
         """Returns the newest `limit` commits on the first-parent lines that end at `tips`."""
-        options = ("-z", "--first-parent", "--no-show-signature", f"--max-count={limit}")
-        log = git(
-            self.root, "log", *options, "--format=%H%n%P%n%ct%n%an%n%s", "--stdin", stdin="\n".join(tips).encode()
-        )
+        options = ("-z", "--first-parent", "--no-show-signature", f"--max-count={limit}", "--stdin")
+        log = git(self.root, "log", *options, "--format=%H%n%P%n%ct%n%an%n%s", stdin="\n".join(tips).encode())
         commits = []
         for entry in filter(None, log.decode(errors="replace").split("\0")):
-            commit, parents, seconds, author, subject = entry.split("\n", 4)
+            name, parents, seconds, author, subject = entry.split("\n", 4)
             date = datetime.fromtimestamp(int(seconds or 0), UTC)
-            commits.append(
-                Commit(commit=commit, parent=parents.split(" ")[0], date=date, author=author, subject=subject)
-            )
+            commits.append(Commit(commit=name, parent=parents.split(" ")[0], date=date, author=author, subject=subject))
         return commits

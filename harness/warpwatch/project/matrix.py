@@ -2,23 +2,21 @@
 
 import re
 import shlex
-import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ByteSize, Field
 
 from warpwatch.errors import UsageError
-from warpwatch.project.cell import Backend, Cell
-from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
+from warpwatch.project.cell import VENDORS, Backend, Cell, Requirement
+from warpwatch.project.validation import Strict, key_path, parse_toml, read_settings_text, validated
 from warpwatch.runtime.gpus import find_gpus
 from warpwatch.runtime.image import Image
 from warpwatch.selection import chosen_cells
 
 _NATIVE = "native"  # whichever of the vendor's GPUs this machine has
-_VENDORS = {"cuda": "nvidia", "rocm": "amd"}
 _NVIDIA, _AMD = r"sm_\d{2,3}[af]?", r"gfx[0-9a-f]{3,4}(:(xnack|sramecc)[+-])*"
 _ARCH_FORMS = {
     "cuda": (_NVIDIA, "sm_80"),
@@ -27,17 +25,12 @@ _ARCH_FORMS = {
 }
 
 
-def _words(value: Any) -> Any:
-    return shlex.split(value) if isinstance(value, str) else value
-
-
 def _text(value: Any) -> Any:
     return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
 
 
-_Flags = Annotated[list[str], BeforeValidator(_words)]
+_Flags = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
 _Variables = dict[str, Annotated[str, BeforeValidator(_text)]]
-_Requirement = Literal["nothing", "build", "device"]
 
 
 class _Toolchain(Strict):
@@ -46,7 +39,7 @@ class _Toolchain(Strict):
     compiler: str = ""
     flags: _Flags = []
     env: _Variables = {}
-    require: _Requirement = "nothing"
+    require: Requirement = "nothing"
     image: str = ""
     dockerfile: str = ""
     context: str = ""
@@ -60,7 +53,7 @@ class _Toolchain(Strict):
 class _Override(Strict):
     flags: _Flags = []
     env: _Variables = {}
-    require: _Requirement | None = None
+    require: Requirement | None = None
 
 
 class _Matrix(Strict):
@@ -70,10 +63,7 @@ class _Matrix(Strict):
 
 
 def read_matrix(path: Path) -> tuple[Cell, ...]:
-    try:
-        document = tomllib.loads(read_settings_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: this is not valid TOML: {error}. Correct it there.") from None
+    document = parse_toml(read_settings_text(path), path)
     _refuse_unquoted_dots(document, path)
     matrix = validated(_Matrix, document, path)
     cells = [cell for name, toolchain in matrix.toolchains.items() for cell in _cells(name, toolchain, path)]
@@ -116,7 +106,7 @@ def _cells(name: str, toolchain: _Toolchain, path: Path) -> list[Cell]:
         if not toolchain.archs:
             raise refuse("archs", f"list at least one architecture, such as {example}.")
         for arch in toolchain.archs:
-            if not re.fullmatch(form, arch) and not (arch == _NATIVE and toolchain.backend in _VENDORS):
+            if not re.fullmatch(form, arch) and not (arch == _NATIVE and toolchain.backend in VENDORS):
                 raise refuse("archs", f"{arch!r} is no {toolchain.backend} architecture. Write it like {example}.")
     if toolchain.image and toolchain.dockerfile:
         raise refuse("image", "give either image or dockerfile, not both.")
@@ -124,15 +114,8 @@ def _cells(name: str, toolchain: _Toolchain, path: Path) -> list[Cell]:
         raise refuse("args", "these are a Dockerfile's arguments. Add dockerfile, or remove them.")
     if toolchain.dockerfile and not (path.parent / toolchain.dockerfile).is_file():
         raise refuse("dockerfile", f"{toolchain.dockerfile} is not there. Give its path from the matrix file's folder.")
-    cell = Cell(
-        toolchain=name,
-        backend=toolchain.backend,
-        image=_image(toolchain, path.parent.resolve()),
-        compiler=toolchain.compiler,
-        flags=tuple(toolchain.flags),
-        env=toolchain.env,
-        require=toolchain.require,
-    )
+    own = toolchain.model_dump(include={"backend", "compiler", "env", "require"})
+    cell = Cell(name, image=_image(toolchain, path.parent.resolve()), flags=tuple(toolchain.flags), **own)
     return [replace(cell, arch=arch) for arch in dict.fromkeys(_archs(toolchain))]
 
 
@@ -140,7 +123,7 @@ def _archs(toolchain: _Toolchain) -> list[str]:
     listed = [arch for arch in toolchain.archs or [""] if arch != _NATIVE]
     if _NATIVE not in toolchain.archs:
         return listed
-    here = (gpu for gpu in find_gpus() if gpu.vendor == _VENDORS[toolchain.backend])
+    here = (gpu for gpu in find_gpus() if gpu.vendor == VENDORS[toolchain.backend])
     return listed + [gpu.arch for gpu in here if not any(map(gpu.runs, listed))]
 
 
@@ -151,11 +134,8 @@ def _image(toolchain: _Toolchain, folder: Path) -> Image | None:
         name=toolchain.image,
         dockerfile=folder / toolchain.dockerfile if toolchain.dockerfile else None,
         context=folder / toolchain.context if toolchain.context else None,
-        args=toolchain.args,
-        build_network=toolchain.build_network,
-        network=toolchain.network,
         memory=int(toolchain.memory),
-        python=toolchain.python,
+        **toolchain.model_dump(include={"args", "build_network", "network", "python"}),
     )
 
 

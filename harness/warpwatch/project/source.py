@@ -9,18 +9,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from warpwatch.project.contents import (
-    ATTRIBUTES,
-    EXECUTABLE,
-    LINK,
-    REGULAR,
-    SUBMODULE,
-    SourceFile,
-    check_out,
-    git_in,
-    stored_contents,
-    write_uncommitted,
-)
+from warpwatch.project import contents
+from warpwatch.project.contents import ATTRIBUTES, EXECUTABLE, LINK, REGULAR, SUBMODULE, SourceFile, git_in
 from warpwatch.project.git import GitError, Repository, git
 
 # Edited files up to this size are read at once, so that further edits during a build have no effect on it.
@@ -55,16 +45,16 @@ class Source:
         files = self.files if files is None else files
         for file in files:
             if not file.committed:
-                write_uncommitted(file, folder)
+                contents.write_uncommitted(file, folder)
         attributes = _by_repository([file for file in self.files if file.name == ATTRIBUTES])
         for repository, its_files in _by_repository(files).items():
-            check_out(repository, its_files, attributes[repository], folder)
+            contents.check_out(repository, its_files, attributes[repository], folder)
 
     def read(self, files: Sequence[SourceFile]) -> Iterator[bytes]:
         """Yields the files' contents in no particular order, leaving out large uncommitted files."""
         yield from (file.content for file in files if file.content is not None)
         for repository, its_files in _by_repository(files).items():
-            yield from stored_contents(repository, its_files)
+            yield from contents.stored_contents(repository, its_files)
 
 
 def _by_repository(files: Sequence[SourceFile]) -> defaultdict[Path, list[SourceFile]]:
@@ -141,9 +131,7 @@ def _submodule(repository: Path, commit: str, path: str, wanted: str) -> Path:
 
 def _working_files(root: Path, prefix: str, generated: list[Path]) -> Iterator[SourceFile]:
     entries = {path: (mode, blob) for path, mode, blob in _entries(root, "HEAD")}
-    status = git(
-        root, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none"
-    )
+    status = git(root, "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
     changed = set()
     for line in filter(None, os.fsdecode(status).split("\0")):
         path = line[3:].rstrip("/")

@@ -1,6 +1,7 @@
 """Reads a settings file into a model, with errors that name the file, the key and the fix."""
 
 import json
+import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -33,6 +34,13 @@ def read_settings_text(path: Path) -> str:
     """Read a settings file as text whose lines all end in a line feed."""
     content = read_bytes(path, _LARGEST_FILE, "1 MB for a settings file. Check that this is the right file.")
     return decode(path, content).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: this is not valid TOML: {error}. Correct it there.") from None
 
 
 def validated(model: type[_Model], document: Any, path: Path) -> _Model:

@@ -87,7 +87,7 @@ def write_site(
 
 
 def _thresholds(rows: Sequence[Result], shown: Sequence[Result], rules: Sequence[Threshold]) -> dict[str, float]:
-    """Each case's threshold, as patterns that never overlap, since asv takes the largest of those that match.
+    """Gives asv each case's threshold, in patterns that never overlap, since it takes the largest that matches.
 
     asv's patterns cannot name a cell, so a case has the smallest of its cells' thresholds, which hides nothing.
     """

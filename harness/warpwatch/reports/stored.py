@@ -1,9 +1,10 @@
 """Reads a summary out of a store: each cell's last night, or its newest results."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -16,21 +17,21 @@ from warpwatch.records import FAILURES, Alarm, Bisection, Commit, Comparison, Ni
 from warpwatch.reports.summary import Summary
 from warpwatch.store.tables import Store
 
+if TYPE_CHECKING:
+    from warpwatch.jobs.compare import CompareOutcome
+
 # Steps are looked for in this many of the newest points, which bounds a report's time.
 _POINTS_SEARCHED = 500_000
 _LATER_RESULTS = "The store also has results from after this night, which `warpwatch report --latest` shows."
 
 
 def last_nights(store: Store) -> dict[str, Night]:
-    """Each cell's last finished night, but for the cells that have since left the matrix."""
+    """Returns each cell's last finished night, but for the cells that have since left the matrix."""
     nights = sorted(store.rows(Night, stage="finished"), key=lambda night: night.recorded)
     last = {night.cell: night for night in nights}
     order = [*nights[-1].matrix, *last] if nights else []
-    return {
-        cell: last[cell]
-        for cell in order
-        if cell in last and (cell in nights[-1].matrix or last[cell].head == nights[-1].head)
-    }
+    current = (last[cell] for cell in order if cell in last)
+    return {night.cell: night for night in current if night.cell in nights[-1].matrix or night.head == nights[-1].head}
 
 
 def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
@@ -65,18 +66,12 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     )
 
 
-def summary_of_comparison(
-    store: Store,
-    base: str,
-    head: tuple[str, bool],
-    verdicts: Sequence[Comparison],
-    results: Sequence[Result],
-    unmeasured: Mapping[str, str],
-) -> Summary:
+def summary_of_comparison(store: Store, outcome: "CompareOutcome") -> Summary:
+    results, verdicts, unmeasured = outcome.head_results, outcome.verdicts, outcome.unmeasured
     return Summary(
         kind="Comparison",
-        heads=dict.fromkeys([*(row.cell for row in results), *unmeasured], head),
-        base=base,
+        heads=dict.fromkeys([*(row.cell for row in results), *unmeasured], (outcome.head, outcome.dirty)),
+        base=outcome.base,
         results=results,
         verdicts=verdicts,
         alarms=alarms_outside_a_night(results, verdicts),
@@ -120,9 +115,7 @@ class StoredReport:
             results += latest_results(store.rows(Result, cell=cell, commit=commit, dirty=dirty))
             paired = store.rows(Comparison, cell=cell, head=commit, dirty=dirty)
             verdicts += self._of_last_base(paired, results)
-        alarms = [
-            self._settled(alarm, accepted) for alarm in alarms_outside_a_night(results, verdicts, store.rows(Bisection))
-        ]
+        alarms = [self._settled(a, accepted) for a in alarms_outside_a_night(results, verdicts, store.rows(Bisection))]
         judged = {series_of(alarm) for alarm in alarms}
         bases = {row.base for row in verdicts}
         return Summary(
@@ -131,11 +124,7 @@ class StoredReport:
             results=results,
             verdicts=verdicts,
             alarms=alarms,
-            suspects=[
-                change
-                for change in self._changes(accepted, thresholds)
-                if change.gates and series_of(change) not in judged
-            ],
+            suspects=[one for one in self._changes(accepted, thresholds) if one.gates and series_of(one) not in judged],
             commits={commit.commit: commit for commit in store.rows(Commit)},
             recorded=max((row.recorded for row in results), default=None),
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from warpwatch.analysis.alarms import gravity
 from warpwatch.metrics import TIME
-from warpwatch.records import FAILURES, Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
+from warpwatch.records import Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import BUILD, NOTHING, Grid, Square, claims_of, grid_of
 from warpwatch.text import counted
@@ -28,7 +28,7 @@ class CellGroup(NamedTuple):
 
 
 def cells_by(pairs: Iterable[tuple[str, Hashable]]) -> list[CellGroup]:
-    """From pairs of a cell and something said about it, each thing once with all of its cells."""
+    """Groups pairs of a cell and something said about it, so that each thing is said once for all of its cells."""
     cells = defaultdict(list)
     for cell, about in dict.fromkeys(pairs):
         cells[about].append(cell)
@@ -108,17 +108,10 @@ class Summary:
 
     @property
     def headline(self) -> str:
-        failures = sum(alarm.status != "ok" for alarm in self.open_alarms)
-        parts = [
-            counted(count, noun) + ending
-            for count, noun, ending in (
-                (len(self.open_alarms) - failures, "regression", ""),
-                (failures, "failure", ""),
-                (len(self.unmeasured), "cell", " not measured"),
-                (len(self.suspects), "suspected regression", ""),
-            )
-            if count
-        ]
+        kinds = Counter("regression" if alarm.status == "ok" else "failure" for alarm in self.open_alarms)
+        parts = [counted(kinds[noun], noun) for noun in ("regression", "failure") if kinds[noun]]
+        parts += [f"{counted(len(self.unmeasured), 'cell')} not measured"] if self.unmeasured else []
+        parts += [counted(len(self.suspects), "suspected regression")] if self.suspects else []
         if parts or not self.results:
             return ", ".join(parts) or "Nothing was measured"
         if not any(row.is_case and row.status != "skipped" for row in self.results):
@@ -132,7 +125,7 @@ class Summary:
         order = ("new", "known", "fixed", "accepted", "retired")
         alarms = ", ".join(f"{states[state]} {state}" for state in order if states[state])
         passed = {(row.cell, case_of(row)) for row in self.results if row.is_case and row.status == "ok"}
-        passed -= {(row.cell, case_of(row)) for row in self.results if row.status in FAILURES}
+        passed -= {(row.cell, case_of(row)) for row in self.results if row.has_failed}
         counts = Counter(row.verdict for row in self.verdicts if row.pairs)
         paired = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
         ran = f"{counted(len(passed), 'case')} ran without a failure" if passed else ""
@@ -213,4 +206,4 @@ class Summary:
 
     @cached_property
     def _failures(self) -> dict[SeriesKey, Result]:
-        return {series_of(row): row for row in self.results if row.status in FAILURES}
+        return {series_of(row): row for row in self.results if row.has_failed}

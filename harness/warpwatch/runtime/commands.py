@@ -1,11 +1,17 @@
 """The interface for running a cell's programs, whether on this machine or in a container."""
 
+import os
+import selectors
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from warpwatch.runtime.gpus import Gpu
+from warpwatch.runtime.logs import BoundedLog, first_error
+
+_PROBE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -27,15 +33,17 @@ class Completed:
     stopped_by: str = ""  # the time or memory limit that ended it, in words, with the setting that raises it
     timed_out: bool = False
 
+    @property
+    def cause(self) -> str:
+        """Why a program failed, in one line."""
+        return self.stopped_by or first_error(self.output)
+
 
 class Process(Protocol):
     """A running program. Its streams are file descriptors, so that a supervisor can poll them."""
 
-    @property
-    def stdout(self) -> int: ...
-
-    @property
-    def stderr(self) -> int: ...
+    stdout: int
+    stderr: int
 
     def write(self, data: bytes) -> None:
         """Writes to the program's standard input, and raises OSError if it has ended."""
@@ -50,14 +58,34 @@ class Process(Protocol):
 class Runtime(Protocol):
     """Runs commands, from any thread. Its methods raise CellUnavailableError when the runtime itself fails."""
 
-    @property
-    def python(self) -> str:
-        """An interpreter that can import warpwatch and asv_runner in this runtime's commands."""
-
-    @property
-    def image(self) -> str:
-        """The digest of the container's image, or "" when programs run directly on this machine."""
+    python: str  # an interpreter that can import warpwatch and asv_runner in this runtime's commands
+    image: str  # the digest of the container's image, or "" when programs run directly on this machine
 
     def run(self, command: Command, timeout: float) -> Completed: ...
 
     def spawn(self, command: Command) -> Process: ...
+
+
+def probe(runtime: Runtime, *argv: str, cwd: Path = Path("/"), **options: Any) -> Completed:
+    """Runs a short program that asks about the runtime. `options` are a Command's."""
+    return runtime.run(Command(argv, cwd, **options), _PROBE_SECONDS)
+
+
+def run_to_the_end(process: Process, timeout: float) -> Completed:
+    """Keeps the process's output until it ends or runs out of time, and then stops it."""
+    log, deadline, left = BoundedLog(), time.monotonic() + timeout, 0.0
+    try:
+        with selectors.DefaultSelector() as streams:
+            for stream in {process.stdout, process.stderr}:
+                streams.register(stream, selectors.EVENT_READ)
+            while streams.get_map() and time.monotonic() < deadline:
+                for ready, _ in streams.select(min(deadline - time.monotonic(), 3600)):
+                    log.add(data := os.read(ready.fd, 1 << 16))
+                    if not data:
+                        streams.unregister(ready.fd)
+            timed_out = bool(streams.get_map())
+        left = max(deadline - time.monotonic(), 0.0)
+    finally:
+        ended = replace(process.stop(grace=left), output=log.text())
+    late = f"it ran for more than {timeout:g} s (warpwatch.build_timeout)"
+    return replace(ended, stopped_by=late, timed_out=True) if timed_out else ended

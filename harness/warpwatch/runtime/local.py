@@ -1,23 +1,22 @@
 """Runs a cell's programs on this machine, and leaves none of them behind."""
 
 import os
-import select
 import signal
-import subprocess
 import sys
 import threading
-import time
 import uuid
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from typing import Any
 
 import psutil
 
-from warpwatch.runtime.commands import Command, Completed
+from warpwatch.runtime.commands import Command, Completed, run_to_the_end
 from warpwatch.runtime.gpus import visibility
-from warpwatch.runtime.logs import BoundedLog
 
 _TAG = "WARPWATCH_PROCESS"
 # `make run` must not lend its job server and variables to the project's own make.
@@ -37,33 +36,17 @@ class LocalProcess:
         self._completed: Completed | None = None
         self._stopped_by = ""
         self._ended = threading.Event()
+        start: Callable[..., Any] = partial(Popen, stdin=PIPE, bufsize=0, start_new_session=True)
         # The guard comes first, so that there is no moment at which our death would leave the program running.
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, self._tag],
-            env={"PATH": os.environ.get("PATH", os.defpath)},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
+        search_path = {"PATH": os.environ.get("PATH", os.defpath)}
+        self._guard = start(["/bin/sh", "-c", _GUARD, self._tag], env=search_path, stdout=DEVNULL, stderr=DEVNULL)
         try:
-            self._process = subprocess.Popen(
-                command.argv,
-                cwd=command.cwd,
-                env={**local_environment(command), _TAG: self._tag},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
-                bufsize=0,
-                start_new_session=True,
-            )
+            env, errors = {**local_environment(command), _TAG: self._tag}, STDOUT if merge_streams else PIPE
+            self._process = start(command.argv, cwd=command.cwd, env=env, stdout=PIPE, stderr=errors)
         except BaseException:
             self._guard.communicate()
             raise
-        assert self._guard.stdin is not None
         self._guard.stdin.write(b"%d\n" % self._process.pid)
-        assert self._process.stdin is not None and self._process.stdout is not None
         self._stdin = self._process.stdin
         self.stdout = self._process.stdout.fileno()
         self.stderr = (self._process.stderr or self._process.stdout).fileno()
@@ -135,22 +118,8 @@ class LocalRuntime:
             process = self._start(command, memory=None, merge_streams=True)
         except OSError as error:
             return Completed(127, f"error: cannot run {error.filename or command.argv[0]}: {error.strerror}")
-        log, deadline, stopped_by, timed_out = BoundedLog(), time.monotonic() + timeout, "", False
-        try:
-            process.close_input()
-            poll = select.poll()
-            poll.register(process.stdout, select.POLLIN)
-            while True:
-                if (left := deadline - time.monotonic()) <= 0 or not poll.poll(left * 1000):
-                    stopped_by, timed_out = f"it ran for more than {timeout:g} s (warpwatch.build_timeout)", True
-                    break
-                if not (data := os.read(process.stdout, 1 << 16)):
-                    process.stop(grace=left)
-                    break
-                log.add(data)
-        finally:
-            completed = process.stop()
-        return Completed(completed.exit_code, log.text(), stopped_by, timed_out)
+        process.close_input()
+        return run_to_the_end(process, timeout)
 
     def spawn(self, command: Command) -> LocalProcess:
         return self._start(command, memory=self._worker_memory, merge_streams=False)

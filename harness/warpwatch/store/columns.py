@@ -96,9 +96,8 @@ def row_ids(rows: Sequence[Any]) -> list[int]:
 
 
 def to_arrow(record_type: type, rows: Sequence[Any], ids: Sequence[int]) -> pa.Table:
-    arrays = {
-        name: array_of(column, [getattr(row, name) for row in rows]) for name, column in columns_of(record_type).items()
-    }
+    columns = columns_of(record_type).items()
+    arrays = {name: array_of(column, [getattr(row, name) for row in rows]) for name, column in columns}
     order = time.time_ns() + np.arange(len(rows), dtype=np.int64)
     return pa.table({**arrays, ID: pa.array(ids, pa.int64()), ORDER: order})
 

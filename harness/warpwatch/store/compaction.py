@@ -34,7 +34,7 @@ def compaction_lock(folder: Path, *, wait: bool) -> Iterator[bool]:
 
 
 def tidy(folder: Path) -> None:
-    """One bounded step, when enough files of like size have gathered and nobody else is at it."""
+    """Joins a bounded number of files, if enough of like size have gathered and no other process is joining them."""
     if not _due(folder):
         return
     with compaction_lock(folder, wait=False) as held:

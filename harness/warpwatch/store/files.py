@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from warpwatch.errors import UsageError
+from warpwatch.errors import UsageError, explaining
 from warpwatch.store.columns import ID, ORDER
 
 FORMAT = 1
@@ -32,15 +32,9 @@ class DamagedFileError(Exception):
 
 
 def tables_folder(store: Path) -> Path:
-    """Where the tables lie, whether or not it exists yet. Refuses a store that a later release has written to."""
-    try:
-        names = [entry.name for entry in store.iterdir()]
-    except FileNotFoundError:
-        names = []
-    except OSError as error:
-        raise UsageError(f"Cannot open the store {store}: {error.strerror}. Name its folder with --store.") from error
-    for name in names:
-        if match := re.fullmatch(r"warpwatch-v(\d+)", name):
+    """Returns the tables' folder, whether or not it exists yet. Refuses a store that a later release has written to."""
+    with explaining(f"Cannot open the store {store}", "Name its folder with --store."), suppress(FileNotFoundError):
+        for match in filter(None, (re.fullmatch(r"warpwatch-v(\d+)", entry.name) for entry in store.iterdir())):
             _refuse_later(store, int(match[1]))
     return store / FOLDER
 
@@ -52,17 +46,14 @@ def table_folders(store: Path) -> list[Path]:
 
 def table_files(folder: Path) -> list[Path]:
     # Twice, because one listing that runs beside a compaction can miss both the old files and the new one.
-    try:
+    paths: set[Path] = set()
+    with explaining(f"Cannot read {folder}", "Check its permissions."), suppress(FileNotFoundError):
         paths = {*folder.iterdir(), *folder.iterdir()}
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise UsageError(f"Cannot read {folder}: {error.strerror}. Check its permissions.") from error
     return sorted(path for path in paths if path.suffix == ".parquet" and not path.name.startswith("."))
 
 
 def rows_in(path: Path) -> int:
-    """By the file's name; 1 for a file that someone has renamed."""
+    """Counts a file's rows by its name. A file that someone has renamed counts as one row."""
     match = _NAME.fullmatch(path.name)
     return int(match[1]) if match else 1
 
@@ -91,7 +82,7 @@ def opened(path: Path, as_dictionaries: Sequence[str] = ()) -> Iterator[pq.Parqu
 
 
 def read_verified(path: Path) -> pa.Table:
-    """The whole file, once it has matched the checksum in its name."""
+    """Reads the whole file, once it has matched the checksum in its name."""
     with opened(path) as file:
         match = _NAME.fullmatch(path.name)
         if match and _digest(path.read_bytes()) != match[2]:
@@ -148,15 +139,9 @@ def _encode(table: pa.Table) -> bytes:
     keys = [name for name in SORT_COLUMNS if name in table.column_names]
     table = table.sort_by([(name, "ascending") for name in (*keys, ORDER)])
     sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(
-        sink,
-        table.schema,
-        compression="zstd",
-        use_dictionary=[field.name for field in table.schema if field.type == pa.string()],
-        write_statistics=keys,
-        write_page_checksum=True,
-        store_schema=False,
-    ) as writer:
+    words = [field.name for field in table.schema if field.type == pa.string()]
+    options = {"compression": "zstd", "use_dictionary": words, "write_statistics": keys, "write_page_checksum": True}
+    with pq.ParquetWriter(sink, table.schema, store_schema=False, **options) as writer:
         writer.write_table(table, row_group_size=GROUP_ROWS)
         writer.add_key_value_metadata({FORMAT_KEY: str(FORMAT)})
     return bytes(sink.getvalue())

@@ -16,61 +16,34 @@ if TYPE_CHECKING:
 Names = str | Sequence[str] | None
 
 
+def _table(name: str, doc: str) -> "cached_property[pd.DataFrame]":
+    table = cached_property(lambda tables: tables._read(name))
+    table.__doc__ = doc
+    return table
+
+
 class Tables:
     """A store's tables, each read when it is first used. A filter applies to every table that has its column."""
 
+    results = _table("results", "One row for each metric of each case, in each cell, at each commit.")
+    builds = _table("builds", "One row for each build, with its log.")
+    commits = _table("commits", "One row for each commit: its first parent, date, author and subject.")
+    verdicts = _table("verdicts", "One row for each paired comparison of one metric of one case.")
+    bisections = _table("bisections", "One row for each search for the commit behind a change.")
+    nights = _table("nights", "One row for each stage of each cell's nightly job.")
+    baselines = _table("baselines", "One row for each case after each night: the commit that it is paired with next.")
+    alarms = _table("alarms", "One row for each regression or failure after each night.")
+
     def __init__(self, store: Store, filters: dict[str, Any], columns: Sequence[str] | None = None) -> None:
-        self._store = store
-        self._filters = filters
-        self._columns = columns
+        self._store, self._filters, self._columns = store, filters, columns
 
     def __repr__(self) -> str:
         return f"<Tables of {self._store.path}: {', '.join(TABLES)}>"
 
-    @cached_property
-    def results(self) -> "pd.DataFrame":
-        """One row for each metric of each case, in each cell, at each commit."""
-        return self._read("results", self._columns)
-
-    @cached_property
-    def builds(self) -> "pd.DataFrame":
-        """One row for each build, with its log."""
-        return self._read("builds")
-
-    @cached_property
-    def commits(self) -> "pd.DataFrame":
-        """One row for each commit: its first parent, date, author and subject."""
-        return self._read("commits")
-
-    @cached_property
-    def verdicts(self) -> "pd.DataFrame":
-        """One row for each paired comparison of one metric of one case."""
-        return self._read("verdicts")
-
-    @cached_property
-    def bisections(self) -> "pd.DataFrame":
-        """One row for each search for the commit behind a change."""
-        return self._read("bisections")
-
-    @cached_property
-    def nights(self) -> "pd.DataFrame":
-        """One row for each stage of each cell's nightly job."""
-        return self._read("nights")
-
-    @cached_property
-    def baselines(self) -> "pd.DataFrame":
-        """One row for each case after each night: the commit that it is paired with next."""
-        return self._read("baselines")
-
-    @cached_property
-    def alarms(self) -> "pd.DataFrame":
-        """One row for each regression or failure after each night."""
-        return self._read("alarms")
-
-    def _read(self, table: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    def _read(self, table: str) -> "pd.DataFrame":
         known = columns_of(TABLES[table])
         filters = {name: value for name, value in self._filters.items() if name in known}
-        return self._store.read(table, columns=columns, **filters)
+        return self._store.read(table, columns=self._columns if table == "results" else None, **filters)
 
 
 def load(
@@ -99,13 +72,13 @@ def store_at(path: str | PathLike[str] | None) -> Store:
     """The store that the user named, or the default one."""
     if path is not None:
         return Store(path)
-    from warpwatch.project.config import default_store
+    from warpwatch.project.config import nearby_project
 
-    return Store(default_store())
+    return Store(nearby_project().store)
 
 
 def existing_store(path: str | PathLike[str] | None) -> Store:
-    """As `store_at`, for a reader: a mistyped folder must not pass for an empty history."""
+    """Does as `store_at`, but refuses a missing store, since a mistyped folder must not pass for no history."""
     store = store_at(path)
     if not store.exists() and not store.path.is_dir():
         raise UsageError(

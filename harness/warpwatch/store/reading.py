@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,7 +25,11 @@ _CATEGORY = pa.dictionary(pa.int32(), pa.string())
 _log = logging.getLogger("warpwatch.store")
 
 
-def each_file(folder: Path, read: Callable[[Path], T]) -> Iterator[T]:
+def _warn(path: Path, reason: str) -> None:
+    _log.warning("%s is damaged, and its rows are left out: %s. `warpwatch store verify` sets it aside.", path, reason)
+
+
+def each_file(folder: Path, read: Callable[[Path], T], on_damage: Callable[[Path, str], None] = _warn) -> Iterator[T]:
     """Read every file of a table. When a compaction takes one away, go on to the file that replaced it."""
     seen: set[Path] = set()
     stale = True
@@ -39,9 +44,7 @@ def each_file(folder: Path, read: Callable[[Path], T]) -> Iterator[T]:
             except FileNotFoundError:
                 stale = True
             except files.DamagedFileError as error:
-                _log.warning(
-                    "%s is damaged, and its rows are left out: %s. `warpwatch store verify` sets it aside.", path, error
-                )
+                on_damage(path, str(error))
 
 
 def stored_ids(folder: Path) -> np.ndarray[Any, Any]:
@@ -51,7 +54,7 @@ def stored_ids(folder: Path) -> np.ndarray[Any, Any]:
 
 def read_table(folder: Path, columns: Sequence[Column], filters: Filters) -> pa.Table:
     pieces = list(each_file(folder, lambda path: _read_file(path, columns, filters)))
-    table = pa.concat_tables([_empty(columns), *pieces])
+    table = pa.concat_tables([_schema(columns).empty_table(), *pieces])
     del pieces
     positions = first_copies(table)
     # A column at a time, so that only one of them is ever held twice.
@@ -92,19 +95,17 @@ def _read_file(path: Path, columns: Sequence[Column], filters: Filters) -> pa.Ta
         present = set(file.schema_arrow.names)
         groups = _row_groups(file.metadata, filters)
         if not groups:
-            return _empty(columns)
+            return _schema(columns).empty_table()
         table = file.read_row_groups(groups, [name for name in (*needed, ID, ORDER) if name in present], False)
         for column in needed.values():
             if column.upgrade and (column.name not in present or table[column.name].null_count):
                 table = _upgraded(table, column, file, groups)
         arrays = {name: _conformed(table, column) for name, column in needed.items()}
         names = [column.name for column in columns]
-        table = pa.Table.from_arrays([*map(arrays.get, names), table[ID], table[ORDER]], names=[*names, ID, ORDER])
-    mask = None
-    for column, values in filters.items():
-        matches = pc.is_in(arrays[column.name], value_set=array_of(column, values))
-        mask = matches if mask is None else pc.and_(mask, matches)
-    return table if mask is None else table.filter(mask)
+        # The schema is given, since damage to a file's footer can change a column's type.
+        table = pa.Table.from_arrays([*map(arrays.get, names), table[ID], table[ORDER]], schema=_schema(columns))
+        matches = [pc.is_in(arrays[column.name], array_of(column, values)) for column, values in filters.items()]
+        return table.filter(reduce(pc.and_, matches)) if matches else table
 
 
 def _upgraded(table: pa.Table, column: Column, file: pq.ParquetFile, groups: list[int]) -> pa.Table:
@@ -120,7 +121,7 @@ def _upgraded(table: pa.Table, column: Column, file: pq.ParquetFile, groups: lis
 
 
 def _row_groups(footer: pq.FileMetaData, filters: Filters) -> list[int]:
-    """The groups whose statistics leave room for a match."""
+    """Lists the row groups whose statistics leave room for a match."""
     groups = list(range(footer.num_row_groups))
     leaves = [footer.schema.column(index).path for index in range(footer.num_columns)]
     for column, values in filters.items():
@@ -148,7 +149,7 @@ def _conformed(table: pa.Table, column: Column) -> pa.ChunkedArray:
         array = pa.repeat(array_of(column, [column.fallback])[0], table.num_rows)
     if array.type == _type(column):
         return array
-    return array.dictionary_encode() if _type(column) == _CATEGORY else array.cast(_type(column))
+    return array.cast(pa.string()).dictionary_encode() if _type(column) == _CATEGORY else array.cast(_type(column))
 
 
 def _type(column: Column) -> pa.DataType:
@@ -157,6 +158,5 @@ def _type(column: Column) -> pa.DataType:
     return column.arrow_type
 
 
-def _empty(columns: Sequence[Column]) -> pa.Table:
-    types = {**{column.name: _type(column) for column in columns}, ID: pa.int64(), ORDER: pa.int64()}
-    return pa.Table.from_arrays([pa.nulls(0, kind) for kind in types.values()], names=list(types))
+def _schema(columns: Sequence[Column]) -> pa.Schema:
+    return pa.schema({**{column.name: _type(column) for column in columns}, ID: pa.int64(), ORDER: pa.int64()})

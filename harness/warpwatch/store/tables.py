@@ -62,11 +62,11 @@ class Store:
         return reading.to_frame(self._arrow(table, columns, equal_filters))
 
     def rows(self, record_type: type[Record], **equal_filters: Any) -> list[Record]:
-        """As `read`, but as records."""
+        """Does as `read`, but returns records."""
         return list(self.scan(record_type, **equal_filters))
 
     def scan(self, record_type: type[Record], **equal_filters: Any) -> Iterator[Record]:
-        """As `rows`, but making the records a few at a time, since each takes far more memory than its row."""
+        """Does as `rows`, but makes the records a few at a time, since each takes far more memory than its row."""
         name = _table_of(record_type)
         table = self._arrow(name, None, equal_filters)
         parts = (table.slice(start, files.GROUP_ROWS) for start in range(0, table.num_rows, files.GROUP_ROWS))
@@ -87,10 +87,7 @@ class Store:
     def _write(self, tables: dict[str, dict[int, object]]) -> None:
         # Commits go first: if the writer is killed between two renames, they alone do no harm.
         names = sorted((name for name in tables if tables[name]), key=lambda name: name != "commits")
-        staged = [
-            (self._folder(name), to_arrow(TABLES[name], list(tables[name].values()), list(tables[name])))
-            for name in names
-        ]
+        staged = [(self._folder(n), to_arrow(TABLES[n], [*tables[n].values()], [*tables[n]])) for n in names]
         with files.writing_to(self.path):
             files.write_tables(staged)
         for folder, _ in staged:

@@ -94,7 +94,7 @@ def missing_fields(row: object, given: Mapping[str, Any] | tuple[()] = ()) -> di
 
 
 def missing_column(frame: "pd.DataFrame", rule: Rule) -> "pd.Series":
-    """One typed field of a whole table. The rule runs once for each distinct set of its sources."""
+    """Computes one typed field for a whole table. The rule runs once for each distinct set of its sources."""
     import pandas as pd
 
     sources = frame[sources_of(rule)]

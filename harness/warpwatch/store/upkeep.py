@@ -17,7 +17,7 @@ from warpwatch.store.tables import Store
 class Damage:
     file: Path
     reason: str
-    moved_to: Path | None  # None when it could not be moved, or is another store's
+    moved_to: Path | None = None  # None when it could not be moved, or is another store's
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,11 @@ def verify(store: Store) -> Verification:
     count, rows = 0, {}
     damaged: list[Damage] = []
 
-    def ids_of(path: Path) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]] | None:
-        try:
-            return np.asarray(files.read_verified(path)[ID])
-        except files.DamagedFileError as error:
-            damaged.append(Damage(path, str(error), _set_aside(path)))
-            return None
+    def set_aside(path: Path, reason: str) -> None:
+        damaged.append(Damage(path, reason, _set_aside(path)))
 
     for folder in files.table_folders(store.path):
-        sound = [ids for ids in reading.each_file(folder, ids_of) if ids is not None]
+        sound = [np.asarray(table[ID]) for table in reading.each_file(folder, files.read_verified, set_aside)]
         count += len(sound)
         rows[folder.name] = len(np.unique(np.concatenate(sound))) if sound else 0
     return Verification(count, rows, tuple(damaged))
@@ -78,19 +74,12 @@ def merge(store: Store, others: list[Store]) -> Merge:
             raise UsageError(f"There is no store at {other.path}. Name the folder that holds {files.FOLDER}.")
     added: dict[str, int] = {}
     damaged: list[Damage] = []
-
-    def table_of(path: Path) -> pa.Table | None:
-        try:
-            return files.read_verified(path)
-        except files.DamagedFileError as error:
-            damaged.append(Damage(path, str(error), None))
-            return None
-
     for folder in (folder for other in others for folder in files.table_folders(other.path)):
         target = files.tables_folder(store.path) / folder.name
         known = np.sort(reading.stored_ids(target))
         added.setdefault(folder.name, 0)
-        for batch in _batches(table for table in reading.each_file(folder, table_of) if table is not None):
+        sound = reading.each_file(folder, files.read_verified, lambda path, why: damaged.append(Damage(path, why)))
+        for batch in _batches(sound):
             table = compaction.union(batch)
             ids = table[ID].to_numpy()
             new = np.flatnonzero(np.searchsorted(known, ids, "left") == np.searchsorted(known, ids, "right"))

@@ -20,7 +20,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Output:
-    """Poisoned before a launch; or, for a kernel that accumulates or works in place, reset to `initial`."""
+    """An output. It is poisoned before a launch, or reset to `initial` if the kernel accumulates or works in place."""
 
     shape: int | tuple[int, ...]
     dtype: Any
@@ -31,6 +31,6 @@ class Output:
 
 @dataclass(frozen=True)
 class Workspace:
-    """Poisoned scratch bytes. `size` is a number, or a function that asks the library under test."""
+    """Scratch bytes, which are poisoned. `size` is a number, or a function that asks the library under test."""
 
     size: int | Callable[[Library], int]

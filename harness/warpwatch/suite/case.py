@@ -1,5 +1,8 @@
 """One set of a benchmark's parameters, and the work that it does."""
 
+import ast
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,3 +43,13 @@ class Work:
     flops: float = 0
     bytes: float = 0
     dtype: Any = "float32"
+
+
+def without_quotes(axis: Sequence[str]) -> list[str]:
+    """Takes the quotes off the reprs of an asv parameter's values, unless that would merge two, such as '1' and 1."""
+    plain = list(axis)
+    for index, text in enumerate(axis):
+        if text.startswith(("'", '"', "u'")) and text.endswith(("'", '"')) and len(text) < 10_000:
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+                plain[index] = value if isinstance(value := ast.literal_eval(text), str) else text
+    return plain if len(set(plain)) == len(axis) else list(axis)

@@ -66,10 +66,7 @@ _FLOAT8 = {
 _NAMED = {
     "bfloat16": Format("bfloat16", np.dtype(np.uint16), 7, -126, (2 - 2.0**-7) * 2.0**127),
     "tfloat32": Format("tfloat32", np.dtype(np.float32), 10, -126, (2 - 2.0**-10) * 2.0**127),
-    **{
-        name: Format(name, np.dtype(np.uint8), bits, 1 - bias, largest)
-        for name, (bits, bias, largest) in _FLOAT8.items()
-    },
+    **{name: Format(name, np.dtype(np.uint8), bits, 1 - bias, most) for name, (bits, bias, most) in _FLOAT8.items()},
 }
 
 

@@ -8,7 +8,7 @@ _MOST_RUNS = 6
 
 
 def describe_mismatch(name: str, actual: Array, expected: Array, tolerance: Array, shares: Array) -> tuple[str, str]:
-    """One line on the worst element, and a few on the pattern. `shares` is flat."""
+    """Writes one line on the worst element, and a few on where the wrong ones lie. `shares` is flat."""
     bad = (shares > 1).reshape(actual.shape)
     worst = np.unravel_index(int(shares.argmax()), actual.shape)
     place = f"{name}[{', '.join(map(str, worst))}]" if worst else name

@@ -3,43 +3,29 @@
 import ctypes
 import mmap
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from warpwatch.suite.formats import Array
 from warpwatch.worker.protocol import CaseError, Settings
-from warpwatch.worker.timers.host import HostStopwatch
-from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
+from warpwatch.worker.timers.stopwatch import HostStopwatch, Operands, Side, Stopwatch
 
+if TYPE_CHECKING:
+    from warpwatch.worker.gpu import GpuDevice
+
+Device: TypeAlias = "HostDevice | GpuDevice"
 _FENCE_BYTES = 1 << 20
 _PROT_NONE = 0
 
 
-class Device(Protocol):
-    stream: int
-
-    def allocate(self, size: int) -> Any:
-        """An array of bytes, aligned to at least 256."""
-
-    def upload(self, target: Any, data: Array) -> None: ...
-
-    def download(self, source: Any) -> Array: ...
-
-    def synchronize(self) -> None: ...
-
-    def stopwatch(self, sides: Sequence[Side], operands: Operands, *, cold: bool) -> Stopwatch: ...
-
-    def peak(self, dtype: str | None) -> float | None: ...
-
-
 class HostDevice:
-    """For emulated and host cells."""
+    """The device of emulated and host cells. A GpuDevice has the same methods."""
 
     stream = 0
 
     def allocate(self, size: int) -> Array:
-        """Between two fences that fault when touched, as far-off addresses do on a GPU."""
+        """Allocates aligned bytes between two fences that fault when touched, as far-off addresses do on a GPU."""
         inner = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
         region = mmap.mmap(-1, inner + 2 * _FENCE_BYTES, flags=mmap.MAP_PRIVATE)
         whole = np.frombuffer(region, np.uint8)

@@ -45,9 +45,8 @@ def _broken_modules(name: str, suite: Path) -> Iterator[Entry]:
         module = importlib.import_module(name)
     except BaseException as error:
         failure = as_case_error(error, suite)
-        if isinstance(error, _MISTAKES) and any(
-            Path(file).is_relative_to(suite) for file, _ in places_in(suite, error)[-1:]
-        ):
+        is_in_suite = any(Path(file).is_relative_to(suite) for file, _ in places_in(suite, error)[-1:])
+        if isinstance(error, _MISTAKES) and is_in_suite:
             raise replace(failure, scope="suite") from None
         yield Entry(CaseInfo(benchmark=name.partition(".")[2] or name, broken=True), partial(_raise, failure))
         return

@@ -16,23 +16,10 @@ from warpwatch.worker.protocol import CaseError
 from warpwatch.worker.timers import AUTO, TIMERS
 from warpwatch.worker.timers.flush import Reader, cache_flush
 from warpwatch.worker.timers.gate import Gate
-from warpwatch.worker.timers.gpu import GpuStopwatch
-from warpwatch.worker.timers.recorder import Recorder
+from warpwatch.worker.timers.gpu import GpuStopwatch, Recorder
 from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
 
 _PEAK_ROUNDS = 5
-
-
-class NoOperands:
-    """For timing a launch whose outputs nobody checks."""
-
-    def reset(self) -> None:
-        """Nothing accumulates."""
-
-    poison = reset
-
-    def glimpses(self) -> list[Any]:
-        return []
 
 
 class GpuDevice:
@@ -54,8 +41,7 @@ class GpuDevice:
             self._stream.synchronize()
 
     def download(self, source: Any) -> Array:
-        data: Array = source.get()
-        return data
+        return np.asarray(source.get())
 
     def synchronize(self) -> None:
         cupy.cuda.runtime.deviceSynchronize()
@@ -73,7 +59,7 @@ class GpuDevice:
         if (probe := peak_probe(dtype)) is None:
             return None
         side, amount = probe
-        rounds = self.stopwatch([side], NoOperands(), cold=True).sample(_PEAK_ROUNDS).values[0]
+        rounds = self.stopwatch([side], Operands(), cold=True).sample(_PEAK_ROUNDS).values[0]
         return amount / min(map(statistics.median, rounds))
 
     @cached_property

@@ -13,7 +13,7 @@ _PRODUCT_TYPES = {"float16": "float16", "bfloat16": "float16", "float32": "float
 
 
 def peak_probe(dtype: str | None) -> tuple[Side, float] | None:
-    """A launch, and its bytes (for None) or flops."""
+    """Returns a launch and its work: a copy's bytes for None, and otherwise a product's flops in that type."""
     if dtype is None:
         source, target = cupy.ones(_COPY_BYTES, np.uint8), cupy.empty(_COPY_BYTES, np.uint8)
         blocks = _COPY_BYTES // 16 // _THREADS

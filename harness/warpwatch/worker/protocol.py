@@ -15,7 +15,7 @@ SETTINGS_VARIABLE = "WARPWATCH_WORKER"
 HOST_CLOCK = "host-clock"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Settings:
     cell: str
     backend: str

@@ -9,6 +9,7 @@ from typing import Any
 
 from warpwatch.worker.device import open_device
 from warpwatch.worker.protocol import CaseError, Settings
+from warpwatch.worker.timers.stopwatch import Operands
 
 _LONG_CHAIN = 8_000_000
 _LENGTHS = (5e-6, 20e-6, 100e-6)
@@ -21,7 +22,6 @@ def readings(device: Any) -> dict[str, Any]:
     import cupy
     import numpy as np
 
-    from warpwatch.worker.gpu import NoOperands
     from warpwatch.worker.timers.flush import Reader, cache_bytes
     from warpwatch.worker.timers.gpu import GpuStopwatch
     from warpwatch.worker.timers.kernels import launch_single
@@ -39,14 +39,14 @@ def readings(device: Any) -> dict[str, Any]:
         return time.perf_counter() - start
 
     def seconds(side: Any, flush: Any) -> float:
-        rounds = GpuStopwatch([side], NoOperands(), device.recorder, device.gate, flush).sample(5).values[0]
+        rounds = GpuStopwatch([side], Operands(), device.recorder, device.gate, flush).sample(5).values[0]
         return statistics.median(launch for launches in rounds for launch in launches)
 
     # Over many milliseconds the host's clock is exact enough, and it owes nothing to the timer under test.
     step = min(host_seconds(_LONG_CHAIN) for _ in range(3)) / _LONG_CHAIN
     small, deep = Reader(cache_bytes() // 8), Reader(8 * cache_bytes())
     steps = _PAIRED_LENGTH / step
-    paired = device.stopwatch([chain(steps), chain(steps), chain(steps * _MORE_WORK)], NoOperands(), cold=False)
+    paired = device.stopwatch([chain(steps), chain(steps), chain(steps * _MORE_WORK)], Operands(), cold=False)
     samples = paired.sample(_PAIRED_ROUNDS)
     return {
         "timer": device.recorder.name,
@@ -58,14 +58,8 @@ def readings(device: Any) -> dict[str, Any]:
     }
 
 
-def main() -> int:
+if __name__ == "__main__":
     try:
         print(json.dumps(readings(open_device(Settings.from_environment()))))
     except CaseError as error:
-        print(error.reason)
-        return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        sys.exit(error.reason)

@@ -59,7 +59,7 @@ class Pairs:
 
 
 class StepModel:
-    """One step or none, on a grid of sizes and noise widths."""
+    """Models the readings as one step or none, on a grid of sizes and noise widths."""
 
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold

@@ -64,7 +64,7 @@ class Survey:
 
 
 def log_ratio(base: float, head: float) -> float:
-    """For values that have no logarithm, a bounded stand-in that agrees with it on small changes."""
+    """Returns the logarithm of head over base, or if there is none a bounded value that agrees on small changes."""
     if base > 0 and head > 0:
         return math.log(head) - math.log(base)
     return 2 * (head - base) / (abs(head) + abs(base)) if head != base else 0.0

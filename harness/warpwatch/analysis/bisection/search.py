@@ -119,18 +119,12 @@ class _Explanation:
             hidden = main.high - main.low - 1
             why = self.observed.unusable.get(main.low + 1, "")
             hiding = f"{hidden} commit{'s' * (hidden > 1)} that cannot be measured hide{'s' * (hidden == 1)} the answer"
-            return self._range(
-                main, "; ".join([f"{hiding} ({self._name(main.low + 1)} {why})", *notes]), main.probability
-            )
-        return Finding(
-            "found",
-            "; ".join(notes) or f"confirmed against its parent ({self._size(main)})",
-            self.observed.commits[main.high],
-            main.probability,
-            tuple(commit for jump in [main, *others] for commit in self._within(jump)),
-            self._ratio(main),
-            self.measurements,
-        )
+            reason = "; ".join([f"{hiding} ({self._name(main.low + 1)} {why})", *notes])
+            return self._range(main, reason, main.probability)
+        reason = "; ".join(notes) or f"confirmed against its parent ({self._size(main)})"
+        candidates = tuple(commit for jump in [main, *others] for commit in self._within(jump))
+        finding = self._range(main, reason, main.probability)
+        return replace(finding, outcome="found", commit=self.observed.commits[main.high], candidates=candidates)
 
     def _range(self, jump: Jump, reason: str, probability: float | None) -> Finding:
         return Finding("ambiguous", reason, "", probability, self._within(jump), self._ratio(jump), self.measurements)
@@ -163,6 +157,4 @@ class _Explanation:
         return self.observed.commits[number][:10]
 
     def _place(self, jump: Jump) -> str:
-        return (
-            self._name(jump.high) if jump.high - jump.low == 1 else f"{self._name(jump.low)}..{self._name(jump.high)}"
-        )
+        return ("" if jump.high - jump.low == 1 else f"{self._name(jump.low)}..") + self._name(jump.high)

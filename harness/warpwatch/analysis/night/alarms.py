@@ -5,7 +5,7 @@ from dataclasses import replace
 from warpwatch.analysis.alarms import alarm_of_result, alarm_of_verdict, is_regression, loss, measured_fields
 from warpwatch.analysis.history import RECOVERED_SHARE
 from warpwatch.analysis.night.state import Draft, has_built, has_run
-from warpwatch.records import FAILURES, Alarm, Comparison, case_of, series_of
+from warpwatch.records import Alarm, Comparison, case_of, series_of
 from warpwatch.selection import case_matches, is_inside
 from warpwatch.text import percent_change
 
@@ -17,7 +17,7 @@ _STEP_SHARE = 1 / 3
 
 def judge(draft: Draft) -> None:
     inherited = {series_of(alarm): alarm for alarm in draft.open_alarms}
-    failures = {series_of(row): row for row in draft.results if row.status in FAILURES}
+    failures = {series_of(row): row for row in draft.results if row.has_failed}
     for name, alarm in inherited.items():
         if alarm.status == "ok":
             draft.record(_regression_tonight(draft, alarm, draft.verdicts.get(name)))
@@ -78,7 +78,7 @@ def _failure_tonight(draft: Draft, alarm: Alarm) -> Alarm:
     if own:
         is_flaky = draft.nights[-1].head == draft.head
         return replace(alarm, state="fixed", note="It passes with no new commit, so it may come and go." * is_flaky)
-    is_hidden = any(is_inside(alarm.benchmark, row.benchmark) for row in draft.results if row.status in FAILURES)
+    is_hidden = any(is_inside(alarm.benchmark, row.benchmark) for row in draft.results if row.has_failed)
     if not has_run(draft.results) or is_hidden or not case_matches(case_of(alarm), draft.tonight.bench):
         return replace(alarm, note=_UNCHECKED)
     # A module that could not be imported has no row of its own once it can.
@@ -86,7 +86,7 @@ def _failure_tonight(draft: Draft, alarm: Alarm) -> Alarm:
 
 
 def _last_good(draft: Draft, verdict: Comparison) -> str:
-    """Where the search starts: at last night's head for a step, which is shorter, and at the baseline for a creep."""
+    """Starts the search for a step at last night's head, which is nearer, and that for a creep at the baseline."""
     baseline = draft.baselines[case_of(verdict)]
     if baseline.loss is None or baseline.passed == draft.head or not draft.branch.holds(baseline.passed):
         return verdict.base

@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from warpwatch.analysis.alarms import loss
 from warpwatch.analysis.night.state import WHOLE_BUILD, Draft, has_built, has_run, listed
 from warpwatch.metrics import is_own_result
-from warpwatch.records import FAILURES, CaseKey, case_of
+from warpwatch.records import CaseKey, case_of
 from warpwatch.selection import case_matches, is_inside
 
 
@@ -31,16 +30,10 @@ def follow_branch(draft: Draft) -> None:
         return
     for commit in lost:
         _rewind(draft, commit)
-    unknown: dict[str, Any] = {
-        "culprit": "",
-        "probability": None,
-        "candidates": (),
-        "finding": "",
-        "binary_changes": (),
-    }
     for alarm in draft.open_alarms:
         if not branch.holds(alarm.bad) and not branch.holds(alarm.culprit):
-            draft.record(replace(alarm, **unknown, searched=False, good=branch.fork(alarm.good), bad=draft.head))
+            blameless = replace(alarm, culprit="", probability=None, candidates=(), finding="", binary_changes=())
+            draft.record(replace(blameless, searched=False, good=branch.fork(alarm.good), bad=draft.head))
 
 
 def _rewind(draft: Draft, commit: str) -> None:
@@ -84,7 +77,7 @@ def follow_suite(draft: Draft) -> None:
 def _gone(draft: Draft) -> list[CaseKey]:
     present = {case_of(row) for row in draft.results} | {WHOLE_BUILD}
     # A module that cannot be imported fails under its own name, and its benchmarks are only out of sight.
-    broken = [row.benchmark for row in draft.results if row.status in FAILURES and not row.case]
+    broken = [row.benchmark for row in draft.results if row.has_failed and not row.case]
     built, ran = has_built(draft.results), has_run(draft.results)
 
     def is_gone(case: CaseKey) -> bool:
@@ -112,9 +105,8 @@ def _nominated(draft: Draft) -> dict[CaseKey, str]:
 
 
 def replace_unbuildable(draft: Draft) -> None:
-    for commit in sorted(
-        {draft.baselines[case].commit for case in draft.passing}.intersection(draft.tonight.unbuildable)
-    ):
+    in_use = {draft.baselines[case].commit for case in draft.passing}
+    for commit in sorted(in_use.intersection(draft.tonight.unbuildable)):
         _replace(draft, commit)
 
 
@@ -160,9 +152,7 @@ def advance(draft: Draft) -> None:
     if unpaired:
         draft.say(f"Their baseline cannot run these, so tonight's head takes its place: {listed(unpaired)}.")
     # Each baseline costs a build. Where one more is due anyway, the cases that lose nothing by it join.
-    if any(
-        row.commit == draft.head and case.kind != "binary" for case, row in draft.baselines.items() if case in passing
-    ):
+    if any(draft.baselines[case].commit == draft.head and case.kind != "binary" for case in passing):
         for case in no_worse:
             draft.move(case, draft.head)
     for case, value in head_values(draft).items():
@@ -174,5 +164,5 @@ def advance(draft: Draft) -> None:
 
 
 def head_values(draft: Draft) -> dict[CaseKey, float]:
-    """Each case's own time or value."""
+    """Returns the time or value that each case measured at tonight's head."""
     return {case_of(row): row.value for row in draft.results if row.value is not None and is_own_result(row)}

@@ -32,9 +32,7 @@ def notice_changes(draft: Draft) -> None:
     ]
     if changes:
         blame = "No commit is blamed for that, since both sides of each pair ran on tonight's."
-        draft.say(
-            " ".join(filter(None, (f"The machine changed: {'; '.join(changes)}.", _shift(draft), blame))), news=True
-        )
+        draft.say(f"The machine changed: {'; '.join(changes)}. {_shift(draft)}{blame}", news=True)
 
 
 def _parsed(machine: tuple[str, ...]) -> dict[str, str]:
@@ -52,4 +50,4 @@ def _shift(draft: Draft) -> str:
         return ""
     low, high = percent_change(ratios[0]), percent_change(ratios[-1])
     spread = f" in the median case ({low} to {high})" if low != high else ""
-    return f"The same baseline now measures {percent_change(median(ratios))}{spread}."
+    return f"The same baseline now measures {percent_change(median(ratios))}{spread}. "

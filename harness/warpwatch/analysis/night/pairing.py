@@ -2,7 +2,7 @@
 
 from warpwatch.analysis.alarms import is_regression, loss
 from warpwatch.analysis.night.state import Draft, listed
-from warpwatch.records import FAILURES, Comparison, Purpose, case_of, series_of
+from warpwatch.records import Comparison, Purpose, case_of, series_of
 
 
 def take_first(draft: Draft) -> None:
@@ -39,5 +39,5 @@ def _take(draft: Draft, purpose: Purpose) -> None:
     for row in (row for row in draft.tonight.pairing_results if row.purpose == purpose):
         if row.is_unavailable:
             draft.unmeasured = draft.unmeasured or f"the pairing stopped: {row.reason}"
-        elif row.status in FAILURES and row.commit == draft.head:
+        elif row.has_failed and row.commit == draft.head:
             draft.results.append(row)

@@ -6,18 +6,7 @@ from dataclasses import dataclass, replace
 from warpwatch.analysis.history import Change
 from warpwatch.analysis.night.branch import Branch
 from warpwatch.project.accepted import Acceptance
-from warpwatch.records import (
-    FAILURES,
-    Alarm,
-    Baseline,
-    CaseKey,
-    Comparison,
-    Night,
-    Result,
-    SeriesKey,
-    case_of,
-    series_of,
-)
+from warpwatch.records import Alarm, Baseline, CaseKey, Comparison, Night, Result, SeriesKey, case_of, series_of
 
 WHOLE_BUILD = CaseKey("build", "build")
 _NAMES_LISTED = 5
@@ -63,7 +52,7 @@ def has_run(results: Sequence[Result]) -> bool:
 def passing(results: Sequence[Result]) -> set[CaseKey]:
     """The cases and the binary's kernels that can be paired."""
     rows = [row for row in results if row.kind in ("case", "binary")]
-    failing = {case_of(row) for row in rows if row.status in FAILURES and not row.rival}
+    failing = {case_of(row) for row in rows if row.has_failed and not row.rival}
     return {case_of(row) for row in rows if row.status == "ok"} - failing
 
 

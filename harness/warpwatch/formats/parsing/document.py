@@ -27,6 +27,7 @@ _AFTER_BANNER = re.compile(r'^(?=\{\s*+"(?:context|meta|devices|machine_info)")'
 _BARE_NUMBER = re.compile(r'(?<=": )-?(?:nan|inf)(?=,?\r?$)', re.MULTILINE)
 _PUNCTUATION = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
+_adapter = cache(TypeAdapter)
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,6 @@ def read_document(source: Source) -> Document | None:
         line = source.text.count("\n", 0, more.end()) + 1
         raise source.error(line, "more JSON follows the document's end. Keep one document in each file.")
     return Document(source, start, data)
-
-
-@cache
-def _adapter(shape: type) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
 
 
 def _child(text: str, container: int, step: str | int) -> int | None:

@@ -1,6 +1,5 @@
 """Reads asv's result files, formats 1 and 2, under the names that `warpwatch run` gives the same benchmarks."""
 
-import ast
 import itertools
 import math
 from collections.abc import Iterator
@@ -18,16 +17,18 @@ from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.document import Document, Items, read_document, validated
 from warpwatch.formats.parsing.source import excerpt, read_source
 from warpwatch.formats.parsing.units import known_unit
+from warpwatch.metrics import OF_ASV_TYPE, TIME, VALUE
 from warpwatch.records import Commit, Kind, Mode, Result
 from warpwatch.store.columns import EPOCH
 from warpwatch.store.upgrade import missing_fields
+from warpwatch.suite.case import without_quotes
+from warpwatch.worker.protocol import HOST_CLOCK
 
 FORMAT = "asv"
 REIMPORTED = "warpwatch-asv"  # the source of rows that `export --format asv` wrote
 MAX_CASES = 100_000
 
 _Milliseconds = Annotated[float, Field(ge=0, lt=2.5e14)]
-_METRICS = {"time": ("time", "s"), "peakmemory": ("peakmem", "bytes"), "memory": ("mem", "bytes")}
 _PREFIXES = {"time": "time", "peakmem": "peakmemory", "mem": "memory"}
 
 
@@ -95,27 +96,14 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
     listing = folder.parent / "benchmarks.json"
     benchmarks = _benchmarks(listing, listing.stat().st_mtime_ns) if listing.is_file() else {}
     machine = str(file.params.get("machine") or folder.name)
-    base = Result(
-        commit=file.commit_hash,
-        cell="host",
-        mode="host",
-        device=str(file.params.get("cpu") or ""),
-        benchmark="",
-        metric="",
-        host=machine,
-        source=FORMAT,
-        run=f"{machine}/{file.env_name or 'py' + file.python}",
-        recorded=_moment(file.date),
-    )
+    run, device = f"{machine}/{file.env_name or 'py' + file.python}", str(file.params.get("cpu") or "")
+    about = {"commit": file.commit_hash, "device": device, "host": machine, "run": run, "recorded": _moment(file.date)}
+    base = measurements.time_row(FORMAT, **measurements.ON_HOST, **about, timer="")
     rows = [row for name in file.results for row in _results(document, file, name, benchmarks.get(name), base)]
     unlisted = any(row.benchmark not in benchmarks and row.case and row.source == FORMAT for row in rows)
     note = f"Some benchmarks are not in {listing}, so their parameters are named param1, param2 and so on."
-    return Imported(
-        format=FORMAT,
-        rows=tuple(rows),
-        commits=(Commit(commit=file.commit_hash, date=base.recorded),),
-        notes=(note,) if unlisted else (),
-    )
+    commits = (Commit(commit=file.commit_hash, date=base.recorded),)
+    return Imported(format=FORMAT, rows=tuple(rows), commits=commits, notes=(note,) if unlisted else ())
 
 
 @lru_cache(maxsize=4)
@@ -177,7 +165,7 @@ def _results(document: Document, file: _File, name: str, listed: _Benchmark | No
     axes = benchmark.param_names if len(benchmark.param_names) == len(grid) else []
     axes = axes or [f"param{number}" for number in range(1, len(grid) + 1)]
     samples = itertools.chain(entry.samples or (), itertools.repeat(None))
-    for point, value, raw in zip(itertools.product(*map(_plain_axis, grid)), values, samples, strict=False):
+    for point, value, raw in zip(itertools.product(*map(without_quotes, grid)), values, samples, strict=False):
         whole = exported and exported.whole_case and point
         row = replace(base, case=point[0] if whole else measurements.case_of(zip(axes, point, strict=True)))
         if value is None:
@@ -195,30 +183,12 @@ def _named(base: Result, name: str, benchmark: _Benchmark) -> Result:
     function = name.rpartition(".")[2].casefold()
     by_prefix = next((kind for prefix, kind in _PREFIXES.items() if function.startswith(prefix)), "track")
     kind = by_prefix if function.startswith("track") else benchmark.type or by_prefix
-    if kind in _METRICS:
-        metric, unit = _METRICS[kind]
-        return replace(base, benchmark=name, metric=metric, unit=unit, timer="host-clock" if kind == "time" else "")
+    if metric := OF_ASV_TYPE.get(kind):
+        return replace(base, benchmark=name, metric=metric.name, unit=metric.unit, timer=HOST_CLOCK * (metric is TIME))
     known = known_unit(benchmark.unit)
     rate = known is not None and known.higher_is_better
     unit = "s" if benchmark.unit == "seconds" else benchmark.unit
-    return replace(base, benchmark=name, metric="value", unit=unit, higher_is_better=rate)
-
-
-def _plain_axis(axis: list[str]) -> list[str]:
-    """Take the quotes off a parameter's values, unless that would merge two of them, such as '1' and 1."""
-    plain = list(map(_plain, axis))
-    return plain if len(set(plain)) == len(axis) else axis
-
-
-def _plain(text: str) -> str:
-    """Take the quotes off a parameter's repr if it is that of a plain string."""
-    if text.startswith(("'", '"', "u'")) and text.endswith(("'", '"')) and len(text) < 10_000:
-        try:
-            value = ast.literal_eval(text)
-        except (ValueError, SyntaxError, RecursionError, MemoryError):
-            return text
-        return value if isinstance(value, str) else text
-    return text
+    return replace(base, benchmark=name, metric=VALUE.name, unit=unit, higher_is_better=rate)
 
 
 def _inverse(value: float) -> float:

@@ -38,8 +38,8 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
         return None
     rows = [row for problem in _problems(source) for row in _results(problem)]
     unsupported = sum("does not support this problem" in line for line in source.lines)
-    notes = (f"Instances that do not support their problem are left out: {unsupported}.",) if unsupported else ()
-    return Imported(format=FORMAT, rows=measurements.as_one_run(rows), notes=notes)
+    note = f"Instances that do not support their problem are left out: {unsupported}."
+    return measurements.as_one_run(FORMAT, rows, note if unsupported else "")
 
 
 def _problems(source: Source) -> Iterator[_Problem]:

@@ -13,15 +13,8 @@ from warpwatch.records import Result, Status
 
 FORMAT = "cutlass"
 
-_STATUSES: dict[str, Status] = {
-    "passed": "ok",
-    "not_verified": "ok",
-    "incorrect": "wrong",
-    "failed": "crashed",
-    "not_run": "skipped",
-    "not_supported": "skipped",
-    "invalid_problem": "skipped",
-}
+_STATUSES: dict[str, Status] = {"passed": "ok", "not_verified": "ok", "incorrect": "wrong", "failed": "crashed"}
+_STATUSES |= dict.fromkeys(("not_run", "not_supported", "invalid_problem"), "skipped")
 _REQUIRED = ("operation", "disposition", "runtime")
 _NOT_ARGUMENTS = re.compile(
     r"|problem|provider|operation_?(kind)?|disposition|status|m(in|ax)_cc|bytes|flops(/byte)?|runtime(_\d+)?|gb/s|gflops"
@@ -43,7 +36,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
         return None
     numbers = Numbers(source, delimiter, (cell for _, row in records for cell in row.cells))
     rows = [result for names, row in records for result in _results(source, names, row, numbers)]
-    return Imported(format=FORMAT, rows=measurements.as_one_run(rows))
+    return measurements.as_one_run(FORMAT, rows)
 
 
 def _header(source: Source, number: int, line: str) -> tuple[Row, str] | None:

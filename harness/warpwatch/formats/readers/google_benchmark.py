@@ -13,6 +13,7 @@ from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.dates import stated_time
 from warpwatch.formats.parsing.document import Document, Items
 from warpwatch.formats.parsing.units import given_unit, unit_missing
+from warpwatch.metrics import THROUGHPUT
 from warpwatch.records import Result
 
 FORMAT = "google-benchmark"
@@ -60,21 +61,16 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
         name, statistic = _split(run, names)
         if statistic in ("", "median", "mean"):
             groups[name][statistic].append(_in_seconds(document, index, run, options))
-    base = measurements.time_row(
-        FORMAT,
-        cell="host",
-        mode="host",
-        host=file.context.host_name,
-        recorded=stated_time(file.context.date) or datetime.now(UTC),
-    )
+    recorded = stated_time(file.context.date) or datetime.now(UTC)
+    base = measurements.time_row(FORMAT, **measurements.ON_HOST, host=file.context.host_name, recorded=recorded)
     rows, counters = [], set[str]()
     for name, group in groups.items():
         runs = group[""] or group["median"] or group["mean"]
         rows += _results(replace(base, benchmark=name, detail=runs[0].label), runs)
         counters.update(runs[0].model_extra or ())
     left_out = ", ".join(sorted(counters - _NOT_COUNTERS))
-    notes = (f"Counters have no unit or direction, and are left out: {left_out}.",) if left_out else ()
-    return Imported(format=FORMAT, rows=measurements.as_one_run(rows), notes=notes)
+    note = left_out and f"Counters have no unit or direction, and are left out: {left_out}."
+    return measurements.as_one_run(FORMAT, rows, note)
 
 
 def _split(run: _Run, names: set[str]) -> tuple[str, str]:
@@ -114,7 +110,7 @@ def _results(base: Result, runs: list[_Run]) -> list[Result]:
     samples = [run.real_time or 0.0 for run in measured] if len(measured) > 1 else []
     row = measurements.timed(base, middle("real_time"), samples)
     rows = measurements.with_rates(row, gbytes=measurements.divided(middle("bytes_per_second"), 1e9))
-    rows += measurements.rate(row, "throughput", middle("items_per_second"), "items/s")
+    rows += measurements.rate(row, THROUGHPUT.name, middle("items_per_second"), "items/s")
     # With manual timing, which is how GPU work is timed, the CPU's time is only that of the waiting.
     if row.status == "ok" and "/manual_time" not in base.benchmark and (cpu := middle("cpu_time")) is not None:
         rows.append(measurements.timed(replace(base, metric="cpu_time"), cpu))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, field_validator
 from warpwatch.formats import measurements
 from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.document import Document, Items
+from warpwatch.metrics import THROUGHPUT
 from warpwatch.records import Result
 
 FORMAT = "nvbench"
@@ -75,27 +76,22 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
     if not (document.has("benchmarks") and (document.has("devices") or document.has("benchmarks", 0, "states"))):
         return None
     file = document.parse(_File)
-    devices = {device.id: device for device in file.devices or ()}
+    devices: dict[int | None, _Device] = {device.id: device for device in file.devices or ()}
     rows = []
     for index, benchmark in enumerate(file.benchmarks):
         for key in _keys(benchmark.states):
             place = ("benchmarks", index, "states", key)
             state = document.parse(_State, *place)
-            device = devices.get(state.device) if state.device is not None else None
+            device = devices.get(state.device) or _Device(id=0, name="")
             name = key if isinstance(key, str) else state.name
-            base = measurements.time_row(
-                FORMAT,
-                cell=measurements.gpu_cell(f"sm_{device.sm_version // 10}" if device and device.sm_version else ""),
-                device=device.name if device else "",
-                benchmark=benchmark.name,
-                case=_case(name, state.axis_values),
-                detail=name,
-            )
+            cell = measurements.gpu_cell(f"sm_{device.sm_version // 10}" if device.sm_version else "")
+            about = {"benchmark": benchmark.name, "case": _case(name, state.axis_values), "detail": name}
+            base = measurements.time_row(FORMAT, cell=cell, device=device.name, **about)
             if state.is_skipped:
                 rows.append(replace(base, status="skipped", reason=state.skip_reason))
             else:
                 rows += _results(base, _summaries(document, place, state))
-    return Imported(format=FORMAT, rows=measurements.as_one_run(rows))
+    return measurements.as_one_run(FORMAT, rows)
 
 
 def _keys(collection: Any) -> list[Any]:
@@ -134,7 +130,7 @@ def _results(base: Result, values: dict[str, float | None]) -> list[Result]:
     base = replace(base, timer=_TIMERS[tag], mode="host" if tag == _CPU_ONLY else "device")
     row = measurements.timed(base, values.get(tag))
     rows = measurements.with_rates(row, gbytes=measurements.divided(values.get(_BYTES), 1e9))
-    rows += measurements.rate(row, "throughput", values.get(_ITEMS), "items/s")
+    rows += measurements.rate(row, THROUGHPUT.name, values.get(_ITEMS), "items/s")
     if tag == _COLD and _BATCH in values:
         rows.append(measurements.timed(replace(base, metric="batch_time"), values[_BATCH]))
     return rows

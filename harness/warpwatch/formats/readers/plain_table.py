@@ -25,12 +25,8 @@ _ROLES = {
     "date": ("date", "commit_date", "recorded", "timestamp", "datetime"),
     "case": ("case", "params", "parameters"),
     "unit": ("unit", "units", "time_unit"),
+    **{name: (name,) for name in ("metric", "status", "mode", "higher_is_better", "dirty", *_COPIED)},
     "device": ("device", "gpu"),
-    **{
-        name: (name,)
-        for name in ("metric", "status", "mode", "higher_is_better", "dirty", *_COPIED)
-        if name != "device"
-    },
 }
 _VALUES = ("value", "time", "real_time", "median", "mean", "duration", "runtime", "latency", "elapsed", "result", "")
 _IGNORED = re.compile(

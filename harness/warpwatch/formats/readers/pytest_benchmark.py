@@ -57,8 +57,7 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
     base = measurements.time_row(
         FORMAT,
         commit=options.commit or stated,
-        cell="host",
-        mode="host",
+        **measurements.ON_HOST,
         device=str(cpu.get("brand_raw") or cpu.get("brand") or ""),
         dirty=bool(info.dirty) and not options.commit,
         host=file.machine_info.node,
@@ -75,9 +74,7 @@ def read(document: Document, options: ImportOptions) -> Imported | None:
     date = stated_time(info.time)
     commits = (Commit(commit=stated, date=date),) if date and stated and stated == base.commit else ()
     dirty = "Measured on uncommitted changes, so no part of a history. Give --commit to count it as one commit's."
-    return Imported(
-        format=FORMAT, rows=measurements.as_one_run(rows), commits=commits, notes=(dirty,) if base.dirty else ()
-    )
+    return measurements.as_one_run(FORMAT, rows, dirty if base.dirty else "", commits=commits)
 
 
 READER = Reader(title="pytest-benchmark's JSON", precedence=40, read_json=read)

@@ -45,7 +45,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
     numbers = Numbers(source, records[0].delimiter if records else ",", cells)
     devices = {match[1]: match[2] for line in source.lines if (match := _DEVICE.match(line))}
     rows = [row for record in records for row in _results(record, numbers, devices)]
-    return Imported(format=FORMAT, rows=measurements.as_one_run(rows))
+    return measurements.as_one_run(FORMAT, rows)
 
 
 def _header(number: int, line: str) -> tuple[Row, str, int] | None:
@@ -125,9 +125,7 @@ def _results(record: _Record, numbers: Numbers, devices: dict[str, str]) -> list
         return [replace(base, status="wrong", reason="the error against the CPU is not finite")]
     row = measurements.timed(base, measurements.divided(measured("us"), 1e6))
     rows = measurements.with_rates(row, tflops=measurements.divided(measured("gflops"), 1e3), gbytes=measured("gb/s"))
-    return rows + [
-        replace(base, metric=key, value=error, unit="") for key, error in errors.items() if error is not None
-    ]
+    return rows + [replace(base, metric=key, value=one, unit="") for key, one in errors.items() if one is not None]
 
 
 def _option(command: str, names: str) -> str:

@@ -34,14 +34,9 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
     for row in table.rows:
         parameters = [(headings[i], numbers.parameter(row.cells[i], row.line, headings[i])) for i in axes]
         for index, (name, unit) in providers.items():
-            base = measurements.time_row(
-                FORMAT,
-                benchmark=source.path.stem,
-                case=f"{measurements.sorted_case(parameters)}, provider={name}",
-                metric=unit.metric,
-                unit=unit.name,
-                higher_is_better=unit.higher_is_better,
-            )
+            about = {"metric": unit.metric, "unit": unit.name, "higher_is_better": unit.higher_is_better}
+            case = f"{measurements.sorted_case(parameters)}, provider={name}"
+            base = measurements.time_row(FORMAT, benchmark=source.path.stem, case=case, **about)
             value = numbers.read(row.cells[index], row.line, headings[index])
             # A benchmark that cannot run a size returns NaN, infinity or zero.
             if value is None or not 0 < value < math.inf:
@@ -50,7 +45,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
                 rows.append(replace(base, value=value / unit.divisor))
     names = ", ".join(headings[index] for index in axes)
     note = f"Read as Triton's: the parameters are {names}; the providers {', '.join(n for n, _ in providers.values())}."
-    return Imported(format=FORMAT, rows=measurements.as_one_run(rows), notes=(note,))
+    return measurements.as_one_run(FORMAT, rows, note)
 
 
 def _is_header(cells: list[str], following: list[str]) -> bool:

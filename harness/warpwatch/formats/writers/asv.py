@@ -13,7 +13,7 @@ from warpwatch.errors import UsageError
 from warpwatch.formats.asv_benchmarks import AsvBenchmark, BenchmarkKey, asv_benchmarks, benchmark_key, unique_name
 from warpwatch.formats.destination import replacing_folder
 from warpwatch.formats.writers import FolderWriter
-from warpwatch.records import FAILURES, PAIRED, Commit, Result
+from warpwatch.records import PAIRED, Commit, Result
 
 # One machine, so that `asv compare` needs no --machine. Each cell and device is an environment of it.
 MACHINE = "warpwatch"
@@ -42,12 +42,14 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
         dates.setdefault(row.commit, row.recorded)
         cases = runs[row.commit, environments[row.cell, row.device, row.timer]][benchmark_key(row)]
         cases[row.case] = max(row, cases.get(row.case, row), key=_preference)
-    names = _environment_names(set(environments.values()))
+    taken: set[str] = set()
+    ordered = sorted(set(environments.values()))
+    names = {parts: unique_name("-".join(filter(None, parts)).replace("/", "-"), taken) for parts in ordered}
     with replacing_folder(folder) as root:
         _write(root / "benchmarks.json", {**{b.name: b.entry() for b in benchmarks.values()}, "version": 2})
         (root / MACHINE).mkdir()
         _write(root / MACHINE / "machine.json", {"machine": MACHINE, "version": 1})
-        taken: set[str] = set()
+        taken.clear()
         for (commit, environment), measured in runs.items():
             cell, device, timer = environment
             toolchain, _, arch = cell.partition("/")
@@ -72,12 +74,12 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
 
 
 def _preference(row: Result) -> tuple[bool, bool]:
-    """A later row replaces an earlier one, unless it is a skip, or a paired time where the other was taken alone."""
+    """Ranks a case's rows. A later one wins, unless it is a skip, or a paired time against one taken alone."""
     return row.status != "skipped", row.source != PAIRED
 
 
 def _environments(rows: list[Result]) -> dict[_Environment, _Environment]:
-    """Metrics with no timer join the timed ones of their cell and device, where there is only one timer."""
+    """Gives each cell, device and timer an environment. Metrics with no timer join a cell's only timer."""
     timers = defaultdict(set)
     for row in rows:
         timers[row.cell, row.device].add(row.timer)
@@ -89,17 +91,10 @@ def _environments(rows: list[Result]) -> dict[_Environment, _Environment]:
     return environments
 
 
-def _environment_names(environments: set[_Environment]) -> dict[_Environment, str]:
-    taken: set[str] = set()
-    return {
-        parts: unique_name("-".join(filter(None, parts)).replace("/", "-"), taken) for parts in sorted(environments)
-    }
-
-
 def _origin(
     environment: _Environment, measured: dict[BenchmarkKey, _Cases], benchmarks: dict[BenchmarkKey, AsvBenchmark]
 ) -> dict[str, Any]:
-    """What an import needs to give the results their own names again. asv ignores it."""
+    """Records what an import needs to give the results their own names again. asv ignores it."""
     rows = {benchmarks[key].name: _latest(cases) for key, cases in measured.items()}
     cell, device, timer = environment
     untimed = [name for name, row in rows.items() if timer and not row.timer]
@@ -130,8 +125,8 @@ def _row(benchmark: AsvBenchmark, cases: _Cases) -> list[Any]:
 
 
 def _value(row: Result | None, inverted: bool) -> float | None:
-    """For asv, null is a failure and NaN a skip."""
-    if row is not None and row.status in FAILURES:
+    """Gives a result's value as asv keeps it, where null is a failure and NaN a skip."""
+    if row is not None and row.has_failed:
         return None
     if row is None or row.value is None or row.status == "skipped":
         return math.nan

@@ -12,11 +12,6 @@ from warpwatch.formats.writers import FileWriter
 from warpwatch.records import Commit, Result
 
 
-def json_ready(record: Any) -> dict[str, Any]:
-    """Turn any dataclass into plain values, with dates in ISO 8601 and None for a number that is not finite."""
-    return {field.name: _plain(getattr(record, field.name)) for field in fields(record)}
-
-
 def write_json(results: Iterable[Result], commits: Iterable[Commit], out: TextIO) -> None:
     """Write one JSON object, with a row on each line so that grep and diff work on it."""
     for opening, rows in (('{"results": [', results), ('\n], "commits": [', commits)):
@@ -26,25 +21,24 @@ def write_json(results: Iterable[Result], commits: Iterable[Commit], out: TextIO
     out.write("\n]}\n")
 
 
-def _plain(value: Any) -> Any:
+def json_ready(value: Any) -> Any:
+    """Turn records into plain values, with dates in ISO 8601 and None for a number that is not finite."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [json_ready(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(_plain, value))
+        return {str(key): json_ready(item) for key, item in value.items()}
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, PurePath):
         return str(value)
     if is_dataclass(value):
-        return json_ready(value)
+        return {field.name: json_ready(getattr(value, field.name)) for field in fields(value)}
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
-        return _plain(value.tolist())
+        return json_ready(value.tolist())
     raise TypeError(f"{type(value).__name__} has no form in JSON")
 
 

@@ -11,15 +11,14 @@ Search = Callable[[Sequence[str]], Finding]
 
 
 def line_between(repository: Repository, good: str, bad: str) -> list[str]:
-    """From `good` to `bad`, by first parents wherever they lead there. Diverged ends go by way of their fork."""
+    """Lists the commits from `good` to `bad`, by first parents where it can. Diverged ends go by way of their fork."""
     fork = _fork(repository, good, bad)
     if fork is None:
         advice = "`git fetch --unshallow` brings the rest." if repository.is_shallow() else "Check both revisions."
         raise UsageError(f"{good[:10]} and {bad[:10]} have no history in common. {advice}")
     if fork == bad != good:
         raise UsageError(f"{bad[:10]} is older than {good[:10]}. Give the older commit first, even for an improvement.")
-    listing = repository.text("rev-list", "--parents", "--ancestry-path", f"{fork}..{bad}", "--")
-    parents = {commit: its for commit, *its in map(str.split, listing.splitlines())}
+    parents = repository.ancestry("--ancestry-path", f"{fork}..{bad}")
     line = [bad]
     while line[-1] != fork:
         line.append(next(parent for parent in parents[line[-1]] if parent == fork or parent in parents))
@@ -50,9 +49,8 @@ def search_history(repository: Repository, line: Sequence[str], search: Search) 
             reason = f"{inner.reason}; the merge {merge} brought it in" + f", and {finding.reason}" * bool(others)
             probability = (inner.probability or 0) * (finding.probability or 0)
             candidates = (*inner.candidates, *others)
-            return replace(
-                inner, reason=reason, probability=probability, candidates=candidates, measurements=finding.measurements
-            )
+            inner = replace(inner, measurements=finding.measurements)
+            return replace(inner, reason=reason, probability=probability, candidates=candidates)
     if len(parents) > 1:
         return replace(finding, reason=f"{finding.reason}; the merge itself is to blame, as its branch alone is sound")
     return finding

@@ -11,7 +11,7 @@ from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
 from warpwatch.measure.machine import Row
 from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
-from warpwatch.records import FAILURES, Comparison, Result, case_of, series_of
+from warpwatch.records import Comparison, Result, case_of, series_of
 from warpwatch.selection import exact_pattern
 
 
@@ -59,7 +59,7 @@ class Probe:
         return self._each(old, new) if self._target.is_exact else self._paired(base, head)
 
     def _paired(self, base: str, head: str) -> Observation:
-        rows = self._measurer.compare([(self._cell, base, head)], self._request)
+        rows = self._measurer.measure([(self._cell, [base, head])], self._request)
         for row in (row for row in rows if isinstance(row, Comparison) and series_of(row) == series_of(self._target)):
             if row.base_value is not None and row.head_value is not None:
                 # The ratio comes from the pairs, and is finer than that of the two sides' own values.
@@ -68,7 +68,7 @@ class Probe:
         return self._unusable(rows, head)
 
     def _each(self, old: Build, new: Build) -> Observation:
-        """Only what is not known is measured; a pair that is wholly known is asked for to confirm it."""
+        """Measures only the values that are not known. A pair that is wholly known is measured again, to confirm it."""
         confirming = old.commit in self._values and new.commit in self._values
         values = []
         for build in (old, new):
@@ -93,7 +93,7 @@ class Probe:
         if target.kind == "binary":
             value = binary_value(build, target.case, target.metric)
             return Unusable(build.commit, "has no such kernel") if value is None else value
-        rows = self._measurer.measure(self._cell, build.commit, self._request)
+        rows = self._measurer.measure([(self._cell, [build.commit])], self._request)
         own = [row for row in rows if isinstance(row, Result) and series_of(row) == series_of(target)]
         for row in own:
             if target.failure and row.status == target.failure:
@@ -115,5 +115,5 @@ class Probe:
         faults = [row for row in results if row.status != "ok"]
         if not faults:
             return Unusable(otherwise, f"gives no {self._target.metric}")
-        fault = max(faults, key=lambda row: row.status in FAILURES)
+        fault = max(faults, key=lambda row: row.has_failed)
         return Unusable(fault.commit, f"{fault.status}: {fault.reason}")

@@ -87,10 +87,8 @@ class _Search:
 
     def run(self, line: Sequence[str]) -> Finding:
         target = self._target
-        name = case_of(target).name
-        self._measurer.executor.progress(
-            f"{target.cell}: bisecting {target.metric} of {name} over {counted(len(line) - 1, 'commit')}"
-        )
+        name, span = case_of(target).name, counted(len(line) - 1, "commit")
+        self._measurer.executor.progress(f"{target.cell}: bisecting {target.metric} of {name} over {span}")
         finding = search_history(self._measurer.repository, line, self._along)
         failure = self._probe.failures.get(finding.commit) if self._words else ""
         reason = f"{finding.reason}: {failure}" if failure else finding.reason

@@ -91,7 +91,7 @@ def choose_target(
     # A metric without noise needs only the checks, so any timing may stop at its first look.
     threshold = request.threshold if metric_named(metric).noise == "noisy" else ANY_CHANGE
     asked = replace(request, cells=len(different), threshold=threshold)
-    rows = measurer.compare([(new.cell, good, bad) for _, new in different], asked)
+    rows = measurer.measure([(new.cell, [good, bad]) for _, new in different], asked)
     verdicts = [row for row in rows if isinstance(row, Comparison) and row.kind != "binary"]
     target = _series_that_moved(verdicts, [row for row in rows if isinstance(row, Result)], metric)
     return replace(target, threshold=request.threshold) if isinstance(target, Target) and request.threshold else target
@@ -152,9 +152,7 @@ def _series_that_moved(
         return NothingToBisect("no-change", f"the two ends do not differ in {wanted} ({len(candidates)} compared)")
     if measured and metric:
         others = ", ".join(sorted({row.metric for row in measured}))
-        raise UsageError(
-            f"--metric: the chosen cells and benchmarks give no {metric}, only {others}. Choose one of those."
-        )
+        raise UsageError(f"--metric: the chosen cells and benchmarks give no {metric}, only {others}. Choose one.")
     why = next(filter(None, [row.reason for row in verdicts] + [row.reason for row in results]), "no case ran")
     return NothingToBisect("ambiguous", f"the ends could not be measured: {why}")
 

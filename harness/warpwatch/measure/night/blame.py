@@ -66,7 +66,7 @@ class Blame:
             self._alarms[series_of(found)] = replace(found, binary_changes=changes)
         cases = {case_of(alarm) for alarm in waiting if alarm.kind not in ("binary", "build")}
         if cases and old.status == new.status == "ok":
-            rows = self._measurer.compare([(one.cell, parent, culprit)], replace(request, bench=exact_pattern(cases)))
+            rows = self._measurer.measure([(one.cell, [parent, culprit])], replace(request, bench=exact_pattern(cases)))
             verdicts += [row for row in rows if isinstance(row, Comparison)]
         by_series = {series_of(row): row for row in verdicts}
         told: dict[str, Any] = {"culprit": culprit, "candidates": (culprit,), "finding": "confirmed against its parent"}

@@ -54,7 +54,7 @@ class Pairing:
                         self._writer.add(row)
             if wanted - kernels:
                 narrowed = replace(request, bench=exact_pattern(wanted - kernels))
-                tasks.append(self._measurer.executor.compare(base, head, narrowed, self._keep))
+                tasks.append(self._measurer.executor.measure((base, head), narrowed, self._keep))
         self._writer.follow(tasks)
         self._writer.flush()
         for one in cells:
@@ -66,11 +66,7 @@ class Pairing:
         """The cases that this run has finished. A timed case's check comes first, and is not yet the whole of it."""
         timed = {(row.cell, case_of(row)) for one in cells for row in one.tonight.results if is_own_result(row)}
         stored = {(row.cell, case_of(row), row.metric) for row in self._store.rows(Comparison, run=run)}
-        return {
-            (cell, case)
-            for cell, case, name in stored
-            if (cell, case) not in timed or metric_named(name).origin != "launch"
-        }
+        return {one[:2] for one in stored if one[:2] not in timed or metric_named(one[2]).origin != "launch"}
 
     def _keep(self, row: Row) -> None:
         # What was read from the binaries is stored already.

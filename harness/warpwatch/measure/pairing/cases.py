@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from warpwatch.binaries.sharing import sharing_hazard
 from warpwatch.builds.build import Build
+from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.choices import choose_cases
 from warpwatch.measure.pairing.one_process import UnattributedError, compare_in_one_process
 from warpwatch.measure.pairing.process_pairs import ProcessPairs
@@ -42,8 +43,8 @@ def compare_cases(
                 advance(next(done), len(cases))
         pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
         yield from pairs.compare(apart, lambda left: advance(len(cases) - left, len(cases)))
-    except CaseError as error:  # only a fault of the whole cell gets this far
-        yield verdicts.head.unusable_device(error.reason)
+    except CellUnavailableError as error:
+        yield verdicts.head.unusable_device(str(error))
 
 
 def _why_apart(base: Build, head: Build, info: CaseInfo) -> str:

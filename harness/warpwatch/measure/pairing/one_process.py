@@ -33,8 +33,6 @@ def compare_in_one_process(
             head = _check_timed(worker, verdicts.head, info, _HEAD) or head
             base = _check_timed(worker, verdicts.base, info, _BASE) or base
         except CaseError as error:
-            if error.scope == "cell":
-                raise
             raise UnattributedError from error
     yield from verdicts.of_outcomes(base, head)
     if base[0].status == head[0].status == "ok":
@@ -49,8 +47,6 @@ def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, lo
         worker.add_build(rows.build)
         return rows.checked(info, worker.call("check"))
     except CaseError as error:
-        if error.scope == "cell":
-            raise
         return [rows.failed(info, error)]
 
 

@@ -68,19 +68,13 @@ class ProcessPairs:
                     if side not in tally.failures:
                         step(side, self._workers[side])
                 except CaseError as error:
-                    if error.scope == "cell":
-                        raise
                     tally.failures[side] = [self._rows[side].failed(info, error)]
 
         on_each(lambda _, worker: worker.load(info, self._seed))
         if info.checked:
             on_each(lambda side, worker: worker.add_build(self._rows[side].build))
             if first:
-                on_each(
-                    lambda side, worker: tally.checks.update(
-                        {side: self._rows[side].checked(info, worker.call("check"))}
-                    )
-                )
+                on_each(lambda side, it: tally.checks.update({side: self._rows[side].checked(info, it.call("check"))}))
             if tally.failures or not info.sampled:
                 return
         deadline = time.monotonic() + _SECONDS_A_PAIR

@@ -11,7 +11,7 @@ from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows, about_kernel, about_metric, about_the, centre
 from warpwatch.metrics import METRICS, TIME, default_threshold, why_no_gate
 from warpwatch.project.thresholds import Threshold, threshold_for
-from warpwatch.records import FAILURES, PAIRED, CaseKey, Comparison, Result, Verdict, case_of, series_of
+from warpwatch.records import PAIRED, CaseKey, Comparison, Result, Verdict, case_of, series_of
 from warpwatch.worker.protocol import CaseInfo, Samples
 
 
@@ -33,7 +33,7 @@ class Verdicts:
             )
 
     def of_outcomes(self, base: Sequence[Result], head: Sequence[Result]) -> list[Result | Comparison]:
-        """Both sides' rows and their verdicts: of two checks, or of two attempts of which one gave no value."""
+        """Returns both sides' rows and verdicts, for two checks or for two attempts of which one gave no value."""
         old, new = base[0], head[0]
         rows: list[Result | Comparison] = [*base, *head]
         if old.status == new.status == "ok":
@@ -41,7 +41,7 @@ class Verdicts:
             pairs = (_about(before[row.metric], row) for row in head if row.metric in before)
             rows += (self._exact(**about, pairing="same inputs") for about in pairs)
         elif old.status != "skipped" or new.status != "skipped":
-            verdict = _by_failure(old.status in FAILURES, new.status in FAILURES)
+            verdict = _by_failure(old.has_failed, new.has_failed)
             if verdict == "better" and new.status != "ok":
                 verdict = "unsure"
             side, culprit = ("head", new) if new.status != "ok" else ("base", old)
@@ -53,7 +53,7 @@ class Verdicts:
     def of_samples(
         self, info: CaseInfo, base: Samples, head: Samples, how: dict[str, Any], *, look: int, cases: int, why: str = ""
     ) -> list[Result | Comparison]:
-        """Both sides' rows and a verdict for each sampled metric. Each round of the samples is one pair."""
+        """Returns both sides' rows and a verdict for each sampled metric. Each round of the samples is one pair."""
         rows: list[Result | Comparison] = []
         for old, new in zip(self.base.sampled(info, base), self.head.sampled(info, head), strict=True):
             rounds = (side.others.get(new.metric, side.values)[0] for side in (base, head))

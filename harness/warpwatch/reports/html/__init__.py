@@ -21,6 +21,7 @@ from warpwatch.text import counted, percent_change, printable, quantity, without
 
 _LOG_CHARACTERS = 12_000
 _LONGEST_TEXT = 2_000
+_SCRIPTS = ("graphs.js", "page.js")
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,7 @@ class Gauge:
 def render_html(summary: Summary, history: History) -> str:
     graphs = Graphs(summary, history)
     data = json.dumps(graphs.document(), separators=(",", ":"), allow_nan=False)
-    scripts = [
-        _asset("plotly", "package_data/plotly.min.js"),
-        _asset(__name__, "graphs.js"),
-        _asset(__name__, "page.js"),
-    ]
+    scripts = [_asset("plotly", "package_data/plotly.min.js"), *(_asset(__name__, name) for name in _SCRIPTS)]
     environment = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,

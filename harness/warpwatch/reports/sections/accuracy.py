@@ -1,7 +1,7 @@
 """For each operation and cell, the case that uses most of its tolerance."""
 
 from warpwatch.metrics import ERROR
-from warpwatch.records import FAILURES, Result
+from warpwatch.records import Result
 from warpwatch.reports.sections.model import Section
 from warpwatch.reports.summary import Summary
 
@@ -11,7 +11,7 @@ def _worst(summary: Summary) -> list[tuple[str, dict[str, Result]]]:
     for row in summary.results:
         if row.metric == ERROR.name and row.status != "skipped":
             cells = worst.setdefault(row.benchmark, {})
-            cells[row.cell] = max(cells.get(row.cell, row), row, key=lambda r: (r.status in FAILURES, r.value or 0.0))
+            cells[row.cell] = max(cells.get(row.cell, row), row, key=lambda r: (r.has_failed, r.value or 0.0))
     return list(worst.items())
 
 

@@ -13,12 +13,8 @@ def bisection_lines(bisection: Bisection, commits: Mapping[str, Commit]) -> Iter
         known = commits.get(commit)
         return f"{commit[:10]}  {known.subject}  ({known.author}, {known.date:%Y-%m-%d})" if known else commit[:10]
 
-    headlines = {
-        "found": f"Culprit: {described(bisection.commit)}",
-        "no-change": "No change.",
-        "ambiguous": "No single culprit.",
-    }
-    yield headlines[bisection.outcome]
+    without = "No change." if bisection.outcome == "no-change" else "No single culprit."
+    yield f"Culprit: {described(bisection.commit)}" if bisection.outcome == "found" else without
     name = case_of(bisection).name
     subject = bisection.metric if not name or bisection.kind == "build" else f"{bisection.metric} of {name}"
     facts = {

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from warpwatch.metrics import TIME
 from warpwatch.records import case_of
@@ -13,6 +13,7 @@ from warpwatch.text import counted, quantity
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
+    from warpwatch.jobs.detect import TableChanges
 
 SHOWN_PER_COMMIT = 10
 
@@ -54,6 +55,22 @@ def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, s
         yield f"--all shows {counted(hidden, 'more change')}."
 
 
+def table_lines(found: "TableChanges") -> Iterator[str]:
+    """Gives the steps that `detect` found in a table, and then their count."""
+    rows = [["series", "position", "level", "change", ""]]
+    for number, point in enumerate([*found.changes, *found.suspects]):
+        span = f"at {point.earliest} to {point.latest}" * (point.earliest != point.latest)
+        remark = "suspect" if number >= len(found.changes) else span
+        rows.append([point.series, str(point.position), _levels(point), words.size(point), remark])
+    yield from aligned(rows) if rows[1:] else ()
+    steps = f"{counted(len(found.changes), 'change')} and {counted(len(found.suspects), 'suspect')}"
+    yield f"{steps} in {found.series:,} series, {counted(found.points, 'point')}."
+
+
+def _levels(step: Any, unit: str = "") -> str:
+    return f"{quantity(step.before, unit)} → {quantity(step.after, unit)}"
+
+
 def _needs_attention(change: "Change") -> bool:
     return change.verdict == "worse" and change.state in ("open", "suspect")
 
@@ -76,14 +93,8 @@ def _place(change: "Change") -> str:
 
 
 def _row(change: "Change") -> list[str]:
-    return [
-        "note" if change.state == "open" and not change.gates else change.state,
-        case_of(change).name,
-        change.metric,
-        f"{quantity(change.before, change.unit)} → {quantity(change.after, change.unit)}",
-        words.size(change),
-        change.reason,
-    ]
+    state = "note" if change.state == "open" and not change.gates else change.state
+    return [state, case_of(change).name, change.metric, _levels(change, change.unit), words.size(change), change.reason]
 
 
 def _bisect_command(change: "Change") -> str:

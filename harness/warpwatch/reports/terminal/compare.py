@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 
 from warpwatch.metrics import is_emulated_time, metric_named
-from warpwatch.records import FAILURES, Comparison, Result, case_of
+from warpwatch.records import Comparison, Result, case_of
 from warpwatch.reports import words
 from warpwatch.reports.terminal.run import print_attention
 from warpwatch.reports.terminal.style import new_table, plain
@@ -24,10 +24,8 @@ def print_comparison(
     hidden = set(minor[_BINARY_CHANGES_LISTED:])
     if shown := [row for row in ordered if (row.verdict != "same" or row.pairs) and row not in hidden]:
         numbers = ("base", "head", "change")
-        table = new_table("verdict", "cell", "case", "metric", *numbers, "interval", numbers=numbers)
-        for row in shown:
-            table.add_row(plain(words.verdict(row), row.verdict if row.gates else ""), *map(plain, _columns(row)))
-        console.print(table)
+        lines = ((plain(words.verdict(row), row.verdict if row.gates else ""), *_columns(row)) for row in shown)
+        console.print(new_table(("verdict", "cell", "case", "metric", *numbers, "interval"), lines, numbers))
     notes = [f"{row.cell}: {row.benchmark}: {note}" for row in shown for note in _notes(row)]
     notes += [f"{counted(len(hidden), 'more change')} in the binaries: see --json."] if hidden else []
     unrun = Counter(row.reason for row in verdicts if row.not_compared == "identical")
@@ -36,7 +34,7 @@ def print_comparison(
         console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
     print_attention(console, head, unmeasured)
     counts = Counter(map(words.verdict, ordered))
-    failed = sum(row.status in FAILURES for row in head)
+    failed = sum(row.has_failed for row in head)
     summary = [f"{count} {verdict}" for verdict, count in counts.items()] or ["Nothing was compared"]
     summary += [f"{counted(failed, 'failure')} at the head"] if failed else []
     state = "failed" if failed or counts["worse"] else "unsure" if unmeasured else "ok"

@@ -8,7 +8,7 @@ from itertools import groupby
 from rich.console import Console
 
 from warpwatch.metrics import ERROR, METRICS, TIME, column_heading, is_own_result
-from warpwatch.records import FAILURES, Result, case_of
+from warpwatch.records import Result, case_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import grid_of
 from warpwatch.reports.terminal.style import new_table, plain
@@ -28,7 +28,7 @@ def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[s
         _print_grid(console, rows)
         _print_measurements(console, rows)
         print_attention(console, rows, unmeasured)
-    failed = sum(row.status in FAILURES for row in results)
+    failed = sum(row.has_failed for row in results)
     cases = {(row.commit, row.cell, row.benchmark, row.case) for row in results if row.is_case and row.status == "ok"}
     summary = f"{counted(len(cases), 'case')} ok, {counted(failed, 'failure')}"
     summary += f", {counted(len(unmeasured), 'cell')} not measured" if unmeasured else ""
@@ -39,12 +39,12 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
     """Prints the cells that did less than they could, the waivers, and the failures."""
     lines = [f"{cell}: NOT MEASURED: {reason}" for cell, reason in unmeasured.items()]
     for row in rows:
-        if row.kind in ("build", "device") and row.status not in FAILURES and row.cell not in unmeasured:
+        if row.kind in ("build", "device") and not row.has_failed and row.cell not in unmeasured:
             lines.append(f"{row.cell}: {row.reason}")
         elif row.waiver and row.metric == ERROR.name:
             passing = f" ({row.reason})" if row.status == "ok" and row.reason else ""
             lines.append(f"{row.cell}: {row.benchmark}: {row.waiver}{passing}")
-        elif row.reason and (row.metric == TIME.name or row.rival) and row.status not in FAILURES:
+        elif row.reason and (row.metric == TIME.name or row.rival) and not row.has_failed:
             rival = row.rival and f"{row.rival}: "
             lines.append(f"{row.cell}: {row.benchmark}: {rival}{row.reason}")
     skips = defaultdict(set)
@@ -54,7 +54,7 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
     lines += [f"{counted(len(cases), 'case')} skipped: {reason}" for reason, cases in skips.items()]
     if lines:
         console.print(plain("\n" + "\n".join(dict.fromkeys(lines))), soft_wrap=True)
-    _print_failures(console, [row for row in rows if row.status in FAILURES])
+    _print_failures(console, [row for row in rows if row.has_failed])
 
 
 def _print_grid(console: Console, rows: Sequence[Result]) -> None:
@@ -65,14 +65,11 @@ def _print_grid(console: Console, rows: Sequence[Result]) -> None:
     squares = {place: plain(square.words, square.state) for place, square in grid.squares.items()}
     # The longer list runs down the page.
     if len(claims) > max(len(grid.operations), 6):
-        table = new_table("cell", "", *(name or "build" for name in grid.operations))
-        for cell, claim in claims.items():
-            table.add_row(plain(cell), plain(claim), *(squares[cell, name] for name in grid.operations))
+        lines = ((cell, claim, *(squares[cell, name] for name in grid.operations)) for cell, claim in claims.items())
+        console.print(new_table(("cell", "", *(name or "build" for name in grid.operations)), lines))
     else:
-        table = new_table("operation", *(f"{cell}\n{claim}" for cell, claim in claims.items()))
-        for name in grid.operations:
-            table.add_row(plain(name or "build"), *(squares[cell, name] for cell in claims))
-    console.print(table)
+        lines = ((name or "build", *(squares[cell, name] for cell in claims)) for name in grid.operations)
+        console.print(new_table(("operation", *(f"{cell}\n{claim}" for cell, claim in claims.items())), lines))
 
 
 def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
@@ -84,14 +81,12 @@ def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
         lines = [(name, _figures(metrics)) for name, metrics in by_case.items()]
         possible = dict.fromkeys(["result", *map(column_heading, METRICS), _RIVALS])
         headers = [header for header in possible if any(header in figures for _, figures in lines)]
-        table = new_table("case", *headers, numbers=tuple(set(headers) - {_RIVALS}))
-        for name, figures in lines:
-            table.add_row(plain(name), *(plain(figures.get(header, "")) for header in headers))
+        texts = ((name, *(figures.get(header, "") for header in headers)) for name, figures in lines)
         measured = [row for metrics in by_case.values() for row in metrics.values() if not row.rival]
         timers = ", ".join(dict.fromkeys(row.timer for row in measured if row.timer))
         where = "emulated, which says nothing about a GPU" if measured[0].mode == "emulated" else measured[0].device
         console.print(plain(f"\n{cell}: {'; '.join(filter(None, (where, timers)))}\n"), style="bold")
-        console.print(table)
+        console.print(new_table(("case", *headers), texts, numbers=set(headers) - {_RIVALS}))
 
 
 def _figures(metrics: Mapping[str, Result]) -> dict[str, str]:

@@ -63,11 +63,16 @@ def _expanded(text: str, values: Mapping[str, str]) -> str:
     return re.sub(variable, lambda match: values.get(match[1] or match[2]) or match[3] or "", text)
 
 
-def _context_files(context: Path) -> Iterator[tuple[str, int, str]]:
+def context_names(context: Path) -> list[str]:
+    """Lists what a build context holds, but for what its .dockerignore leaves out."""
     ignore = context / ".dockerignore"
     lines = ignore.read_text(errors="replace").splitlines() if ignore.exists() else []
     patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-    for name in sorted(exclude_paths(str(context), patterns)):
+    return sorted(exclude_paths(str(context), patterns))
+
+
+def _context_files(context: Path) -> Iterator[tuple[str, int, str]]:
+    for name in context_names(context):
         path = context / name
         if path.is_symlink():
             yield name, 0, str(path.readlink())

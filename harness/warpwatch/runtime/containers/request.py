@@ -40,9 +40,8 @@ exit $status
 def container_request(engine: Engine, image: Image, ready: ReadyImage, command: Command, stdin: bool) -> dict[str, Any]:
     devices, groups = _gpu_access(engine, command.gpu)
     # Without root, the engine maps the container's root to the calling user, and has no other ids to give.
-    user, groups = (
-        ("0:0", set()) if engine.is_rootless else (f"{os.getuid()}:{os.getgid()}", {*groups, *os.getgroups()})
-    )
+    user = "0:0" if engine.is_rootless else f"{os.getuid()}:{os.getgid()}"
+    groups = set() if engine.is_rootless else {*groups, *os.getgroups()}
     host = HostConfig(
         engine.api.api_version,
         mounts=list(_mounts(engine, command)),
@@ -63,11 +62,8 @@ def container_request(engine: Engine, image: Image, ready: ReadyImage, command: 
         "WorkingDir": str(command.cwd.absolute()),
         "User": user,
         "Env": [f"{name}={value}" for name, value in _environment(engine, image, ready, command).items()],
-        "AttachStdin": stdin,
-        "OpenStdin": stdin,
-        "StdinOnce": stdin,
-        "AttachStdout": True,
-        "AttachStderr": True,
+        **dict.fromkeys(("AttachStdin", "OpenStdin", "StdinOnce"), stdin),
+        **dict.fromkeys(("AttachStdout", "AttachStderr"), True),
         "HostConfig": host,
     }
 
@@ -124,9 +120,8 @@ def _gpu_access(engine: Engine, gpu: Gpu | None) -> tuple[dict[str, Any], set[in
                 )
             request = DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu.uuid}"])
         else:
-            request = DeviceRequest(
-                driver="nvidia", device_ids=[gpu.uuid], capabilities=[["gpu", "compute", "utility"]]
-            )
+            capabilities = [["gpu", "compute", "utility"]]
+            request = DeviceRequest(driver="nvidia", device_ids=[gpu.uuid], capabilities=capabilities)
         return {"device_requests": [request]}, set()
     # /dev/kfd serves every GPU; ROCm uses only those whose render node it can open. The groups go by number,
     # because the image's `render` group is seldom the host's.

@@ -1,19 +1,14 @@
 """The runtime of a cell that has an image: each command gets a container of its own."""
 
-import os
-import selectors
-import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from warpwatch.errors import CellUnavailableError
-from warpwatch.runtime.commands import Command, Completed, Process, Runtime
+from warpwatch.runtime.commands import Command, Completed, Process, Runtime, run_to_the_end
 from warpwatch.runtime.containers.images import ReadyImage, ensure_image
 from warpwatch.runtime.containers.ownership import Lease, clear_leftovers
 from warpwatch.runtime.containers.process import ContainerProcess
 from warpwatch.runtime.containers.request import container_request
 from warpwatch.runtime.image import Image
-from warpwatch.runtime.logs import BoundedLog
 
 _GPU_FIXES = {
     "nvidia": "Install the NVIDIA Container Toolkit, then run `sudo nvidia-ctk runtime configure --runtime=docker` and "
@@ -37,15 +32,7 @@ class ContainerRuntime:
         self.image = ready.digest
 
     def run(self, command: Command, timeout: float) -> Completed:
-        process = self._start(command, stdin=False)
-        try:
-            output, in_time = _read_to_the_end(process, time.monotonic() + timeout)
-        except BaseException:
-            process.stop()
-            raise
-        ended = replace(process.stop(grace=5.0 if in_time else 0.0), output=output)
-        late = f"it ran for more than {timeout:g} s (warpwatch.build_timeout)"
-        return ended if in_time else replace(ended, stopped_by=late, timed_out=True)
+        return run_to_the_end(self._start(command, stdin=False), timeout)
 
     def spawn(self, command: Command) -> Process:
         return self._start(command, stdin=True)
@@ -61,17 +48,3 @@ class ContainerRuntime:
             if command.gpu:
                 raise CellUnavailableError(f"{str(error).rstrip('.')}. {_GPU_FIXES[command.gpu.vendor]}") from error
             raise
-
-
-def _read_to_the_end(process: Process, deadline: float) -> tuple[str, bool]:
-    log = BoundedLog()
-    with selectors.DefaultSelector() as streams:
-        for stream in (process.stdout, process.stderr):
-            streams.register(stream, selectors.EVENT_READ)
-        while streams.get_map() and (left := deadline - time.monotonic()) > 0:
-            for ready, _ in streams.select(min(left, 3600)):
-                if data := os.read(ready.fd, 1 << 16):
-                    log.add(data)
-                else:
-                    streams.unregister(ready.fd)
-        return log.text(), not streams.get_map()

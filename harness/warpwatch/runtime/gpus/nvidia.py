@@ -53,18 +53,12 @@ def other_users(gpu: Gpu, ours: Collection[int]) -> str:
 
 def _installed() -> list[Gpu]:
     rows = _rows("--query-gpu=uuid,compute_cap,driver_version,name")
-    return [
-        Gpu(
-            vendor="nvidia",
-            uuid=row[0],
-            arch="sm_" + row[1].replace(".", ""),
-            driver=row[2],
-            model=", ".join(row[3:]),
-            index=index,
-        )
-        for index, row in enumerate(rows)
-        if len(row) >= 4 and re.fullmatch(r"\d+\.\d+", row[1])
-    ]
+    gpus = []
+    for index, row in enumerate(rows):
+        if len(row) >= 4 and re.fullmatch(r"\d+\.\d+", row[1]):
+            arch, model = "sm_" + row[1].replace(".", ""), ", ".join(row[3:])
+            gpus.append(Gpu(vendor="nvidia", uuid=row[0], arch=arch, driver=row[2], model=model, index=index))
+    return gpus
 
 
 def _visible(installed: list[Gpu], environ: Mapping[str, str]) -> list[Gpu]:

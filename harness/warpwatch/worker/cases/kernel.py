@@ -165,9 +165,7 @@ class KernelCase(CheckedCase):
         if not isinstance(given, Mapping) and len(outputs) == 1:
             given = dict.fromkeys(outputs, given)
         if not isinstance(given, Mapping) or given.keys() != outputs.keys():
-            raise CaseError(
-                "crashed", f"`reference` must return a dict with one entry for each of {', '.join(outputs)}"
-            )
+            raise CaseError("crashed", f"`reference` must return a dict with an entry for each of {', '.join(outputs)}")
         covering = (waiver for waiver in self._kernel.waivers if waiver.covers(self._settings.cell, repr(self._case)))
         widen = max((waiver.factor for waiver in covering if isinstance(waiver, Widen)), default=1.0)
         expectations = {}
@@ -195,12 +193,10 @@ class KernelCase(CheckedCase):
 
 
 def _bound(method: Callable[..., Any], arrays: Mapping[str, Any], *leading: Any) -> Callable[[], Any]:
-    """The method with those of the arrays that it names."""
+    """Binds the method to those of the arrays that it names."""
     parameters = inspect.signature(method).parameters
     takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return partial(
-        method, *leading, **{name: value for name, value in arrays.items() if takes_all or name in parameters}
-    )
+    return partial(method, *leading, **{name: one for name, one in arrays.items() if takes_all or name in parameters})
 
 
 def _count_differences(one: Array, other: Array) -> int:

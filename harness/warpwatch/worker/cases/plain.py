@@ -1,6 +1,5 @@
 """Ordinary asv benchmarks, which asv_runner runs inside this process."""
 
-import ast
 import copy
 import ctypes
 import hashlib
@@ -16,11 +15,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from warpwatch.metrics import MEMORY, PEAK_MEMORY, TIME, VALUE
+from warpwatch.metrics import OF_ASV_TYPE, VALUE
+from warpwatch.suite.case import without_quotes
 from warpwatch.worker.cases import Context, Entry, Found, OpenCase
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples, Settings
 
-_METRICS = {"time": TIME, "peakmemory": PEAK_MEMORY, "memory": MEMORY}
 _SECONDS = ("s", "seconds")
 _PAIRED_WARMUP_SECONDS = 0.02
 # CUDA's errors that ruin the context: illegal address, misaligned address, failed assertion and the like.
@@ -104,31 +103,20 @@ def _plain_entries(benchmark: Any) -> Iterator[Entry]:
         benchmark=benchmark.name,
         self_sampled=True,
         fresh_process=benchmark.type == "peakmemory",  # a process's peak never falls
-        metric=_METRICS.get(benchmark.type, VALUE).name,
+        metric=OF_ASV_TYPE.get(benchmark.type, VALUE).name,
         unit="s" if benchmark.unit in _SECONDS else str(benchmark.unit),
         higher_is_better=bool(next((flag for flag in flags if flag is not None), False)),
         version=benchmark.version,
         timeout=benchmark.timeout,
         setup_timeout=(benchmark.setup_cache_timeout or 0) if benchmark.setup_cache_key else None,
     )
-    # '1' and 1 must stay two cases, so a parameter keeps its quotes where dropping them would merge values.
-    axes = [bare if len(set(bare := list(map(_unquoted, axis)))) == len(axis) else axis for axis in benchmark.params]
-    for index, values in enumerate(itertools.product(*axes)):
+    for index, values in enumerate(itertools.product(*map(without_quotes, benchmark.params))):
         label = ", ".join(f"{name}={value}" for name, value in zip(benchmark.param_names, values, strict=True))
         yield Entry(replace(info, case=label), partial(PlainCase, benchmark, index))
 
 
-def _unquoted(text: str) -> str:
-    if text[:1] not in ("'", '"'):
-        return text
-    try:
-        return str(ast.literal_eval(text))
-    except (ValueError, SyntaxError):
-        return text
-
-
 def _fresh(benchmark: Any) -> Any:
-    """asv gives each case a new process, and so a new instance of its class."""
+    """Makes a new instance of the benchmark's class, as asv does by giving each case a new process."""
     sources = benchmark._attr_sources
     if len(sources) == 2:
         return copy.copy(benchmark)

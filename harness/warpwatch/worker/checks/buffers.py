@@ -10,6 +10,7 @@ from warpwatch.suite.formats import Array, Format, number_format
 from warpwatch.suite.library import Library
 from warpwatch.worker.device import Device, HostDevice
 from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.timers.stopwatch import Operands
 
 GUARD_BYTES = 1 << 14
 # NaN in every float type that NumPy has, so that whatever is computed from it shows.
@@ -37,7 +38,7 @@ class Buffer:
         self._initial: Any = None
 
     def poison(self, byte: int) -> None:
-        """The guard bands, and the buffer too unless it has content."""
+        """Fills the guard bands, and the buffer too unless it has content."""
         self._poison = byte
         if self.content is None:
             self._whole.fill(byte)
@@ -50,7 +51,7 @@ class Buffer:
             self._device.upload(self.bytes, _as_bytes(self.content))
 
     def keep_initial(self) -> None:
-        """A copy on the device, from which `reset` works without the host."""
+        """Keeps a copy on the device, from which `reset` works without the host."""
         self._initial = self.bytes.copy()
 
     def reset(self) -> None:
@@ -75,14 +76,11 @@ class Buffer:
         if not np.array_equal(now, before):
             element = int(np.argmax(now != before)) // self.format.storage.itemsize
             index = ", ".join(map(str, np.unravel_index(element, self.shape)))
-            raise CaseError(
-                "wrong",
-                f"the kernel changed its input {self.name}, first at [{index}]",
-                "If it works in place, declare that array as Output(..., initial=values).",
-            )
+            advice = "If it works in place, declare that array as Output(..., initial=values)."
+            raise CaseError("wrong", f"the kernel changed its input {self.name}, first at [{index}]", advice)
 
 
-class Buffers:
+class Buffers(Operands):
     """All that `Kernel.arrays` described."""
 
     def __init__(self, described: Mapping[str, Any], device: Device, guard: int = GUARD_BYTES) -> None:
@@ -129,7 +127,6 @@ class Buffers:
         self.reset()
 
     def reset(self) -> None:
-        """Of the outputs that a launch accumulates into."""
         for buffer in self.outputs.values():
             buffer.reset()
 

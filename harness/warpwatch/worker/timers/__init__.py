@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Timer(NamedTuple):
-    recorder: str  # a Recorder in this package, as "module:Class"; it is made with the gate
+    recorder: str  # a gpu.Recorder in this package, as "module:Class"; it is made with the gate
     backends: tuple[str, ...] = ("cuda", "rocm")
     fix: str = ""  # for when it does not work
 

@@ -54,7 +54,7 @@ class ActivityRecorder:
         return spans
 
     def take_records(self) -> list[tuple[int, bool, int, int]]:
-        """In the order of the host's calls, which holds across streams."""
+        """Returns the new records in the order of the host's calls, which holds across streams."""
         cupti.activity_flush_all(_FORCED_FLUSH)
         records, self._records = self._records, []
         return sorted(records)

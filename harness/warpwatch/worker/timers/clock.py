@@ -33,7 +33,7 @@ def _stamp() -> Any:
 
 
 class ClockMeter:
-    """On ROCm it reads nothing: the cycle counter of some AMD GPUs ticks at a fixed rate."""
+    """Measures the clock rate. It reads nothing on ROCm, as some AMD GPUs count cycles at a fixed rate."""
 
     def __init__(self) -> None:
         self._blocks = int(cupy.cuda.runtime.getDeviceProperties(0)["multiProcessorCount"])
@@ -47,7 +47,7 @@ class ClockMeter:
         self._launch(is_end=True)
 
     def take_mhz(self) -> float | None:
-        """The mean over what was counted since the last call."""
+        """Returns the mean clock over what was counted since the last call."""
         _, _, cycles, nanoseconds = map(int, self._state.get())
         self._state.fill(0)
         return float(round(1e3 * cycles / nanoseconds)) if nanoseconds else None

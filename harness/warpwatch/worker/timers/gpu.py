@@ -1,16 +1,16 @@
 """Times launches on a GPU: each after a cache flush, and a whole batch of them behind the gate."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import Protocol
 
 import cupy
 
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, Rounds, Samples
 from warpwatch.worker.timers.clock import ClockMeter
 from warpwatch.worker.timers.gate import Gate
-from warpwatch.worker.timers.recorder import Recorder
 from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
 from warpwatch.worker.timers.streams import leaves_stream, synchronises
 
@@ -18,15 +18,22 @@ _LARGEST_BATCH = 32
 _MOST_MISSES = 8
 
 
+class Recorder(Protocol):
+    """What a device timer has to do. `start` and `stop` are queued just before and just after each launch."""
+
+    name: str
+    sees_all_streams: bool
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def collect(self, *, busy_only: bool = False) -> list[float]:
+        """Returns each launch's seconds since the last call, once the device is idle. `busy_only` leaves out gaps."""
+
+
 class GpuStopwatch(Stopwatch):
-    def __init__(
-        self,
-        sides: Sequence[Side],
-        operands: Operands,
-        recorder: Recorder,
-        gate: Gate,
-        flush: Callable[[], None] | None,
-    ) -> None:
+    def __init__(self, sides: Sequence[Side], operands: Operands, recorder: Recorder, gate: Gate, flush: Side | None):
         super().__init__(sides, operands)
         self._recorder, self._gate, self._flush = recorder, gate, flush
         self._clock = ClockMeter()
@@ -63,7 +70,7 @@ class GpuStopwatch(Stopwatch):
         return host_times if self.by_host_clock else list(compress(recorded, valid))
 
     def _launch_gated(self, order: Sequence[Side]) -> list[bool]:
-        """For each launch made, whether it counts: a batch whose gate gave up is made again."""
+        """Launches in batches, and says whether each launch counts. A batch whose gate gave up is made again."""
         valid: list[bool] = []
         done = misses = 0
         while done < len(order):
@@ -85,7 +92,7 @@ class GpuStopwatch(Stopwatch):
         return valid
 
     def _launch_alone(self, side: Side) -> float:
-        """Returns the host's reading."""
+        """Launches with no gate, and returns the time by the host's clock."""
         self._prepare()
         self._recorder.start()
         if self.by_host_clock or self._recorder.sees_all_streams:

@@ -56,5 +56,5 @@ def kernel(name: str) -> Any:
 
 
 def launch_single(name: str, *arguments: Any) -> None:
-    """On one thread."""
+    """Launches one of these kernels on a single thread."""
     kernel(name)((1,), (1,), arguments)

@@ -1,11 +1,12 @@
 """Times several sides on the same buffers, in random order, so that whatever drifts hits them alike."""
 
 import random
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
-from warpwatch.worker.protocol import Rounds, Samples
+from warpwatch.worker.protocol import HOST_CLOCK, Rounds, Samples
 
 Side = Callable[[], Any]
 
@@ -13,13 +14,17 @@ _MOST_LAUNCHES = 8  # of each side in a round
 _ROUND_SECONDS = 2e-3
 
 
-class Operands(Protocol):
+class Operands:
+    """What a launch works on. This class itself suits a launch whose outputs nobody checks."""
+
     def reset(self) -> None:
-        """Restore the outputs that a launch accumulates into."""
+        """Restores the outputs that a launch accumulates into."""
 
-    def poison(self) -> None: ...
+    def poison(self) -> None:
+        """Spoils the outputs, so that a launch shows in them."""
 
-    def glimpses(self) -> list[Any]: ...
+    def glimpses(self) -> list[Any]:
+        return []
 
 
 class Stopwatch(ABC):
@@ -36,7 +41,7 @@ class Stopwatch(ABC):
 
     @abstractmethod
     def _time(self, order: Sequence[Side]) -> list[float]:
-        """Seconds for each launch."""
+        """Launches the sides in this order, and returns the seconds that each launch took."""
 
     def _described(self, values: Rounds) -> Samples:
         return Samples(values=values, timer=self.timer, by_host_clock=self.by_host_clock, note=self.note)
@@ -59,3 +64,19 @@ class Stopwatch(ABC):
         for side, seconds in zip(order, self._time([self._sides[side] for side in order]), strict=True):
             times[side].append(seconds)
         return [[own[start : start + launches] for start in range(0, len(own), launches)] for own in times]
+
+
+class HostStopwatch(Stopwatch):
+    """Times by the host's clock, for launches that end before they return."""
+
+    timer = HOST_CLOCK
+    by_host_clock = True
+
+    def _time(self, order: Sequence[Side]) -> list[float]:
+        times = []
+        for side in order:
+            self._operands.reset()
+            start = time.perf_counter()
+            side()
+            times.append(time.perf_counter() - start)
+        return times
