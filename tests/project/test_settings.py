@@ -138,3 +138,9 @@ def test_the_last_matching_threshold_wins():
         0.02,
         None,
     ]
+
+
+def test_an_escaped_emoji_in_the_project_file_is_one_character(tmp_path):
+    (tmp_path / "benchmarks").mkdir()
+    (tmp_path / "asv.conf.json").write_text('{"project": "\\ud83d\\ude80"}')
+    assert load_project(tmp_path).file.project == "🚀"

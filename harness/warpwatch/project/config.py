@@ -1,5 +1,6 @@
 """The project file, asv.conf.json."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -179,7 +180,8 @@ def cache_folder() -> Path:
 def _parse(text: str, path: Path) -> Any:
     """Parse the file with asv's own parser, which allows comments and trailing commas."""
     try:
-        return json5.loads(text)
+        # json5 leaves an escaped emoji as two halves, which json joins.
+        return json.loads(json.dumps(json5.loads(text)))
     except (ValueError, RecursionError) as error:
         problem = str(error).replace("<string>:", "line ")
         raise UsageError(f"{path}: this is not valid JSON: {problem}. Correct it there.") from None

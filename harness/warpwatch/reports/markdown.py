@@ -121,7 +121,7 @@ def _line(text: str) -> str:
 
 def _text(text: str) -> str:
     """Escapes users' text. A word joiner keeps GitHub from making a mention, an emoji or a link of it."""
-    text = re.sub(r"[\\`*_\[\]<>&~$#!]|^[-+=]|(?<=^\d)[.)]", r"\\\g<0>", _line(text))
+    text = re.sub(r"[\\`*_\[\]<>&~$#!]|^(?![-+]\d)[-+=]|(?<=^\d)[.)]", r"\\\g<0>", _line(text))
     return re.sub(r"(?i)(@|#|:(?=\S)|www(?=\.)|\bgh(?=-\d))", "\\1\u2060", text)
 
 

@@ -24,7 +24,7 @@ SECTION = Section(
         Column("Verdict", words.verdict, "tag"),
         CELL,
         CASE,
-        Column("Metric", lambda row: row.metric + " (emulated)" * (row.mode == "emulated")),
+        Column("Metric", lambda row: row.metric + " (emulated)" * (row.mode == "emulated"), "name"),
         Column("Values", words.values, "number"),
         Column("Change", lambda row: percent_change(row.ratio), "number"),
         Column("Interval", words.interval, "number"),
