@@ -19,6 +19,13 @@ from warpwatch.reports.sections.model import CELL, Column, Section
 from warpwatch.reports.terminal.summary import summary_lines
 from warpwatch.store.tables import Store
 
+SKIPS = """
+    def setup(n):
+        if n < 9:
+            raise NotImplementedError
+
+    track_value.params = list(range(10))
+"""
 PLOTTED = "$('#main-graph').data('plot')?.getData().flatMap(series => series.data.map(point => point[1])) ?? []"
 # Whether a thumbnail has any pixel that is neither empty nor the grey of its frame.
 HAS_COLOUR = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
@@ -60,14 +67,16 @@ def test_the_site_of_a_released_store_draws_its_times(released, browser, tmp_pat
     assert min(own) <= min(drawn) and max(drawn) <= max(own)
 
 
-def test_one_commit_shows_in_the_overview_and_in_its_graph(browser, tmp_path):
-    project = Scratch(tmp_path)
+def test_one_commit_shows_in_the_overview_and_in_its_graph_however_much_was_skipped(browser, tmp_path):
+    project = Scratch(tmp_path, TRACK_VALUE.replace("()", "(n)", 1) + SKIPS)
     project.commit()
     project.json("run")
     assert project.cli("publish", "-o", "site").returncode == 0
     with visit(browser, SITE, serving(project.root / "site")) as seen:
         assert seen.page.locator(".benchmark-plot canvas").first.evaluate(HAS_COLOUR)
         assert plotted(seen.page, "b.track_value") == {100} and seen.problems == []
+        legend, graph = (seen.page.locator(name).bounding_box() for name in ("#legend", "#main-graph"))
+        assert legend["y"] + legend["height"] <= graph["y"]
 
 
 def test_the_site_lists_steps_by_our_thresholds_and_not_by_asvs(tmp_path):

@@ -97,7 +97,7 @@ def test_the_asv_site_draws_and_counts_lower_throughput_as_worse(browser, site):
     with visit(browser, f"{SITE}#dense.Dense", serving(site)) as seen:
         page = seen.page
         page.wait_for_function("$('#main-graph').data('plot')?.getData().some(series => series.data.length == 40)")
-        assert page.locator("#main-graph .legendLabel").count() == 2
+        assert page.locator("#legend .legendLabel").count() == 2
         assert {"toolchain", "gpu"} <= set(page.locator("#graphdisplay-navigation .panel-heading").all_inner_texts())
         page.click("#nav-li-regressions a")
         row = page.locator("#regressions-body tr:visible", has_text="dense.Dense.throughput").first

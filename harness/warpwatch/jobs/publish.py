@@ -40,7 +40,8 @@ def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench:
     full, on_line = full_names(table["commit"].unique(), commits), set(line)
     chosen = (row for row in select_results(store, cells, bench) if row.is_case or row.kind == "binary")
     rows = sorted((replace(r, commit=full.get(r.commit, r.commit)) for r in chosen), key=lambda row: row.recorded)
-    shown = [row for row in rows if not row.dirty and row.commit in on_line]
+    # A skip has no point to draw, and asv would choose such a case for its first graph.
+    shown = [row for row in rows if not row.dirty and row.commit in on_line and row.status != "skipped"]
     absent = Counter(_why_absent(r) for r in rows if r.value is not None and (r.dirty or r.commit not in on_line))
     left_out = " ".join(f"Left out: {counted(count, 'result')} {why}." for why, count in absent.items())
     if not shown:

@@ -1,8 +1,25 @@
-// asv's overview draws lines alone, and one commit's result is no line. So a short series gets its points too.
+// Adjusts two of asv's graphs as they are handed to flot.
 (function (plot) {
-  const isShort = (series) => series.data.filter((point) => point[1] !== null).length < 3;
-  const marked = (series) => (isShort(series) ? { points: { show: true }, ...series } : series);
+  const LEGEND_PIXELS = 130;
+
+  // A thumbnail has lines alone, and one commit's result is no line.
+  function showShortSeries([series], options) {
+    const values = series.data.map((point) => point[1]).filter((value) => value !== null);
+    if (values.length < 3) series.points = { show: true };
+    if (values.length === 1 && values[0] > 0) options.yaxis.max = 2 * values[0];
+  }
+
+  // The names of cases and cells are long enough to cover the points.
+  function moveLegendAbove(graph, options) {
+    $("#legend").remove();
+    const style = { position: "absolute", top: 0, left: 0, right: 0, height: LEGEND_PIXELS - 8, overflow: "auto" };
+    options.legend.container = $("<div id='legend'>").css(style).appendTo("#graph");
+    graph.parent().css("top", options.legend.show ? LEGEND_PIXELS : 48);
+  }
+
   $.plot = $.extend((place, all, options) => {
-    return plot(place, $(place).hasClass("benchmark-plot") ? all.map(marked) : all, options);
+    if ($(place).is(".benchmark-plot")) showShortSeries(all, options);
+    if ($(place).is("#main-graph")) moveLegendAbove($(place), options);
+    return plot(place, all, options);
   }, plot);
 })($.plot);
