@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.records import CaseKey
+from warpwatch.text import some_of
 
 _NAMES_LISTED = 12
 
@@ -35,9 +36,9 @@ def chosen_cases(cases: Sequence[CaseKey], pattern: str, place: str) -> list[Cas
     check_pattern(pattern)
     if chosen := [case for case in cases if case_matches(case, pattern)]:
         return chosen
-    names = list(dict.fromkeys(case.benchmark for case in cases))
+    names = list(dict.fromkeys(case.benchmark for case in cases if case.kind in ("case", "binary")))
     nearest = suggestion(pattern, [*names, *(part for name in names for part in name.split("."))])
-    listed = ", ".join(names[:_NAMES_LISTED]) or "none"
+    listed = some_of(names, _NAMES_LISTED) or "none"
     raise UsageError(f"--bench: no benchmark in {place} matches {pattern!r}.{nearest} It has {listed}.")
 
 

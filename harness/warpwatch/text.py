@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
@@ -30,6 +31,10 @@ def percent_change(ratio: float | None) -> str:
 def without_parameters(text: str) -> str:
     """Kernels' names without their long lists of C++ parameters."""
     return re.sub(r"(?<=[\w>])\([^()]{12,}\)", "", text)
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def counted(number: int, noun: str) -> str:

@@ -79,6 +79,31 @@ def test_one_commit_shows_in_the_overview_and_in_its_graph_however_much_was_skip
         assert legend["y"] + legend["height"] <= graph["y"]
 
 
+def test_a_point_is_the_median_of_its_commits_results(browser, tmp_path):
+    reading = tmp_path / "reading"
+    project = Scratch(tmp_path, f"def track_value():\n    return float(open({str(reading)!r}).read())")
+    project.commit()
+    project.write({"uncommitted.txt": ""})
+    for value, revision in (("500", ()), ("100", ["HEAD"]), ("110", ["HEAD"]), ("50", ["HEAD"])):
+        reading.write_text(value)
+        project.json("run", *revision)
+    assert "Left out" not in project.cli("publish", "-o", "site").stderr
+    with visit(browser, SITE, serving(project.root / "site")) as seen:
+        assert plotted(seen.page, "b.track_value") == {100}
+    project.json("run")
+    assert "Left out: 1 result of uncommitted work" in project.cli("publish", "-o", "site").stderr
+
+
+def test_cells_that_measured_nothing_do_not_name_the_reports_commit(tmp_path):
+    missing = '[toolchains.cuda]\nbackend = "cuda"\narchs = ["sm_80", "sm_90"]\ncompiler = "no-nvcc"\n'
+    project = Scratch(tmp_path, matrix=f'[toolchains.host]\nbackend = "host"\n{missing}')
+    project.commit()
+    project.json("run")
+    head = project.commit({"value.txt": "101"})
+    project.json("run", "--cell", "host")
+    assert f"scratch {head[:10]}." in project.cli("report", "--format", "markdown").stdout
+
+
 def test_the_site_lists_steps_by_our_thresholds_and_not_by_asvs(tmp_path):
     project = Scratch(tmp_path)
     for number, value in enumerate([100] * 5 + [103] * 5):

@@ -1,7 +1,9 @@
 """The store's results as series: one point for each commit of the main line."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,9 @@ from warpwatch.metrics import ERROR
 from warpwatch.records import CONDITIONS, PAIRED, Kind, Result, SeriesKey
 from warpwatch.store.upgrade import RULES, missing_column
 
-# What a value may depend on, other than the commit. The first four tell two measurements of one commit apart.
-CONTEXT_COLUMNS = ("benchmark_version", "image", "compiler", "driver", "gpu_serial", "host", "code_hash")
+# What a value may depend on, other than the commit. Results of one commit are one point if their settings agree.
+_SETTINGS = ("benchmark_version", "image", "compiler", "driver")
+CONTEXT_COLUMNS = (*_SETTINGS, "gpu_serial", "host", "code_hash")
 # An import may give one metric in two units, and two GPUs two times, so each set of conditions is a line of its own.
 _KEYS = (*SeriesKey._fields, *CONDITIONS)
 RESULT_COLUMNS = ("commit", *_KEYS, *CONTEXT_COLUMNS, "value", "status", "dirty", "derived", "source", "recorded")
@@ -69,7 +72,7 @@ class History:
         rows = self._rows
         if not (self._places >= 0).any():
             return
-        groups = {"series": _group_numbers(rows, _KEYS), "setting": _group_numbers(rows, CONTEXT_COLUMNS[:4])}
+        groups = {"series": _group_numbers(rows, _KEYS), "setting": _group_numbers(rows, _SETTINGS)}
         own = {"value": rows["value"].to_numpy(np.float64), "recorded": rows["recorded"].array}
         points = pd.DataFrame({**groups, **own, "place": self._places, "row": np.arange(len(rows))})[self._places >= 0]
         points = (
@@ -88,6 +91,17 @@ class History:
         for name, start, stop in zip(names, starts, [*starts[1:], len(series)], strict=True):
             part = slice(start, stop)
             yield Series(**name, places=places[part], values=values[part], context=context, rows=numbers[part])
+
+
+def as_points(rows: Iterable[Result]) -> Iterator[Result]:
+    """Joins the results that a History takes as one point into one result, with their median and the last date."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.commit, row.status, row.source == PAIRED, *map(vars(row).get, _KEYS + _SETTINGS)].append(row)
+    for group in groups.values():
+        middle = sorted(group, key=lambda row: row.value or 0)[len(group) // 2]
+        value = median(values) if (values := [row.value for row in group if row.value is not None]) else None
+        yield replace(middle, value=value, recorded=max(row.recorded for row in group))
 
 
 def _usable(results: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from warpwatch.analysis.ancestry import full_names
-from warpwatch.analysis.series import RESULT_COLUMNS, History
+from warpwatch.analysis.series import RESULT_COLUMNS, History, as_points
 from warpwatch.errors import UsageError
 from warpwatch.project.config import nearby_project
 from warpwatch.records import Commit, Result
@@ -42,10 +42,13 @@ def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench:
     rows = sorted((replace(r, commit=full.get(r.commit, r.commit)) for r in chosen), key=lambda row: row.recorded)
     # A skip has no point to draw, and asv would choose such a case for its first graph.
     shown = [row for row in rows if not row.dirty and row.commit in on_line and row.status != "skipped"]
-    absent = Counter(_why_absent(r) for r in rows if r.value is not None and (r.dirty or r.commit not in on_line))
+    # Uncommitted work is worth a word only until a commit has been measured after it.
+    later = (row for row in rows if not (row.dirty and shown and row.recorded < shown[-1].recorded))
+    absent = Counter(_why_absent(r) for r in later if r.value is not None and (r.dirty or r.commit not in on_line))
     left_out = " ".join(f"Left out: {counted(count, 'result')} {why}." for why, count in absent.items())
     if not shown:
         raise UsageError(f"{NOTHING_DRAWN} {left_out or NO_VALUE}")
+    shown = sorted(as_points(shown), key=lambda row: row.recorded)
     points = write_site(shown, store.rows(Commit), line, project.model_copy(update=names), folder)
     return Published(folder, points, left_out)
 

@@ -88,7 +88,8 @@ class Summary:
     @cached_property
     def head(self) -> tuple[str, bool]:
         """The commit that most cells measured, and whether there was uncommitted work above it."""
-        return Counter(self.heads.values()).most_common(1)[0][0] if self.heads else ("", False)
+        measured = [head for cell, head in self.heads.items() if self.grid.cells[cell].stage != "nothing"]
+        return Counter(measured or self.heads.values()).most_common(1)[0][0] if self.heads else ("", False)
 
     @property
     def subtitle(self) -> str:

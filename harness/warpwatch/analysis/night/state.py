@@ -7,6 +7,7 @@ from warpwatch.analysis.history import Change
 from warpwatch.analysis.night.branch import Branch
 from warpwatch.project.accepted import Acceptance
 from warpwatch.records import Alarm, Baseline, CaseKey, Comparison, Night, Result, SeriesKey, case_of, series_of
+from warpwatch.text import some_of
 
 WHOLE_BUILD = CaseKey("build", "build")
 _NAMES_LISTED = 5
@@ -57,9 +58,7 @@ def passing(results: Sequence[Result]) -> set[CaseKey]:
 
 
 def listed(cases: Iterable[CaseKey]) -> str:
-    names = [case.name for case in sorted(cases)]
-    rest = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + f" and {rest} more" * (rest > 0)
+    return some_of([case.name for case in sorted(cases)], _NAMES_LISTED)
 
 
 class Draft:
