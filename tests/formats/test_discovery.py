@@ -58,3 +58,4 @@ def test_the_commands_are_set_up_without_importing_a_format(tmp_path):
     modules = python(tmp_path, "import sys, warpwatch.cli.main; print(*sys.modules)").split()
     assert "warpwatch.cli.export" in modules
     assert [name for name in modules if name.startswith(("warpwatch.formats.writers.", "warpwatch.decoding"))] == []
+    assert {"warpwatch.records", "warpwatch.project.cell"}.isdisjoint(modules)

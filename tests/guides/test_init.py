@@ -50,3 +50,9 @@ def test_a_file_in_the_way_is_named(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(UsageError, match=r"Cannot write .*taken"):
         init(tmp_path / "taken")
+
+
+def test_init_names_the_file_that_it_cannot_write(tmp_path):
+    (tmp_path / ".github").write_text("")
+    with pytest.raises(UsageError, match=r"Cannot write .*\.github/workflows/warpwatch\.yml: Not a directory"):
+        init(tmp_path)

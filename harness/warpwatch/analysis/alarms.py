@@ -11,6 +11,7 @@ from warpwatch.records import Alarm, Bisection, Comparison, Result, case_of, con
 from warpwatch.text import counted, quantity
 
 _BINARY_CHANGES_LISTED = 12
+_MEASURED_FIELDS = {field.name for field in fields(Alarm)} - {"run"}
 
 
 def is_regression(verdict: Comparison) -> bool:
@@ -36,7 +37,7 @@ def gravity(alarm: Alarm) -> tuple[bool, bool, float]:
 
 def measured_fields(row: Comparison | Result) -> dict[str, Any]:
     """The fields that an alarm takes over from a verdict or a result."""
-    return {field.name: getattr(row, field.name) for field in fields(Alarm) if field.name in vars(row).keys() - {"run"}}
+    return {name: value for name, value in vars(row).items() if name in _MEASURED_FIELDS}
 
 
 def alarm_of_verdict(verdict: Comparison) -> Alarm:

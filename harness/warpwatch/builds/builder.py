@@ -33,6 +33,7 @@ from warpwatch.project.environments import AsvCell
 from warpwatch.project.source import Source
 from warpwatch.runtime.commands import Runtime
 
+_BINARIES = TypeAdapter(Binaries)
 _LFS_POINTER = b"version https://git-lfs."
 _LARGEST_POINTER = 1024
 _UNDER_CONF_DIR = re.compile(r"""\{conf_dir\}/([^\s"';|&]+)""")  # inside a script for sh -c
@@ -157,7 +158,7 @@ class Builder:
             build = replace(build, python=str(place.environment / "bin/python"), uses=(shared,) if shared else ())
         reads_source = bool(roots) or needs.source or kept["is_empty"]
         surroundings = _digest([reads_source and folder.name, needs.commit and build.commit, build.uses])
-        binaries = TypeAdapter(Binaries).validate_json(kept["binaries"])
+        binaries = _BINARIES.validate_json(kept["binaries"])
         build = replace(build, folder=folder, log=kept["log"], seconds=kept["seconds"], binaries=binaries)
         return replace(build, variables={**variables, **self._asv.run_env}, surroundings=surroundings)
 

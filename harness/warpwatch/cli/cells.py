@@ -1,10 +1,13 @@
 """`warpwatch cells`."""
 
 import re
+from typing import TYPE_CHECKING
 
 from warpwatch.cli.options import CellOption, JsonOption, MatrixOption
 from warpwatch.cli.output import print_json, say
-from warpwatch.project.cell import Cell
+
+if TYPE_CHECKING:
+    from warpwatch.project.cell import Cell
 
 
 def cells(cell: CellOption = None, matrix: MatrixOption = None, as_json: JsonOption = False) -> None:
@@ -23,7 +26,7 @@ def cells(cell: CellOption = None, matrix: MatrixOption = None, as_json: JsonOpt
         say("\n".join(one.name for one in chosen))
 
 
-def _described(cell: Cell) -> dict[str, object]:
+def _described(cell: "Cell") -> dict[str, object]:
     # The slug is for an artifact's or a folder's name. The signs of gfx90a:xnack+ and gfx90a:xnack- survive.
     own = {name: getattr(cell, name) for name in ("name", "toolchain", "backend", "arch", "require")}
     return {**own, "slug": re.sub(r"[^\w.+-]", "_", cell.name), "container": cell.image is not None}

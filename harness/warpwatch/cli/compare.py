@@ -38,7 +38,8 @@ def compare(
     from warpwatch.jobs import compare as job
     from warpwatch.reports.terminal.compare import print_comparison
 
-    request, (project, store) = session.request(threshold, skip_identical=skip_identical), session.open()
+    request = session.request(threshold, skip_identical=skip_identical)
+    project, store = session.open()
     with session.executor(project) as executor:
         outcome = job.compare(executor, store, base, head, session.cell, request, base_cell)
     if session.as_json:

@@ -7,7 +7,6 @@ from typer import Exit, Option
 from warpwatch.cli.options import CellOption, JsonOption, MatrixOption, TimerOption
 from warpwatch.cli.output import console, note, print_json
 from warpwatch.errors import FAILED, OK, UNMEASURED, UsageError
-from warpwatch.measure.request import Request
 
 
 def doctor(
@@ -46,6 +45,7 @@ def doctor(
 
 def _passes_selftest(timer: str, as_json: bool) -> bool:
     from warpwatch.jobs.selftest import selftest
+    from warpwatch.measure.request import Request
     from warpwatch.reports.terminal.doctor import print_selftests
 
     tests = selftest(Request(timer=timer).timer, note)  # a Request refuses an unknown timer

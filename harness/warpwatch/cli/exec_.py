@@ -6,7 +6,6 @@ from typer import Argument, Exit, Option
 
 from warpwatch.cli import options
 from warpwatch.cli.output import note
-from warpwatch.measure.request import Request
 
 
 def exec_(
@@ -26,6 +25,7 @@ def exec_(
     Example: warpwatch exec --bench 'Dense.*m=4096' -- ncu --set full
     """
     from warpwatch.jobs import execute as job
+    from warpwatch.measure.request import Request
     from warpwatch.project.config import load_project
 
     how = job.Execution(wrapper or [], revision, check=not no_check, untimed_only=untimed)

@@ -2,23 +2,39 @@
 
 import signal
 import sys
-from importlib import import_module
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
 import warpwatch
 from warpwatch.cli import store
+from warpwatch.cli.accept import accept
+from warpwatch.cli.agent import agent
+from warpwatch.cli.bisect import bisect
+from warpwatch.cli.cells import cells
+from warpwatch.cli.compare import compare
+from warpwatch.cli.detect import detect
+from warpwatch.cli.doctor import doctor
+from warpwatch.cli.exec_ import exec_
+from warpwatch.cli.export import export
+from warpwatch.cli.import_ import import_
+from warpwatch.cli.init import init
+from warpwatch.cli.nightly import nightly
 from warpwatch.cli.output import note, say
+from warpwatch.cli.publish import publish
+from warpwatch.cli.regressions import regressions
+from warpwatch.cli.report import report
+from warpwatch.cli.run import run
 from warpwatch.errors import BAD_USAGE, UNMEASURED, CellUnavailableError, UsageError
 
 app = Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-# Each is a module with a function of the same name. The help lists them in this order.
-_COMMANDS = (
-    "init run compare bisect nightly regressions accept detect report publish cells doctor exec_ import_ export agent"
-)
-for _name in _COMMANDS.split():
-    app.command(_name.removesuffix("_"))(getattr(import_module(f"{__package__}.{_name}"), _name))
+# The help lists the commands in this order.
+for _command in (init, run, compare, bisect, nightly, regressions, accept, detect, report, publish, cells, doctor):
+    app.command()(_command)
+app.command("exec")(exec_)
+app.command("import")(import_)
+app.command()(export)
+app.command()(agent)
 app.add_typer(store.app, name="store")
 
 

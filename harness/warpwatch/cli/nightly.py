@@ -42,7 +42,8 @@ def nightly(
     address = webhook.take_address()
     seconds = budget_seconds(budget or "1h") or 0.0
     plan = job.Plan(globs=session.cell or (), branch=branch, name=name, seed=session.seed, budget=seconds)
-    request, (project, store) = session.request(), session.open()
+    request = session.request()
+    project, store = session.open()
     if collect:
         outcome = job.collect(project, store, plan)
     else:

@@ -22,7 +22,8 @@ def run(session: Session, revisions: _Revisions = None) -> None:
     from warpwatch.jobs import run as job
     from warpwatch.reports.terminal.run import print_run
 
-    request, (project, store) = session.request(), session.open()
+    request = session.request()
+    project, store = session.open()
     with session.executor(project) as executor:
         outcome = job.run(executor, store, revisions, session.cell, request)
     if session.as_json:

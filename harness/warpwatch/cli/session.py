@@ -10,10 +10,10 @@ from warpwatch.cli import options
 from warpwatch.cli.output import note
 from warpwatch.errors import UsageError
 from warpwatch.fleet.connection import DEFAULT_WAIT, Connection
-from warpwatch.measure.request import Request
 
 if TYPE_CHECKING:
     from warpwatch.measure.executor import Executor
+    from warpwatch.measure.request import Request
     from warpwatch.project.config import Project
     from warpwatch.store.tables import Store
 
@@ -61,7 +61,9 @@ class Session(Tls, _Measuring):
         ):
             raise UsageError("--wait and the TLS options are for a fleet. Add --scheduler, or leave them out.")
 
-    def request(self, percent: float | None = None, **more: Any) -> Request:
+    def request(self, percent: float | None = None, **more: Any) -> "Request":
+        from warpwatch.measure.request import Request
+
         more["threshold"] = None if percent is None else percent / 100
         return Request(bench=self.bench or "", warm=self.warm, timer=self.timer, **more).seeded(self.seed)
 

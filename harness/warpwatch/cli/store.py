@@ -1,13 +1,16 @@
 """`warpwatch store verify`, `compact` and `merge`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Typer
 
 from warpwatch.cli.options import JsonOption, StoreOption
 from warpwatch.cli.output import note, print_json, say
 from warpwatch.errors import BAD_USAGE, OK
+
+if TYPE_CHECKING:
+    from warpwatch.store.upkeep import Compaction, Merge, Verification
 
 app = Typer(help="Verify, compact or merge stores.\n\nExample: warpwatch store verify", no_args_is_help=True)
 
@@ -62,7 +65,7 @@ def _counts(rows: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {table}" for table, count in rows.items()) or "none"
 
 
-def _finish(outcome: Any, summary: str, as_json: bool) -> None:
+def _finish(outcome: "Verification | Compaction | Merge", summary: str, as_json: bool) -> None:
     for damage in outcome.damaged:
         fate = f"It is set aside as {damage.moved_to}" if damage.moved_to else "It is left where it is"
         note(f"{damage.file} is damaged: {damage.reason}. {fate}. To get its rows back, merge a copy of the store.")

@@ -63,10 +63,11 @@ def _nvidia(capability: int, opt_in_kib: int) -> Architecture:
 
 
 def _amd(target: str) -> Architecture:
-    major, minor, shared_kib = int(target[:-2]), int(target[-2]), 160 if target == "950" else 64
-    return Architecture(f"gfx{target}", 64 if major == 9 else 32, major, minor, shared_kib * KIB, shared_kib * KIB)
+    major, minor, shared = int(target[:-2]), int(target[-2]), _AMD_SHARED_KIB.get(target, 64) * KIB
+    return Architecture(f"gfx{target}", 64 if major == 9 else 32, major, minor, shared, shared)
 
 
 _OPT_IN_KIB = {70: 96, 72: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 103: 227, 110: 227, 120: 99}
+_AMD_SHARED_KIB = {"950": 160}
 _AMD_TARGETS = ("906", "908", "90a", "942", "950", "1030", "1100", "1101", "1200", "1201")
 ARCHITECTURES = {one.name: one for one in (*map(_nvidia, _OPT_IN_KIB, _OPT_IN_KIB.values()), *map(_amd, _AMD_TARGETS))}

@@ -4,15 +4,15 @@ import asyncio
 import tempfile
 import threading
 import warnings
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from warpwatch.builds.build import Build
 from warpwatch.builds.cache import remove_folder, using_cache
-from warpwatch.errors import UsageError, explaining
+from warpwatch.errors import UsageError
 from warpwatch.fleet.agent import configure_dask
 from warpwatch.fleet.building import Building, BuildTask
 from warpwatch.fleet.connection import Connection
@@ -28,7 +28,6 @@ from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
 
 _Value = TypeVar("_Value")
-_CANNOT_SEND = "Cannot pass files to the fleet", "If the disk is full, make room, or set WARPWATCH_CACHE to another."
 
 
 class FleetExecutor(Executor):
@@ -54,7 +53,7 @@ class FleetExecutor(Executor):
             stack.callback(remove_folder, folder)
             registry = HostRegistry(self._connection, self.progress)
             placement = Placement(registry, self._connection.wait, self.progress)
-            with explaining(*_CANNOT_SEND):
+            with _passing_files():
                 transfers = Transfers(self.project, registry, folder)
             self._building = Building(registry, placement, transfers)
             self._measuring = Measuring(self.project, registry, placement, transfers, self._building)
@@ -102,5 +101,14 @@ class FleetExecutor(Executor):
 
 
 async def _with_advice(work: Coroutine[Any, Any, _Value]) -> _Value:
-    with explaining(*_CANNOT_SEND):
+    with _passing_files():
         return await work
+
+
+@contextmanager
+def _passing_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "If the disk is full, make room, or set WARPWATCH_CACHE to another."
+        raise UsageError(f"Cannot pass files to the fleet: {error}. {advice}") from error

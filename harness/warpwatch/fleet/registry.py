@@ -25,6 +25,7 @@ _POLL_SECONDS = 1.0
 _SCHEDULER_SECONDS = 60.0
 # A host's last events come by another connection than the news that it has gone.
 _LATE_EVENTS_SECONDS = 0.3
+_OFFER = TypeAdapter(Offer)
 
 
 class HostDiedError(Exception):
@@ -151,7 +152,7 @@ class HostRegistry:
                     self._progress(f"The host at {address} is refused: {reason}")
                 self.refused[address] = reason
                 continue
-            offer = TypeAdapter(Offer).validate_json(advertisement["offer"])
+            offer = _OFFER.validate_json(advertisement["offer"])
             if offer.identity not in self._known:
                 self._add(Host(address, offer, Load(offer), asyncio.get_running_loop().create_future()))
             working = worker["metrics"].get(NAME, ())

@@ -34,8 +34,11 @@ def assign_cells(rows: Sequence[Result], base: str, stored: Cells, own_cell: Cal
 
 
 def in_cells(file: Imported, cells: Cells) -> Imported:
-    rows = (replace(row, cell=cells[row.device, row.run]) if row.source == FORMAT else row for row in file.rows)
-    return replace(file, rows=tuple(rows)) if file.format == FORMAT else file
+    def placed(row: Result) -> Result:
+        cell = cells[row.device, row.run] if row.source == FORMAT else row.cell
+        return row if cell == row.cell else replace(row, cell=cell)
+
+    return replace(file, rows=tuple(map(placed, file.rows))) if file.format == FORMAT else file
 
 
 class KnownResults:

@@ -7,15 +7,23 @@ import numpy as np
 
 from warpwatch.analysis.changes import ChangePoint, detect_changes
 from warpwatch.errors import UsageError
-from warpwatch.formats.series_table import Points, read_points
+from warpwatch.formats.series_table import Points, Position, read_points
 from warpwatch.metrics import LEAST_STEP
 
 
 @dataclass(frozen=True)
-class TableChange(ChangePoint):
-    """A step in a named series. Its three positions are the file's own, and so may be dates."""
+class TableChange:
+    """A `ChangePoint` in a named series. Its three positions are the file's own, and so may be dates."""
 
     series: str
+    position: Position
+    earliest: Position
+    latest: Position
+    before: float
+    after: float
+    ratio: float | None
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ _TEMPLATES = Path(warpwatch.__file__).with_name("starter")
 _EXAMPLE = ("matrix.toml", "kernels/Makefile", "kernels/gpu.h", "kernels/axpy.cu", "benchmarks/axpy.py")
 # Where the example goes when one of its names is taken.
 _ASIDE = "gpu_benchmarks/"
+_ELSEWHERE = "Name a folder that you can write to."
 _ARCHS = {"nvidia": "sm_80", "amd": "gfx90a"}
 
 
@@ -28,7 +29,7 @@ class Started:
 
 
 def init(folder: Path) -> Started:
-    with explaining(f"Cannot write in {folder}", "Name a folder that you can write to."):
+    with explaining(f"Cannot write {folder}", _ELSEWHERE):
         folder.mkdir(parents=True, exist_ok=True)
         existing = find_project_file(folder)
         existing = existing if existing and existing.parent == folder.resolve() else None
@@ -84,10 +85,11 @@ def _example_folder(folder: Path, existing: Path | None) -> str | None:
 
 
 def _write_new(path: Path, text: str) -> bool:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        return False
+    with explaining(f"Cannot write {path}", _ELSEWHERE):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except FileExistsError:
+            return False
     return True

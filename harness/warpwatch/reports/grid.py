@@ -38,13 +38,13 @@ NOTHING = Square("skipped", "-")
 def grid_of(results: Sequence[Result]) -> Grid:
     """The grid of one commit's results."""
     claims = claims_of(results)
-    own = defaultdict(list)
+    own: dict[str, dict[str, list[Result]]] = {cell: defaultdict(list) for cell in claims}
     for row in results:
         if row.is_case:
-            own[row.cell, row.benchmark].append(row)
-    operations = list(dict.fromkeys(name for cell in claims for its_cell, name in own if its_cell == cell)) or [BUILD]
+            own[row.cell][row.benchmark].append(row)
+    operations = list(dict.fromkeys(name for names in own.values() for name in names)) or [BUILD]
     squares = {
-        (cell, name): _square(own[cell, name]) if (cell, name) in own else _NO_ROWS.get(claim.stage, NOTHING)
+        (cell, name): _square(own[cell][name]) if name in own[cell] else _NO_ROWS.get(claim.stage, NOTHING)
         for cell, claim in claims.items()
         for name in operations
     }

@@ -35,7 +35,7 @@ def render_junit(summary: Summary) -> str:
                 _failure(test, summary, alarms[cell][name])
             elif name == BUILD and cell in summary.unmeasured:
                 _child(test, "error", type="unmeasured", message=summary.unmeasured[cell])
-            elif name == BUILD and summary.grid.cells[cell].stage == "nothing":
+            elif name == BUILD and summary.reached[cell].stage == "nothing":
                 _child(test, "skipped", message=next((r.reason for r in summary.results if r.cell == cell), claim))
             else:
                 _outcome(test, results[cell][name])

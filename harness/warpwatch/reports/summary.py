@@ -11,7 +11,7 @@ from warpwatch.analysis.alarms import gravity
 from warpwatch.metrics import TIME
 from warpwatch.records import Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
 from warpwatch.reports import words
-from warpwatch.reports.grid import BUILD, NOTHING, Grid, Square, claims_of, grid_of
+from warpwatch.reports.grid import BUILD, NOTHING, Claim, Grid, Square, claims_of, grid_of
 from warpwatch.text import counted
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Summary:
     @cached_property
     def head(self) -> tuple[str, bool]:
         """The commit that most cells measured, and whether there was uncommitted work above it."""
-        measured = [head for cell, head in self.heads.items() if self.grid.cells[cell].stage != "nothing"]
+        measured = [head for cell, head in self.heads.items() if self.reached[cell].stage != "nothing"]
         return Counter(measured or self.heads.values()).most_common(1)[0][0] if self.heads else ("", False)
 
     @property
@@ -149,21 +149,25 @@ class Summary:
         return self.commit_url + commit if is_safe else ""
 
     @cached_property
+    def reached(self) -> dict[str, Claim]:
+        return claims_of(self.results, self.heads)
+
+    @cached_property
     def claims(self) -> dict[str, str]:
         """What was done in each cell, in words."""
-        return {cell: words.claim(claim) for cell, claim in self.grid.cells.items()}
+        return {cell: words.claim(claim) for cell, claim in self.reached.items()}
 
     @property
     def cells_by_claim(self) -> dict[str, list[str]]:
         """Cells that ran on a device or on the host come first."""
-        ordered = sorted(self.claims, key=lambda cell: self.grid.cells[cell].mode not in ("device", "host"))
+        ordered = sorted(self.claims, key=lambda cell: self.reached[cell].mode not in ("device", "host"))
         groups = cells_by((cell, self.claims[cell]) for cell in ordered)
         return {claim[0].upper() + claim[1:]: cells for cells, claim in groups}
 
     @cached_property
     def grid(self) -> Grid:
         """A row for the build, then the operations, with the regressions marked."""
-        plain, claims = grid_of(self.results), claims_of(self.results, self.heads)
+        plain, claims = grid_of(self.results), self.reached
         operations = [BUILD, *(name for name in plain.operations if name != BUILD)]
         squares = {(cell, name): plain.squares.get((cell, name), NOTHING) for cell in claims for name in operations}
         for cell, claim in claims.items():

@@ -6,9 +6,8 @@ import sys
 import threading
 import uuid
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import Any
@@ -29,6 +28,10 @@ for file in $(grep -ls -- "$0" /proc/[0-9]*/environ); do file=${file#/proc/}; ki
 _POLL_SECONDS = 0.2
 
 
+def _popen(argv: Sequence[str], **options: Any) -> Popen[bytes]:
+    return Popen(argv, stdin=PIPE, bufsize=0, start_new_session=True, **options)
+
+
 class LocalProcess:
     def __init__(self, command: Command, *, memory: int | None, merge_streams: bool = False) -> None:
         self._tag = uuid.uuid4().hex
@@ -36,16 +39,17 @@ class LocalProcess:
         self._completed: Completed | None = None
         self._stopped_by = ""
         self._ended = threading.Event()
-        start: Callable[..., Any] = partial(Popen, stdin=PIPE, bufsize=0, start_new_session=True)
         # The guard comes first, so that there is no moment at which our death would leave the program running.
         search_path = {"PATH": os.environ.get("PATH", os.defpath)}
-        self._guard = start(["/bin/sh", "-c", _GUARD, self._tag], env=search_path, stdout=DEVNULL, stderr=DEVNULL)
+        self._guard = _popen(["/bin/sh", "-c", _GUARD, self._tag], env=search_path, stdout=DEVNULL, stderr=DEVNULL)
         try:
-            env, errors = {**local_environment(command), _TAG: self._tag}, STDOUT if merge_streams else PIPE
-            self._process = start(command.argv, cwd=command.cwd, env=env, stdout=PIPE, stderr=errors)
+            env = {**local_environment(command), _TAG: self._tag}
+            errors = STDOUT if merge_streams else PIPE
+            self._process = _popen(command.argv, cwd=command.cwd, env=env, stdout=PIPE, stderr=errors)
         except BaseException:
             self._guard.communicate()
             raise
+        assert self._guard.stdin and self._process.stdin and self._process.stdout
         self._guard.stdin.write(b"%d\n" % self._process.pid)
         self._stdin = self._process.stdin
         self.stdout = self._process.stdout.fileno()

@@ -123,8 +123,8 @@ class _Explanation:
             return self._range(main, reason, main.probability)
         reason = "; ".join(notes) or f"confirmed against its parent ({self._size(main)})"
         candidates = tuple(commit for jump in [main, *others] for commit in self._within(jump))
-        finding = self._range(main, reason, main.probability)
-        return replace(finding, outcome="found", commit=self.observed.commits[main.high], candidates=candidates)
+        culprit = self.observed.commits[main.high]
+        return Finding("found", reason, culprit, main.probability, candidates, self._ratio(main), self.measurements)
 
     def _range(self, jump: Jump, reason: str, probability: float | None) -> Finding:
         return Finding("ambiguous", reason, "", probability, self._within(jump), self._ratio(jump), self.measurements)
@@ -157,4 +157,5 @@ class _Explanation:
         return self.observed.commits[number][:10]
 
     def _place(self, jump: Jump) -> str:
-        return ("" if jump.high - jump.low == 1 else f"{self._name(jump.low)}..") + self._name(jump.high)
+        last = self._name(jump.high)
+        return last if jump.high - jump.low == 1 else f"{self._name(jump.low)}..{last}"

@@ -184,7 +184,8 @@ def _named(base: Result, name: str, benchmark: _Benchmark) -> Result:
     by_prefix = next((kind for prefix, kind in _PREFIXES.items() if function.startswith(prefix)), "track")
     kind = by_prefix if function.startswith("track") else benchmark.type or by_prefix
     if metric := OF_ASV_TYPE.get(kind):
-        return replace(base, benchmark=name, metric=metric.name, unit=metric.unit, timer=HOST_CLOCK * (metric is TIME))
+        timer = HOST_CLOCK if metric is TIME else ""
+        return replace(base, benchmark=name, metric=metric.name, unit=metric.unit, timer=timer)
     known = known_unit(benchmark.unit)
     rate = known is not None and known.higher_is_better
     unit = "s" if benchmark.unit == "seconds" else benchmark.unit

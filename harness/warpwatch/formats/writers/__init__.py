@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from warpwatch.records import Commit, Result
+if TYPE_CHECKING:
+    from warpwatch.records import Commit, Result
 
 FORMATS = {module.name.removesuffix("_"): module.name for module in pkgutil.iter_modules(__path__)}
 
@@ -19,14 +20,14 @@ FORMATS = {module.name.removesuffix("_"): module.name for module in pkgutil.iter
 class FileWriter:
     """A format that is one text file, which may also go to standard output."""
 
-    write: Callable[[Iterable[Result], Iterable[Commit], TextIO], None]
+    write: "Callable[[Iterable[Result], Iterable[Commit], TextIO], None]"
 
 
 @dataclass(frozen=True)
 class FolderWriter:
     """A format that is a folder. Its function returns the number of results that it wrote."""
 
-    write: Callable[[Iterable[Result], Iterable[Commit], Path], int]
+    write: "Callable[[Iterable[Result], Iterable[Commit], Path], int]"
     default_folder: Path
     advice: str  # tells the user what to do with the folder
 

@@ -49,7 +49,7 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
         _write(root / "benchmarks.json", {**{b.name: b.entry() for b in benchmarks.values()}, "version": 2})
         (root / MACHINE).mkdir()
         _write(root / MACHINE / "machine.json", {"machine": MACHINE, "version": 1})
-        taken.clear()
+        file_names: set[str] = set()
         for (commit, environment), measured in runs.items():
             cell, device, timer = environment
             toolchain, _, arch = cell.partition("/")
@@ -69,7 +69,7 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
                 "warpwatch": _origin(environment, measured, benchmarks),
             }
             prefix = unique_name(commit[:8].replace("-", "_"), set())
-            _write(root / MACHINE / f"{unique_name(f'{prefix}-{names[environment]}', taken)}.json", document)
+            _write(root / MACHINE / f"{unique_name(f'{prefix}-{names[environment]}', file_names)}.json", document)
     return sum(len(cases) for measured in runs.values() for cases in measured.values())
 
 

@@ -65,8 +65,8 @@ class Pairing:
     def _done(self, cells: Sequence[CellNight], run: str) -> set[tuple[str, CaseKey]]:
         """The cases that this run has finished. A timed case's check comes first, and is not yet the whole of it."""
         timed = {(row.cell, case_of(row)) for one in cells for row in one.tonight.results if is_own_result(row)}
-        stored = {(row.cell, case_of(row), row.metric) for row in self._store.rows(Comparison, run=run)}
-        return {one[:2] for one in stored if one[:2] not in timed or metric_named(one[2]).origin != "launch"}
+        stored = [((row.cell, case_of(row)), metric_named(row.metric)) for row in self._store.rows(Comparison, run=run)]
+        return {case for case, metric in stored if case not in timed or metric.origin != "launch"}
 
     def _keep(self, row: Row) -> None:
         # What was read from the binaries is stored already.

@@ -17,7 +17,7 @@ from warpwatch.reports import words
 from warpwatch.reports.html.graphs import Graphs
 from warpwatch.reports.sections import sections_of
 from warpwatch.reports.summary import Summary
-from warpwatch.text import counted, percent_change, printable, quantity, without_parameters
+from warpwatch.text import counted, printable, quantity, without_parameters
 
 _LOG_CHARACTERS = 12_000
 _LONGEST_TEXT = 2_000
@@ -46,8 +46,12 @@ def render_html(summary: Summary, history: History) -> str:
         lstrip_blocks=True,
         finalize=_as_text,
     )
-    environment.filters |= {"quantity": quantity, "percent": percent_change, "log": _log, "anchor": _anchor}
-    environment.filters["without_parameters"] = without_parameters
+    environment.filters |= {
+        "quantity": quantity,
+        "log": _log,
+        "anchor": _anchor,
+        "without_parameters": without_parameters,
+    }
     environment.globals |= {"words": words, "counted": counted, "gauge": _gauge, "log2": math.log2}
     return environment.get_template("page.html").render(
         summary=summary,
