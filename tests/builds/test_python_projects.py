@@ -159,3 +159,9 @@ def test_what_is_not_supported_is_named(tmp_path):
 def test_mistakes_are_explained(tmp_path, keys, words):
     with pytest.raises(UsageError, match=words):
         _configure(Scratch(tmp_path), **keys)
+
+
+def test_a_secret_whose_value_is_part_of_pythons_path_spoils_no_build(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPLOY_CREDENTIALS_USR", sys.prefix)
+    scratch = Scratch(tmp_path, SUITE, build_command=[])
+    assert python_says(built(scratch, monkeypatch, scratch.commit(sorter())), f"import numpy; {ASK}") == "100"

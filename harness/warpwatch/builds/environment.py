@@ -42,7 +42,8 @@ def find_interpreter(runtime: Runtime, wanted: str, working_trees: Sequence[Path
         if done.exit_code:
             cause = "is not on the PATH" if done.exit_code == 127 else f"does not work ({done.cause})"
             raise CellUnavailableError(f"{program} {cause}: install it, or change `pythons` in asv.conf.json")
-        return Interpreter(**json.loads(next(line for line in done.output.splitlines() if line.startswith('{"'))))
+        lines = done.unredacted.splitlines()
+        return Interpreter(**json.loads(next(line for line in lines if line.startswith('{"'))))
 
     own = described(runtime.python)
     if wanted in ("", own.version, own.executable):

@@ -68,7 +68,7 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
     variables |= {"GPUCXX": program, "GPUFLAGS": " ".join([*_flags(cell), *cell.flags]), **cell.env}
     if cell.backend == "emulator" and len(program.split()) > 1:
         # A shell would split an unquoted $GPUCXX at the space in the cache's path.
-        path = probe(runtime, "/bin/sh", "-c", 'printf %s "$PATH"', env=cell.env).output
+        path = probe(runtime, "/bin/sh", "-c", 'printf %s "$PATH"', env=cell.env).unredacted
         variables |= {"GPUCXX": Path(program).name, "PATH": f"{Path(program).parent}:{path}"}
     identity = hashlib.sha256(repr([parts, sorted(variables.items())]).encode()).hexdigest()
     return Toolchain(version, identity, variables, readable)

@@ -32,6 +32,8 @@ class Completed:
     output: str  # both streams; the middle of a very long one is cut
     stopped_by: str = ""  # the time or memory limit that ended it, in words, with the setting that raises it
     timed_out: bool = False
+    # For parsing alone, and never to be shown or stored: a secret's value can be part of a path in the answer.
+    unredacted: str = field(default="", repr=False, compare=False)
 
     @property
     def cause(self) -> str:
@@ -86,6 +88,6 @@ def run_to_the_end(process: Process, timeout: float) -> Completed:
             timed_out = bool(streams.get_map())
         left = max(deadline - time.monotonic(), 0.0)
     finally:
-        ended = replace(process.stop(grace=left), output=log.text())
+        ended = replace(process.stop(grace=left), output=log.text(), unredacted=log.unredacted())
     late = f"it ran for more than {timeout:g} s (warpwatch.build_timeout)"
     return replace(ended, stopped_by=late, timed_out=True) if timed_out else ended

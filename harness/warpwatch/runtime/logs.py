@@ -24,9 +24,12 @@ class BoundedLog:
         self._tail = (self._tail + data[room:])[-self._half :]
 
     def text(self) -> str:
+        return redact(self.unredacted())
+
+    def unredacted(self) -> str:
         cut = self._size - len(self._head) - len(self._tail)
         gap = f"\n[{cut} bytes cut]\n".encode() if cut else b""
-        return redact(_ANSI_COLOUR.sub("", (self._head + gap + self._tail).decode(errors="replace")))
+        return _ANSI_COLOUR.sub("", (self._head + gap + self._tail).decode(errors="replace"))
 
 
 def first_error(log: str) -> str:
