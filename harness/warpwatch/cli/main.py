@@ -25,7 +25,9 @@ from warpwatch.cli.publish import publish
 from warpwatch.cli.regressions import regressions
 from warpwatch.cli.report import report
 from warpwatch.cli.run import run
-from warpwatch.errors import BAD_USAGE, UNMEASURED, CellUnavailableError, UsageError
+from warpwatch.cli.streams import Streams
+from warpwatch.errors import BAD_USAGE, OK, UNMEASURED, CellUnavailableError, UsageError
+from warpwatch.runtime.secrets import redact
 
 app = Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 # The help lists the commands in this order.
@@ -51,7 +53,7 @@ def _about(
     """Build, check, time and compare GPU kernels, and find the commit behind a change.
 
     Exit status: 0 nothing wrong; 1 a regression, wrong result, crash or failed build; 2 bad usage, configuration or
-    input; 3 a cell that was named or required could not be measured.
+    input, or a fault of the machine; 3 a cell that was named or required could not be measured.
     """
 
 
@@ -60,10 +62,23 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    streams = Streams()
+    status = _run()
+    if failure := streams.failure():
+        note(f"Error: {failure}")
+    sys.exit(BAD_USAGE if failure else status)
+
+
+def _run() -> int | str | None:
+    """Runs the command, and returns its exit status."""
     try:
         app(prog_name="warpwatch")
+    except SystemExit as ending:
+        return ending.code
     except (UsageError, CellUnavailableError) as error:
         note(f"Error: {error}")
-        sys.exit(BAD_USAGE if isinstance(error, UsageError) else UNMEASURED)
+        return BAD_USAGE if isinstance(error, UsageError) else UNMEASURED
+    except OSError as error:
+        note(f"Error: {redact(str(error))}. This machine refused: check its disks, its limits and your permissions.")
+        return BAD_USAGE
+    return OK

@@ -1,7 +1,6 @@
 """`warpwatch exec`: launch chosen cases once, under a profiler or a sanitizer."""
 
 import shutil
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project
-from warpwatch.runtime.local import local_environment
+from warpwatch.runtime.attached import run_attached
 from warpwatch.worker.protocol import CaseError
 
 
@@ -55,8 +54,7 @@ def execute(project: Project, globs: Sequence[str] | None, request: Request, how
                 done = machine.runtime(cell).run(command, project.settings.build_timeout)
                 progress(done.output)
                 return FAILED if done.exit_code else OK
-            finished = subprocess.run(command.argv, env=local_environment(command), check=False)
-            return FAILED if finished.returncode else OK
+            return FAILED if run_attached(command) else OK
 
 
 def _the_cell(machine: Machine, cells: Sequence[Cell]) -> Cell:
