@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from warpwatch.emulator.host_compiler import INCLUDE_FOLDER, HostCompiler
@@ -18,18 +19,30 @@ def runtime_object(compiler: HostCompiler, extra_flags: list[str], scratch: Path
     digest = hashlib.sha256(repr((compiler, flags, os.uname().machine)).encode())
     for path in (*sorted(_RUNTIME_FOLDER.iterdir()), INCLUDE_FOLDER / "warpwatch_emulator" / "abi.h"):
         digest.update(path.read_bytes())
-    try:
+    own = scratch / "runtime.o"
+    with suppress(OSError, RuntimeError):  # A full or read-only home, or none: usual in containers.
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warpwatch" / "emulator"
         folder.mkdir(parents=True, exist_ok=True)
         cached = folder / f"{digest.hexdigest()[:24]}.o"
         with (folder / "lock").open("w") as lock:
-            if not cached.exists():
+            if not _is_sound(cached):
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            if not cached.exists():
-                _compile(compiler, flags, cached.with_suffix(".part")).replace(cached)
+            if not _is_sound(cached):
+                content = _compile(compiler, flags, own).read_bytes()
+                cached.with_suffix(".part").write_bytes(content)
+                cached.with_suffix(".part").replace(cached)
+                cached.with_suffix(".sha256").write_bytes(_checksum(cached))
         return cached
-    except (OSError, RuntimeError):  # A read-only home, or none: usual in containers.
-        return _compile(compiler, flags, scratch / "runtime.o")
+    return own if own.exists() else _compile(compiler, flags, own)
+
+
+def _is_sound(cached: Path) -> bool:
+    checksum = cached.with_suffix(".sha256")
+    return cached.exists() and checksum.exists() and checksum.read_bytes() == _checksum(cached)
+
+
+def _checksum(cached: Path) -> bytes:
+    return hashlib.sha256(cached.name.encode() + cached.read_bytes()).hexdigest().encode()
 
 
 def _compile(compiler: HostCompiler, flags: list[str], output: Path) -> Path:
