@@ -11,6 +11,10 @@ class UsageError(Exception):
     """Bad usage, configuration or input file: exit status 2. The message names the cause and the fix."""
 
 
+class MachineError(UsageError):
+    """The machine failed, as by a full disk. It ends the job, so that nothing is held against a commit."""
+
+
 class CellUnavailableError(Exception):
     """A cell cannot work on this machine. The message names the cause and the fix; other cells go on."""
 

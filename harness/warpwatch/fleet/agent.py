@@ -17,8 +17,8 @@ import dask.config
 from distributed import Scheduler, Worker
 from distributed.core import Status
 
-from warpwatch.errors import CellUnavailableError, UsageError
-from warpwatch.fleet.calls import NAME, HostLeftError
+from warpwatch.errors import CellUnavailableError, MachineError, UsageError
+from warpwatch.fleet.calls import NAME, HostFaultError, HostLeftError
 from warpwatch.fleet.connection import LOOPBACK, Connection, is_loopback
 from warpwatch.fleet.host_job import HostJob, LoadLimiter
 from warpwatch.fleet.offer import Offer
@@ -94,10 +94,11 @@ class Agent:
         except (HostLeftError, KeyboardInterrupt) as error:  # the second is how an interrupted Machine refuses
             outcome = None, HostLeftError(str(error) or "its agent was stopped")
         except OSError as error:
-            outcome = None, HostLeftError(redact(str(error)))
+            outcome = None, HostFaultError(redact(str(error)))
         except UsageError as error:
             # A full disk here is no reason to end the whole job.
-            kind = HostLeftError if isinstance(error.__cause__ or error.__context__, OSError) else UsageError
+            is_fault = isinstance(error, MachineError) or isinstance(error.__cause__ or error.__context__, OSError)
+            kind = HostFaultError if is_fault else UsageError
             outcome = None, kind(redact(str(error)))
         finally:
             with self._lock:

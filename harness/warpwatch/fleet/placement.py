@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from warpwatch.errors import CellUnavailableError
+from warpwatch.errors import CellUnavailableError, MachineError
 from warpwatch.fleet.offer import Claim
 from warpwatch.fleet.registry import Host, HostRegistry
 from warpwatch.measure.progress import Progress
@@ -104,9 +104,15 @@ class Placement:
             self._deadlines[subject] = time.monotonic() + self._wait
             self._progress(f"Waiting up to {self._wait:g} s for a host that can {subject}")
         if time.monotonic() >= self._deadlines[subject]:
-            waiter.granted.set_exception(NoHostError())
+            waiter.granted.set_exception(self._why_no_host(waiter.need))
         else:
             self._dispatch_in(_POLL_SECONDS)
+
+    def _why_no_host(self, need: Need) -> Exception:
+        """A task that only a machine's fault has left undone ends the job. It must not pass for a skipped cell."""
+        faults = self._registry.faults
+        said = "; ".join(f"{host.offer.name}: {faults[host]}" for host in need.choose(list(faults)))
+        return MachineError(f"No host is left that can {need.subject}. {said}") if said else NoHostError()
 
     def found(self, subject: str) -> None:
         """Records that a host has done such a task, so that a later lack of hosts gets a new deadline."""

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 import warpwatch
 from warpwatch.errors import CellUnavailableError
-from warpwatch.fleet.calls import NAME, HostLeftError, perform
+from warpwatch.fleet.calls import NAME, HostFaultError, HostLeftError, perform
 from warpwatch.fleet.connection import Connection
 from warpwatch.fleet.offer import Load, Offer
 from warpwatch.measure.progress import Progress
@@ -50,6 +50,7 @@ class HostRegistry:
         self.job = f"{NAME}-job-{uuid.uuid4().hex}"
         self.hosts: list[Host] = []  # those that are still there, sorted by name
         self.refused: dict[str, str] = {}
+        self.faults: dict[Host, str] = {}  # the hosts that are left out because their machines failed
         self.cases: dict[str, str] = {}  # the case that each attempt has reached
         self.on_change: Callable[[], None] = lambda: None
         self._connection, self._progress = connection, progress
@@ -108,6 +109,8 @@ class HostRegistry:
 
     def _unpack_reply(self, host: Host, reply: bytes) -> Any:
         value, error = pickle.loads(reply)
+        if isinstance(error, HostFaultError):
+            self.faults.setdefault(host, str(error))
         if isinstance(error, HostLeftError):
             self.refused[host.offer.name] = str(error)
             self._remove(host, f"is left out: {error}", left=True)

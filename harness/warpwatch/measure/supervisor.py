@@ -11,6 +11,7 @@ from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.measure.channel import Channel
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.faults import check_room
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 
@@ -112,4 +113,5 @@ class Supervisor:
                 raise CellUnavailableError(error.reason) from None
             if error.status in ("crashed", "timeout"):
                 self.stop(grace=0)  # even after a mere exception, its GPU context may be ruined
+                check_room([self._scratch])  # a full disk is no failure of the case
             raise
