@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
+import warpwatch
 from support.projects import Scratch, only
-from warpwatch.builds.cache import folder_size, mark_finished, using_cache
+from warpwatch.builds.cache import mark_finished, using_cache
 
 UNSHARE = ["unshare", "--mount", *([] if os.getuid() == 0 else ["--map-root-user"])]
 
@@ -75,6 +76,46 @@ def test_a_full_cache_is_named_and_is_no_failure_of_the_commit(tmp_path, disk):
     assert only(json.loads(disk.warpwatch(project, "run", "--json").stdout)["results"], metric="value")["value"] == 100
 
 
+def test_a_cache_that_the_source_fills_or_that_is_read_only_is_named(tmp_path, disk):
+    project = Scratch(tmp_path)
+    project.env["WARPWATCH_CACHE"] = str(disk.folder)
+    project.commit({"big": "x" * 2_000_000})
+    done = disk.warpwatch(project, "nightly")
+    assert done.returncode == 2 and "No space left on device" in done.stderr
+    assert disk.run(project, "mount", "-o", "remount,ro", disk.folder).returncode == 0
+    done = disk.warpwatch(project, "run")
+    assert done.returncode == 2 and "Read-only file system" in done.stderr
+    assert "build-failed" not in project.cli("export").stdout
+
+
+def test_a_temporary_folder_that_the_compiler_fills_and_empties_again_is_named(tmp_path, disk):
+    project = Scratch(tmp_path, build_command=["cc -shared k.c"])
+    project.env["TMPDIR"] = str(disk.folder)
+    project.commit({"k.c": "char table[2000000] = {1};"})
+    done = disk.warpwatch(project, "run")
+    assert done.returncode == 2 and "No space left on device" in done.stderr and "TMPDIR" in done.stderr
+
+
+def test_a_benchmark_that_finds_the_caches_disk_full_has_not_crashed(tmp_path, disk):
+    project = Scratch(tmp_path, "def track_it():\n    return open('data', 'wb').write(bytes(2_000_000))")
+    project.env["WARPWATCH_CACHE"] = str(disk.folder)
+    project.commit()
+    assert disk.warpwatch(project, "run").returncode == 2
+    assert "crashed" not in project.cli("export").stdout
+
+
+def test_reports_and_exports_name_a_full_disk(tmp_path, disk):
+    project = Scratch(tmp_path)
+    project.commit()
+    project.commit({"value.txt": "200"})
+    disk.fill(project)
+    for command in ("compare HEAD~1 --junit", "nightly -o", "report -o", "publish -o", "export --format asv -o"):
+        done = disk.warpwatch(project, *command.split(), disk.folder / "made")
+        assert done.returncode == 2 and "No space left on device" in done.stderr, command
+        disk.run(project, "rm", "-r", disk.folder / "made")
+    assert "worse" in set(warpwatch.load(project.root / "results").verdicts.verdict)
+
+
 def entry(cache, name, used=None):
     (folder := cache / "builds" / name).mkdir()
     (folder / "product").write_bytes(bytes(1000))
@@ -99,4 +140,4 @@ def test_a_range_leaves_the_cache_within_its_size(tmp_path):
     for value in range(4):
         project.commit({"value.txt": str(value)})
     assert [row["value"] for row in project.json("run", f"{first}..")["results"]] == [0, 1, 2, 3]
-    assert 200_000 < folder_size(tmp_path / "cache/builds") <= 500_000
+    assert 200_000 < sum(path.lstat().st_size for path in (tmp_path / "cache/builds").rglob("*")) <= 500_000

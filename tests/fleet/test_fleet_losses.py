@@ -112,3 +112,12 @@ def test_a_host_whose_cache_is_unusable_is_left_out(fleet, tmp_path):
     assert "broken is left out: Cannot write to the build cache" in client.stderr.readline()
     fleet.agent("late")
     assert only(finish(client)["results"], benchmark="b.track_value")["value"] == 100
+
+
+def test_a_build_that_only_a_machines_fault_left_undone_is_exit_status_2(fleet, tmp_path):
+    project = Scratch(tmp_path, build_command=["cp value.txt /dev/full"])
+    project.commit()
+    fleet.agent("full", "--serve")
+    said = fleet.joined().json(project, "nightly", "--wait", "0", status=2)["said"]
+    assert "No host is left that can build host. full: " in said and "No space left on device" in said
+    assert warpwatch.load(project.root / "results").results.empty

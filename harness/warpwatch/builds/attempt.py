@@ -14,11 +14,12 @@ from warpwatch.builds.ccache import use_ccache
 from warpwatch.builds.environment import PIP_VARIABLES, Environments, site_of
 from warpwatch.builds.git_folder import add_git_folder
 from warpwatch.builds.identity import installed_files
+from warpwatch.builds.inputs import Inputs
 from warpwatch.builds.needs import Needs
 from warpwatch.builds.steps import BuildError, Place, Steps
 from warpwatch.builds.tree import building_in, copy_out
 from warpwatch.errors import CellUnavailableError
-from warpwatch.project.git import GitError
+from warpwatch.project.contents import CheckoutError
 from warpwatch.project.source import Source
 
 
@@ -27,6 +28,7 @@ class Attempt:
     steps: Steps
     source: Source
     needs: Needs
+    inputs: Inputs
     folder: Path
     environments: Environments | None
     requirements: list[str]  # the cell's pip requirements; the install adds those of the wheel
@@ -48,13 +50,13 @@ class Attempt:
                     steps.log += f"Copied from {prebuilt}\n"
                 else:
                     if steps.project.settings.ccache:
-                        use_ccache(steps, tree or self.folder, cache)
+                        use_ccache(steps, tree or self.folder, cache, self.inputs)
                     self._build(place)
                 self._install(replace(place, environment=own.environment))
                 if tree:
                     imports = bool(self.needs.import_roots) and not self.is_installed
                     copy_out(tree, self.folder, whole_source=self.needs.source or imports)
-        except GitError as error:
+        except CheckoutError as error:
             raise BuildError(str(error)) from None
 
     def _lay_out(self, stack: ExitStack, tree: Path | None) -> Place:

@@ -1,12 +1,12 @@
-"""Keeps the build cache within its size, and clears what killed runs left in it."""
+"""Marks and verifies the build cache's entries, keeps it within its size, and clears what killed runs left."""
 
 import fcntl
-import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from warpwatch.builds.inventory import changed_files, read_checked, take_inventory, write_checked
 from warpwatch.errors import explaining
 
 # Written last, so that only a finished build has one. Its date is the build's last use.
@@ -24,22 +24,28 @@ def using_cache(cache: Path, limit: int) -> Iterator[None]:
     with lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield
-        with suppress(BlockingIOError):
+        with suppress(OSError):  # another job is using it, or will tidy what this one cannot
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             _tidy(cache, limit)
 
 
-def folder_size(folder: Path) -> int:
-    return sum(path.lstat().st_size for path in folder.rglob("*"))
+def mark_finished(folder: Path, *, may_change: Sequence[str] = (), **facts: object) -> None:
+    """Records what the entry holds. `may_change` has the globs of files that are written again when it is used."""
+    size = take_inventory(folder, [MARKER, *may_change])
+    write_checked(folder / MARKER, {**facts, "size": size})
 
 
-def mark_finished(folder: Path, **facts: object) -> None:
-    (folder / "marker").write_text(json.dumps({**facts, "size": folder_size(folder)}))
-    (folder / "marker").replace(folder / MARKER)
+def damaged_files(folder: Path) -> list[str]:
+    """Names what is no longer as it was when the entry was finished. An unfinished entry lacks its marker."""
+    return changed_files(folder) if read_checked(folder / MARKER) else [MARKER]
 
 
 def remove_folder(folder: Path) -> None:
-    (folder / MARKER).unlink(missing_ok=True)
+    if not folder.is_dir() or folder.is_symlink():
+        folder.unlink(missing_ok=True)
+        return
+    with suppress(OSError):  # first, so that a kill leaves nothing that looks finished
+        (folder / MARKER).unlink()
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():  # a build may leave folders read-only
         for inner in (folder, *folder.rglob("*")):
@@ -53,13 +59,10 @@ def _tidy(cache: Path, limit: int) -> None:
         remove_folder(folder)
     finished = []
     for entry in [entry for name in _KEPT for entry in (cache / name).iterdir()]:
-        if not entry.is_dir():
-            entry.unlink()  # a lock, which nobody holds now
-            continue
-        try:
-            finished.append(((entry / MARKER).stat().st_mtime, json.loads((entry / MARKER).read_text())["size"], entry))
-        except (OSError, ValueError, KeyError):
-            remove_folder(entry)
+        if facts := read_checked(entry / MARKER):
+            finished.append(((entry / MARKER).stat().st_mtime, facts["size"], entry))
+        else:
+            remove_folder(entry)  # it is unfinished, or a lock that nobody holds now
     total = 0
     for _, size, entry in sorted(finished, reverse=True):
         if total + size > limit:

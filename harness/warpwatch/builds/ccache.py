@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from warpwatch.builds.inputs import Inputs, digest
 from warpwatch.builds.steps import Steps
 from warpwatch.builds.toolchain import write_script
 from warpwatch.errors import CellUnavailableError
@@ -19,7 +20,7 @@ exec ccache "$0" "$@"
 """
 
 
-def use_ccache(steps: Steps, root: Path, cache: Path) -> None:
+def use_ccache(steps: Steps, root: Path, cache: Path, inputs: Inputs) -> None:
     """Makes the steps compile through ccache. Paths under `root` are hashed as relative, so commits share entries."""
     if probe(steps.runtime, "ccache", "--version", env=steps.cell.env).exit_code:
         place = "in the image" if steps.cell.image else "on this machine"
@@ -28,6 +29,8 @@ def use_ccache(steps: Steps, root: Path, cache: Path) -> None:
     store.mkdir(parents=True, exist_ok=True)
     steps.writable.append(store)
     steps.variables |= {"CCACHE_DIR": str(store), "CCACHE_BASEDIR": str(root), "CCACHE_NOHASHDIR": "1"}
+    # ccache knows few of the variables that compilers read: NVCC_APPEND_FLAGS, for one, is not in its hash.
+    steps.variables["CCACHE_NAMESPACE"] = f"warpwatch-{digest(inputs.ambient, steps.cell.env)[:16]}"
     steps.variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA", "HIP")}
     compiler, backend = steps.variables.get("GPUCXX"), steps.cell.backend
     if backend == "cuda":

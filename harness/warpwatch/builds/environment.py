@@ -1,6 +1,5 @@
 """Gives each build a Python environment, layered over shared requirements and then over the installed packages."""
 
-import hashlib
 import json
 import os
 import uuid
@@ -11,14 +10,17 @@ from pathlib import Path
 from filelock import FileLock
 
 from warpwatch.builds import interpreter, own_first
-from warpwatch.builds.cache import MARKER, mark_finished, remove_folder
+from warpwatch.builds.cache import MARKER, damaged_files, mark_finished, remove_folder
+from warpwatch.builds.inputs import digest
 from warpwatch.builds.steps import BuildError, Steps
 from warpwatch.errors import CellUnavailableError
 from warpwatch.project.commands import Step
 from warpwatch.runtime.commands import Runtime, probe
+from warpwatch.runtime.faults import check_output, check_room
 
 # This file's name sorts last, so that what a build installs is found before what the file links to.
 LINKS = "zz-warpwatch.pth"
+RELINKED = (f"env/lib/*/{LINKS}", "env/harness/*")  # a build's files that `link` writes at each use
 PIP_VARIABLES = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_USER": "0", "PIP_ROOT_USER_ACTION": "ignore"}
 
 
@@ -59,13 +61,17 @@ def site_of(environment: Path) -> Path:
 class Environments:
     """Creates and links the Python environments of one interpreter."""
 
-    def __init__(self, python: Interpreter, cache: Path) -> None:
-        self.python, self._cache = python, cache
+    def __init__(self, python: Interpreter, cache: Path, inputs: object) -> None:
+        """`inputs` stands for all else that decides what pip installs, or how it compiles a package."""
+        self.python, self._cache, self._inputs = python, cache, inputs
+        self._verified: set[Path] = set()
 
     def create(self, folder: Path, steps: Steps) -> None:
         if not (folder / "bin" / "pip3").exists():
             argv = (self.python.executable, interpreter.__file__, "create", str(folder))
             if (done := probe(steps.runtime, *argv, writable=[folder.parent])).exit_code:
+                check_output(done, lambda _: False, f"Cannot make a Python environment in {folder}")
+                check_room([folder.parent])
                 raise CellUnavailableError(f"cannot make a Python environment: {done.cause}")
 
     def link(self, folder: Path, shared: Path | None, sources: Sequence[Path] = ()) -> dict[str, str]:
@@ -100,10 +106,10 @@ class Environments:
         if not requirements:
             return None
         beneath = [self.python.executable, self.python.paths, self.python.packages, steps.runtime.image]
-        key = hashlib.sha256(repr([beneath, list(requirements)]).encode()).hexdigest()[:24]
+        key = digest(beneath, self.python.harness, self._inputs, list(requirements))[:24]
         folder = self._cache / "environments" / key
         with FileLock(f"{folder}.lock"):
-            if not (folder / MARKER).exists():
+            if folder not in self._verified and damaged_files(folder):
                 remove_folder(folder)
                 self.create(folder, steps)
                 variables = {**PIP_VARIABLES, **self.link(folder, None)}
@@ -119,6 +125,7 @@ class Environments:
                     steps.log += pip.log
                 mark_finished(folder)
             (folder / MARKER).touch()
+            self._verified.add(folder)
         steps.readable.append(folder)
         return folder
 

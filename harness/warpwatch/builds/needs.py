@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from warpwatch.builds.scripts import BUILD_SYSTEM_FILE
 from warpwatch.project.config import Project
 from warpwatch.project.source import Source
 
-_BUILD_FILE = re.compile(
-    r"pyproject\.toml|setup\.cfg|CMakeLists\.txt|(GNU)?[Mm]akefile.*|meson\.build|configure(\.ac)?|build\.rs"
-    r"|.*\.(cmake|mk|sh|bash)|(setup|.*build|.*version|.*gen).*\.py"
-)
+_BUILD_FILE = re.compile(rf"{BUILD_SYSTEM_FILE.pattern}|.*\.(sh|bash)|(setup|.*build|.*version|.*gen).*\.py")
 _ASKS_GIT = re.compile(
     rb"setuptools[-_]scm|versioneer|versioningit|hatch-vcs|dynamic-versioning|git-versioning|\bpbr\b|vcs_tag"
     rb"|GIT_EXECUTABLE|\{commit\}|ASV_COMMIT|\bgit\b[^\n]{0,80}\b(describe|rev-parse|rev-list|log|show|submodule|ls-files)\b"

@@ -4,13 +4,18 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
+from warpwatch.builds.scripts import DOCUMENT_SUFFIXES, text_of
 from warpwatch.project.cell import Cell
 from warpwatch.project.commands import Step, parse_command
 from warpwatch.project.config import Project
+from warpwatch.project.source import Source
 from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.faults import check_output, check_room, temporary_folder
 from warpwatch.runtime.logs import first_error
+from warpwatch.runtime.secrets import redact
 
 
 class BuildError(Exception):
@@ -18,7 +23,7 @@ class BuildError(Exception):
 
 
 class BuildStoppedError(BuildError):
-    """A limit on time or memory ended the build, so its files may be half written."""
+    """The limit on time ended the build, so its files may be half written."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Place:
 class Steps:
     project: Project
     cell: Cell
-    commit: str
+    source: Source
     runtime: Runtime
     variables: dict[str, str] = field(default_factory=dict)
     readable: list[Path] = field(default_factory=list)
@@ -62,8 +67,8 @@ class Steps:
     log: str = ""
 
     def run_commands(self, commands: Sequence[str], place: Place, variables: Mapping[str, str]) -> None:
-        values = place.placeholders(self.project, self.cell, self.commit)
-        variables = {**place.variables(self.project, self.cell, self.commit), **variables}
+        values = place.placeholders(self.project, self.cell, self.source.commit)
+        variables = {**place.variables(self.project, self.cell, self.source.commit), **variables}
         if not Path(values["build_dir"]).is_dir():
             raise BuildError(f"this commit has no folder {self.project.file.repo_subdir}, which repo_subdir names")
         for command in commands:
@@ -74,15 +79,25 @@ class Steps:
 
     def run(self, step: Step, cwd: Path, variables: Mapping[str, str], shorten: str = "\0") -> None:
         jobs = {"WARPWATCH_JOBS": str(len(os.sched_getaffinity(0)))}
-        env = {**self.variables, **jobs, **variables, **step.env}
+        # With the PWD of the user's shell, a Makefile's $(PWD) would lead into the working tree.
+        env = {**self.variables, **jobs, "PWD": os.path.normpath(cwd), **variables, **step.env}
         command = Command(step.argv, cwd, env, self.readable, self.writable)
         done = self.runtime.run(command, self.project.settings.build_timeout)
-        self.log += f"$ {shlex.join(step.argv)}\n{done.output}".replace(shorten, "")
+        self.log += f"$ {redact(shlex.join(step.argv))}\n{done.output}".replace(shorten, "")
+        check_output(done, self._is_quoted, f"Cannot build {self.cell.name}")
+        # Not every program says why it could not write.
+        check_room([*self.writable, *([temporary_folder()] if done.exit_code and not self.cell.image else [])])
         if done.stopped_by:
             raise BuildStoppedError(f"the build was stopped: {done.stopped_by}")
         if step.exit_codes is not None and done.exit_code not in step.exit_codes:
             said = first_error(_without_wrappers(done.output)).replace(shorten, "")
             raise BuildError(said or f"{step.argv[0]} exited with status {done.exit_code}")
+
+    def _is_quoted(self, words: str) -> bool:
+        """Says whether the commit's code holds these words. Its documents and comments may describe a real fault."""
+        code = [file for file in self.source.files if not file.name.endswith(DOCUMENT_SUFFIXES)]
+        texts = chain(self.project.file.commands, map(text_of, self.source.read(code)))
+        return any(words in text for text in texts)
 
     def the_wheel(self, place: Place) -> Path:
         """Returns the project's own wheel among the products, where `pip wheel` also leaves its dependencies'."""

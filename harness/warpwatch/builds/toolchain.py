@@ -15,15 +15,14 @@ from pathlib import Path
 
 import warpwatch.emulator
 from warpwatch.emulator.architectures import ARCHITECTURES
-from warpwatch.errors import CellUnavailableError, suggestion
+from warpwatch.errors import CellUnavailableError, MachineError, explaining, suggestion
 from warpwatch.project.cell import Cell
 from warpwatch.runtime.commands import Runtime, probe
+from warpwatch.runtime.faults import check_room, temporary_folder
 
 _COMPILERS = {"cuda": "nvcc", "rocm": "hipcc", "emulator": "c++", "host": "c++"}
 _USUAL_FOLDERS = ("/usr/local/cuda/bin", "/opt/rocm/bin")
 _INSTALL = {"cuda": "the CUDA toolkit", "rocm": "ROCm or the hipcc package", "emulator": "g++ or clang++"}
-# A local build inherits these, so they are part of what it is made from.
-_COMPILER_VARIABLES = re.compile(r"CC|CXX|(C|CXX|CPP|LD|CUDA)FLAGS|CPATH|NVCC_\w+|HIPCC_\w+|CUDA_(HOME|PATH)|ROCM_PATH")
 
 
 class NoCompilerError(CellUnavailableError):
@@ -55,10 +54,11 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
         place = "in the image" if cell.image else "on this machine"
         if done.exit_code in (126, 127):
             raise NoCompilerError(f"no {program} {place}: install {_INSTALL[cell.backend]}, or set `compiler`")
+        check_room([] if cell.image else [temporary_folder()])
         raise CellUnavailableError(f"{program} does not work {place}: {done.cause}")
     parts = [version, program, runtime.image]
     if not cell.image:
-        parts += [sys.version, *(f"{k}={v}" for k, v in sorted(os.environ.items()) if _COMPILER_VARIABLES.fullmatch(k))]
+        parts += [sys.version]
     readable: tuple[Path, ...] = ()
     if cell.backend == "emulator":
         words = [runtime.python, "-P", "-m", "warpwatch.emulator", f"--host-compiler={program}"]
@@ -93,14 +93,19 @@ def cannot_target(cell: Cell, compiler: str, log: str) -> str:
 
 def write_script(name: str, words: Sequence[str], cache: Path) -> Path:
     """Writes a script that runs `words` and then its own arguments, because $GPUCXX has to be a single word."""
-    text = f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'
-    script = cache / "compilers" / hashlib.sha256(text.encode()).hexdigest()[:16] / name
-    if not script.exists():
-        script.parent.mkdir(parents=True, exist_ok=True)
-        # Written by another process: a fork of ours that held the file open would make running it fail as busy.
-        staging = script.with_name(f"{name}.{uuid.uuid4().hex}")
-        subprocess.run(["/bin/sh", "-c", 'cat >"$0" && chmod 755 "$0"', staging], input=text.encode(), check=True)
-        staging.replace(script)
+    text = os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    script = cache / "compilers" / hashlib.sha256(text).hexdigest()[:16] / name
+    failure, advice = f"Cannot write {script}", "Make room, or set WARPWATCH_CACHE to another folder."
+    with explaining(failure, advice):
+        if not os.access(script, os.X_OK) or script.read_bytes() != text:
+            script.parent.mkdir(parents=True, exist_ok=True)
+            # Written by another process: a fork of ours that held the file open would make running it fail as busy.
+            staging = script.with_name(f"{name}.{uuid.uuid4().hex}")
+            command = ["/bin/sh", "-c", 'cat >"$0" && chmod 755 "$0"', str(staging)]
+            if (done := subprocess.run(command, input=text, capture_output=True)).returncode:
+                staging.unlink(missing_ok=True)
+                raise MachineError(f"{failure}: {os.fsdecode(done.stderr).rpartition(': ')[2].strip()}. {advice}")
+            staging.replace(script)
     return script
 
 

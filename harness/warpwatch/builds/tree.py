@@ -1,6 +1,5 @@
 """Keeps a tree for incremental builds. Only files that differ between commits are written, so make rebuilds those."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -10,24 +9,27 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from warpwatch.builds.cache import MARKER, mark_finished, remove_folder
+from warpwatch.builds.cache import damaged_files, mark_finished, remove_folder
 from warpwatch.builds.identity import files_under, installed_files, is_elf, reached
+from warpwatch.builds.inventory import read_checked, write_checked
 from warpwatch.builds.steps import BuildError, BuildStoppedError
 from warpwatch.project.source import Source
 
 _LISTING, _BUSY = "files.json", "building"
+_OURS = (_LISTING, _BUSY, "src/.git/*")
 _LARGEST_TEXT = 1 << 24
 
 
 @contextmanager
 def building_in(tree: Path, source: Source) -> Iterator[None]:
     """Bring the tree up to date with `source` for the length of one build. The caller holds the tree's lock."""
-    if not (tree / MARKER).exists():
-        remove_folder(tree)
-        (tree / "out").mkdir(parents=True)
-        mark_finished(tree)
     if (tree / _BUSY).exists():
         _remove_newer(tree, (tree / _BUSY).stat().st_mtime_ns)
+    if _is_damaged(tree):
+        remove_folder(tree)
+        (tree / "out").mkdir(parents=True)
+        _keep_listing(tree, {})
+        mark_finished(tree, may_change=_OURS)
     (tree / _BUSY).touch()
     _bring_up_to_date(tree, source)
     for wheel in (tree / "out").glob("*.whl"):
@@ -41,7 +43,15 @@ def building_in(tree: Path, source: Source) -> Iterator[None]:
     else:
         (tree / _BUSY).unlink()
     finally:
-        mark_finished(tree)
+        mark_finished(tree, may_change=_OURS)
+
+
+def _is_damaged(tree: Path) -> bool:
+    """Say whether a file has changed since the last build. make goes by dates, and would trust a damaged object."""
+    damaged = damaged_files(tree)
+    if (tree / _BUSY).exists():  # what the interrupted build had written has been removed
+        damaged = [name for name in damaged if "/" not in name or os.path.lexists(tree / name)]
+    return bool(damaged) or read_checked(tree / _LISTING) is None
 
 
 def copy_out(tree: Path, folder: Path, *, whole_source: bool) -> None:
@@ -96,7 +106,7 @@ def _bring_up_to_date(tree: Path, source: Source) -> None:
             return [mode, blob, (folder / path).lstat().st_mtime_ns]
         return None
 
-    known = json.loads((tree / _LISTING).read_text()) if (tree / _LISTING).exists() else {}
+    known = (read_checked(tree / _LISTING) or {}).get("files", {})
     for path in known.keys() - {file.path for file in source.files}:
         with suppress(OSError):
             (folder / path).unlink()
@@ -109,5 +119,4 @@ def _bring_up_to_date(tree: Path, source: Source) -> None:
 
 
 def _keep_listing(tree: Path, listing: object) -> None:
-    (tree / "listing").write_text(json.dumps(listing))
-    (tree / "listing").replace(tree / _LISTING)
+    write_checked(tree / _LISTING, {"files": listing})

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from warpwatch.builds.build import Build, unbuilt
-from warpwatch.builds.cache import MARKER, mark_finished, remove_folder, using_cache
+from warpwatch.builds.cache import MARKER, damaged_files, mark_finished, remove_folder, using_cache
 from warpwatch.errors import CellUnavailableError
 from warpwatch.fleet import moving
 from warpwatch.fleet.calls import HostLeftError
@@ -116,7 +116,7 @@ class HostJob:
         """Writes the listed files into the cache and returns their folder, whose path must be the same in every job."""
         folder = cache_folder() / "builds" / f"files-{listing.digest[:24]}"
         with FileLock(f"{folder}.lock"):
-            if not (folder / MARKER).exists():
+            if damaged_files(folder):
                 remove_folder(folder)
                 self._blobs.source(listing).copy_to(folder / "files")
                 mark_finished(folder)

@@ -16,7 +16,7 @@ from warpwatch.fleet.offer import Claim
 from warpwatch.fleet.registry import Host, HostDiedError, HostRegistry
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
-from warpwatch.project.git import GitError
+from warpwatch.project.contents import CheckoutError
 from warpwatch.project.source import Source
 
 _Value = TypeVar("_Value")
@@ -70,7 +70,7 @@ class Transfers:
         key = (source.commit, source.dirty, source.digest)
         try:
             listing, history = await self._once(key, lambda: self._pack(source))
-        except GitError as error:
+        except CheckoutError as error:
             return HeldBuild(unbuilt(cell, source, "build-failed", str(error)))
         await self._send(host, listing)
         if history:

@@ -1,6 +1,5 @@
 """What one machine does for a job: build, measure and compare. Any thread may call it."""
 
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -12,7 +11,7 @@ from warpwatch.builds.build import Build, unbuilt
 from warpwatch.builds.builder import Builder
 from warpwatch.builds.cache import using_cache
 from warpwatch.builds.toolchain import Toolchain, probe_toolchain
-from warpwatch.errors import CellUnavailableError, UsageError
+from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.measurement import Measurement
 from warpwatch.measure.pairing.cases import compare_cases
 from warpwatch.measure.pairing.verdicts import Verdicts
@@ -33,8 +32,6 @@ from warpwatch.worker.protocol import Settings
 
 Row = Result | BuildLog | Comparison
 _Value = TypeVar("_Value")
-# A full disk is no fault of the commit's, so it must raise no alarm.
-_FULL_DISK = re.compile("No space left on device|Disk quota exceeded")
 
 
 class Machine:
@@ -87,11 +84,8 @@ class Machine:
         try:
             parts = (self._project, cell, self.runtime(cell), lambda: self.toolchain(cell), self._cache)
             builder = self._once(("builder", repr(cell)), lambda: Builder(*parts))
-            build = builder.build(source, lambda: self._progress(f"{cell.name}: building {source.label}"))
-            if build.status == "build-failed" and (full := _FULL_DISK.search(build.log)):
-                raise UsageError(
-                    f"Cannot build {cell.name}: {full[0]}. Make room, or set WARPWATCH_CACHE or TMPDIR to another disk."
-                ) from OSError(full[0])
+            starting = f"{cell.name}: building {source.label}"
+            build = builder.build(source, lambda why: self._progress(f"{starting}, as {why}" if why else starting))
             for note in build.binaries.notes if build.binaries else ():
                 self._progress(f"{cell.name}: {note}")
             return build

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from warpwatch.errors import UsageError
 from warpwatch.project.config import Project, ProjectFile, cache_folder
-from warpwatch.project.git import Repository, git
+from warpwatch.project.git import GitError, Repository, git
 from warpwatch.project.source import Source, commit_source, working_source
 
 
@@ -43,7 +43,10 @@ def _mirror(url: str) -> Repository:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if folder.exists():
-            git(folder, "fetch", "--prune", "--quiet")
+            try:
+                git(folder, "--git-dir=.", "fetch", "--prune", "--quiet")
+            except GitError as error:
+                raise GitError(f"{error}\nIf this mirror of the repository is damaged, delete its folder.") from None
         else:
             git(folder.parent, "clone", "--mirror", "--quiet", "--", url, str(folder))
     return Repository(folder)

@@ -46,6 +46,7 @@ class Settings(Strict):
     incremental: bool = False
     ccache: bool = False
     prebuilt: str = ""
+    ignored_inputs: list[str] = []
     needs_git: bool | None = None  # by default, judged from the build's files
     programs: dict[str, Annotated[Program, BeforeValidator(_as_program)]] = {}
 

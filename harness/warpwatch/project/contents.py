@@ -4,17 +4,24 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from warpwatch.errors import UsageError
 from warpwatch.project.git import GitError, git
+from warpwatch.runtime.faults import check_room
+from warpwatch.runtime.secrets import redact
 
 SUBMODULE, LINK, EXECUTABLE, REGULAR = "160000", "120000", "100755", "100644"
 ATTRIBUTES = ".gitattributes"
 # These override the user's git settings, which must not affect a build.
 _PLAIN_CHECKOUT = ("autocrlf=false", "symlinks=true", "sparseCheckout=false", "splitIndex=false", "fsmonitor=false")
+
+
+class CheckoutError(GitError):
+    """The commit's files cannot be written, though the disk and the repository are sound: a filter fails, say."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,11 @@ def check_out(repository: Path, files: Sequence[SourceFile], attributes: Sequenc
             command = ["git", *settings, *arguments]
             done = subprocess.run(command, input=os.fsencode(stdin), cwd=folder, env=env, capture_output=True)
             if done.returncode:
-                raise GitError(f"git cannot write the commit's files: {done.stderr.decode(errors='replace').strip()}")
+                # git does not say why it could not write a file, and leaves in place what did fit.
+                check_room([folder, Path(scratch)])
+                deque(stored_contents(repository, files), maxlen=0)  # this raises if the repository is damaged
+                said = redact(done.stderr.decode(errors="replace").strip())
+                raise CheckoutError(f"git cannot write the commit's files: {said}")
 
 
 def write_uncommitted(file: SourceFile, folder: Path) -> None:

@@ -40,7 +40,7 @@ class Source:
         return replace(self, files=tuple(chosen))
 
     def copy_to(self, folder: Path, files: Sequence[SourceFile] | None = None) -> None:
-        """Writes `files`, by default all, to the folder. Raises GitError if a filter, such as LFS, fails."""
+        """Writes `files`, by default all, to the folder. Raises CheckoutError if a filter, such as LFS, fails."""
         folder.mkdir(parents=True, exist_ok=True)
         files = self.files if files is None else files
         for file in files:

@@ -14,7 +14,7 @@ _SHORTEST_PART = 12
 
 
 def redact(text: str) -> str:
-    secrets = {value: name for name, value in os.environ.items() if len(value) >= _SHORTEST and _is_secret(name)}
+    secrets = {value: name for name, value in os.environ.items() if len(value) >= _SHORTEST and is_secret(name)}
     for value in sorted(secrets, key=len, reverse=True):
         text = text.replace(value, f"<{secrets[value]}>")
     for value, name in secrets.items():
@@ -26,6 +26,11 @@ def redact(text: str) -> str:
     return _URL_PASSWORD.sub("<credentials>", text)
 
 
+def without_credentials(text: str) -> str:
+    """Removes the user, password or token from each URL."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
 def _without_start(text: str, secret: str, label: str) -> str:
     start, rest = secret[:_SHORTEST_PART], secret[_SHORTEST_PART:]
     first, *others = text.split(start)
@@ -33,5 +38,5 @@ def _without_start(text: str, secret: str, label: str) -> str:
     return label.join([first, *(other[length:] for other, length in zip(others, shared, strict=True))])
 
 
-def _is_secret(name: str) -> bool:
+def is_secret(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None and not name.endswith(("_SOCK", "_FILE", "_PATH", "_DIR"))
