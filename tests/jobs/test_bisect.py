@@ -180,6 +180,24 @@ def test_it_resumes_after_an_interruption(checked):
     assert not checkpoint.exists()
 
 
+def test_a_damaged_checkpoint_is_used_only_up_to_the_damage(checked):
+    commits = checked.values(*[1] * 5, *[2] * 11)
+
+    def interrupt_at_the_third_pair(message):
+        pairs.extend([message] * ("→" in message))
+        if len(pairs) == 3:
+            raise KeyboardInterrupt
+
+    pairs = []
+    with pytest.raises(KeyboardInterrupt):
+        checked.bisect(commits[0], commits[-1], interrupt_at_the_third_pair)
+    (checkpoint,) = Path(checked.env["WARPWATCH_CACHE"], "bisections").iterdir()
+    *sound, second, third = checkpoint.read_text().splitlines()
+    checkpoint.write_text("\n".join([*sound, second.replace("0", "1"), third]))
+    assert checked.bisect(commits[0], commits[-1]).commit == commits[5]
+    assert "Resuming after 1 pair" in checked.said
+
+
 def test_the_budget_cuts_a_slow_build_short(tmp_path, monkeypatch):
     slow = ["sh -c '! grep -q slow value.txt || sleep 300'", *BUILD]
     history = History(tmp_path, monkeypatch, build_command=slow)

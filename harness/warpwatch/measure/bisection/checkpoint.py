@@ -3,12 +3,16 @@
 import hashlib
 import json
 import socket
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from warpwatch.analysis.bisection.observations import Identical, Observation, Reading, Unusable
+from warpwatch.builds.inputs import inputs_of
+from warpwatch.errors import explaining
 from warpwatch.measure.bisection.target import Target
+from warpwatch.project.cell import HOST
 from warpwatch.project.config import Project, cache_folder
+from warpwatch.project.source import Source
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,24 @@ _KINDS: dict[str, type[Entry]] = {kind.__name__: kind for kind in (Reading, Unus
 
 
 class Checkpoint:
-    """The file of one search. Another `question`, or an edit to the project or its suite, gives another file."""
+    """The file of one search. Another `question`, project, suite or input to the builds gives another file."""
 
     def __init__(self, project: Project, *question: object) -> None:
-        digest = hashlib.sha256(repr((socket.gethostname(), project, question)).encode(errors="replace"))
+        inputs = inputs_of(project, HOST, Source("", False, ())).all
+        digest = hashlib.sha256(repr((socket.gethostname(), project, inputs, question)).encode(errors="replace"))
         for module in sorted(project.suite.rglob("*.py")):
             digest.update(module.read_bytes())
         self._path = cache_folder() / "bisections" / f"{digest.hexdigest()[:24]}.jsonl"
-        self.entries = _read(self._path)
+        self.entries: list[Entry] = []
+        self._checksum = self._path.name
+        for line in self._path.read_text(errors="replace").splitlines() if self._path.exists() else ():
+            checksum, _, text = line.partition(" ")
+            # What is damaged, or from another version, is simply measured again.
+            if checksum == self._checksum_with(text):
+                with suppress(TypeError, KeyError):
+                    kind, fields = json.loads(text)
+                    self.entries.append(_KINDS[kind](**fields))
+                    self._checksum = checksum
 
     @property
     def observations(self) -> list[Observation]:
@@ -38,21 +52,17 @@ class Checkpoint:
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._path.open("a") as file:
-            # The line break comes first, so that a line cut short by a kill spoils no other.
-            file.write("\n" + json.dumps([type(entry).__name__, asdict(entry)]))
+        text = json.dumps([type(entry).__name__, asdict(entry)])
+        self._checksum = self._checksum_with(text)
+        with explaining(f"Cannot write {self._path}", "Make room, or set WARPWATCH_CACHE to another folder."):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("a") as file:
+                # The line break comes first, so that a line cut short by a kill spoils no other.
+                file.write(f"\n{self._checksum} {text}")
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)
 
-
-def _read(path: Path) -> list[Entry]:
-    entries = []
-    for line in path.read_text(errors="replace").splitlines() if path.exists() else ():
-        try:
-            kind, fields = json.loads(line)
-            entries.append(_KINDS[kind](**fields))
-        except (ValueError, TypeError, KeyError):
-            continue  # cut short, or from another version: it is simply measured again
-    return entries
+    def _checksum_with(self, text: str) -> str:
+        """Covers the lines before too, since a reading means nothing without its seed and its target."""
+        return hashlib.sha256(f"{self._checksum} {text}".encode()).hexdigest()[:16]
