@@ -1,5 +1,6 @@
 """Every metric that Warpwatch measures, with the rules that all commands apply to it."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -63,11 +64,20 @@ _define("shared_memory", "bytes", **_RESOURCE)
 CODE_SIZE = _define("code_size", "bytes", **_BINARY, gates=False)
 # By asv's types of benchmark. Any other type gives a VALUE.
 OF_ASV_TYPE = {"time": TIME, "peakmemory": PEAK_MEMORY, "memory": MEMORY}
+_RATE_UNIT = re.compile(
+    r"(?![mun]?s ?/)[^/]{0,40}(/|\bper[ _]|_per_) ?([mnuμ]?s|sec|second)"
+    r"|[kmgtp]?(fl)?ops|[kmgt]i?bps|[kmg]?hz|[fqrt]ps|iops|speed-?up"
+)
 
 
 def metric_named(name: str) -> Metric:
     """The metric of that name. One that only an import knows follows the rules of a tracked value."""
     return METRICS.get(name) or Metric(name)
+
+
+def is_rate(unit: str) -> bool:
+    """Whether a unit says that higher is better, as GB/s and TFLOPS do. A time for each second is no rate."""
+    return bool(_RATE_UNIT.fullmatch(unit.strip().casefold()))
 
 
 def column_heading(name: str) -> str:

@@ -17,6 +17,8 @@ Kind = Literal["case", "suite", "binary", "peak", "build", "device"]
 Purpose = Literal["", "paired", "confirmed", "bisect"]
 # Why a verdict has no measurement behind it: that side gave no value, or neither ran as their builds are identical.
 NotCompared = Literal["", "base", "head", "identical"]
+# What an earlier release did by another rule: it gave a rate no direction, or it read a file's columns differently.
+Outdated = Literal["", "direction", "reading"]
 
 FAILURES: frozenset[Status] = frozenset({"wrong", "crashed", "timeout", "build-failed"})
 
@@ -106,6 +108,7 @@ class Result:
     command: str = ""  # reproduces a failure
     purpose: Purpose = ""
     parent_run: str = ""  # the run that started this one, if it has a purpose
+    outdated: Outdated = ""
 
     @property
     def has_failed(self) -> bool:

@@ -1,6 +1,9 @@
 """Rows for the store's tests."""
 
 from warpwatch.records import Result
+from warpwatch.store import files
+from warpwatch.store.columns import row_ids, to_arrow
+from warpwatch.store.upgrade import RULES
 
 
 def result(**fields):
@@ -10,3 +13,9 @@ def result(**fields):
 
 def parquet_files(store, table="results"):
     return sorted(store.path.glob(f"warpwatch-v1/{table}/*.parquet"))
+
+
+def append_as_first_release(store, rows):
+    """Store results without the columns that the first release lacked."""
+    table = to_arrow(Result, rows, row_ids(rows)).drop_columns(list(RULES[Result]))
+    files.write_tables([(files.tables_folder(store.path) / "results", table)])

@@ -126,10 +126,12 @@ def _content(row: Any) -> str:
     # Defaults and the columns that old rows can be given are left out, so that a new field changes no ID. So is
     # the date of a row from a format that may give none, since such a row is dated by its import.
     undated = getattr(row, "source", _DATED_SOURCES[0]) not in _DATED_SOURCES
+    # A direction that is corrected as the row is read must not make an export of it another row.
+    corrected = "higher_is_better" if getattr(row, "outdated", "") == "direction" else ""
     parts = []
     for name, column in columns_of(row.__class__).items():
         value = getattr(row, name)
-        if value is column.default or column.upgrade or (undated and name == "recorded"):
+        if value is column.default or column.upgrade or (undated and name == "recorded") or name == corrected:
             continue
         if column.repeated:
             plain: Any = tuple(_canonical(column.kind, item) for item in value)

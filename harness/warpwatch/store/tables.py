@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.records import TABLES
-from warpwatch.store import compaction, files, reading
+from warpwatch.store import compaction, directions, files, reading
 from warpwatch.store.columns import Column, columns_of, row_ids, to_arrow
 
 if TYPE_CHECKING:
@@ -82,7 +82,8 @@ class Store:
         if table == "commits":
             everything = reading.read_table(self._folder(table), _columns(table, None), filters)
             return _fullest_of_each_commit(everything).select([column.name for column in columns])
-        return reading.read_table(self._folder(table), columns, filters)
+        read = directions.read_results if table == "results" else reading.read_table
+        return read(self._folder(table), columns, filters)
 
     def _write(self, tables: dict[str, dict[int, object]]) -> None:
         # Commits go first: if the writer is killed between two renames, they alone do no harm.

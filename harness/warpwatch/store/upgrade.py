@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from warpwatch.metrics import is_rate
 from warpwatch.records import Alarm, Baseline, Bisection, Comparison, Result
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ Rule = Callable[..., Any]
 _BINARY_METRICS = ("registers", "scalar_registers", "spills", "scratch", "shared_memory", "code_size")
 _OUR_SOURCES = ("warpwatch", "paired", "warpwatch-asv")
 _TYPED_BY_HAND = ("table", "json")
+_READ_DIFFERENTLY = ("table", "triton", "rocblas-hipblaslt", "google-benchmark")
 _STARTED_RUN = re.compile(r"(.*)-(paired|confirmed|bisect)")
 _FAILED_SIDE = re.compile(r"(base|head)(?: (wrong|expected-failure|crashed|timeout|skipped))?: ")
 
@@ -50,6 +52,12 @@ def _rival(metric: str, source: str) -> str:
     return metric.removeprefix("speedup:") if metric.startswith("speedup:") and source in _OUR_SOURCES else ""
 
 
+def _outdated(metric: str, unit: str, higher_is_better: bool, source: str) -> str:
+    if source in ("warpwatch", "paired", "asv") and metric == "value" and is_rate(unit) and not higher_is_better:
+        return "direction"
+    return "reading" if source in _READ_DIFFERENTLY else ""
+
+
 def _not_compared(reason: str) -> str:
     side = _FAILED_SIDE.match(reason)
     return side[1] if side else "identical" if reason == "not run: the builds are identical" else ""
@@ -72,6 +80,7 @@ RULES: dict[type, dict[str, Rule]] = {
         "kind": _kind_of_result,
         "derived": _derived,
         "rival": _rival,
+        "outdated": _outdated,
         "command": lambda detail: found[1] if (found := re.search(r"^Reproduce: (.*)\Z", detail, re.M | re.S)) else "",
         **_OF_RUNS,
     },

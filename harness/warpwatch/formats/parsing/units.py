@@ -1,10 +1,11 @@
-"""Recognises units, converts times to seconds, and knows in which direction each unit is better."""
+"""Recognises units in headings, cells and options, and converts times to seconds."""
 
 import re
 from dataclasses import dataclass
 
 from warpwatch.errors import UsageError
 from warpwatch.formats.parsing.source import excerpt
+from warpwatch.metrics import is_rate
 
 _PER_SECOND = {
     name: count
@@ -19,9 +20,6 @@ _PER_SECOND = {
     }.items()
     for name in names.split()
 }
-_RATE = re.compile(
-    r"[^/]{0,40}(/|\bper[ _]|_per_) ?(s|sec|second|ms)|[kmgtp]?(fl)?ops|[kmgt]i?bps|[kmg]?hz|fps|qps|speed-?up"
-)
 _AMOUNT = re.compile(r"[kmgt]i?b|bytes?|cycles|instructions|count|joules?|watts?|[mun]?s ?/ ?[\w-]{1,40}")
 # Too short to mean a unit inside a column's name: `time_min` is a minimum, and `pad_h` a height.
 _ALSO_WORDS = ("min", "h", "count")
@@ -46,7 +44,7 @@ def known_unit(text: str) -> Unit | None:
         return Unit("s", _PER_SECOND[folded])
     if _AMOUNT.fullmatch(folded):
         return Unit(text)
-    return Unit(text, higher_is_better=True) if _RATE.fullmatch(folded) else None
+    return Unit(text, higher_is_better=True) if is_rate(text) else None
 
 
 def given_unit(text: str) -> Unit:

@@ -16,8 +16,7 @@ from warpwatch.formats import measurements
 from warpwatch.formats.model import Imported, ImportOptions, Reader
 from warpwatch.formats.parsing.document import Document, Items, read_document, validated
 from warpwatch.formats.parsing.source import excerpt, read_source
-from warpwatch.formats.parsing.units import known_unit
-from warpwatch.metrics import OF_ASV_TYPE, TIME, VALUE
+from warpwatch.metrics import OF_ASV_TYPE, TIME, VALUE, is_rate
 from warpwatch.records import Commit, Kind, Mode, Result
 from warpwatch.store.columns import EPOCH
 from warpwatch.store.upgrade import missing_fields
@@ -186,10 +185,8 @@ def _named(base: Result, name: str, benchmark: _Benchmark) -> Result:
     if metric := OF_ASV_TYPE.get(kind):
         timer = HOST_CLOCK if metric is TIME else ""
         return replace(base, benchmark=name, metric=metric.name, unit=metric.unit, timer=timer)
-    known = known_unit(benchmark.unit)
-    rate = known is not None and known.higher_is_better
     unit = "s" if benchmark.unit == "seconds" else benchmark.unit
-    return replace(base, benchmark=name, metric=VALUE.name, unit=unit, higher_is_better=rate)
+    return replace(base, benchmark=name, metric=VALUE.name, unit=unit, higher_is_better=is_rate(unit))
 
 
 def _inverse(value: float) -> float:

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from warpwatch.metrics import OF_ASV_TYPE, VALUE
+from warpwatch.metrics import OF_ASV_TYPE, VALUE, is_rate
 from warpwatch.suite.case import without_quotes
 from warpwatch.worker.cases import Context, Entry, Found, OpenCase
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples, Settings
@@ -105,7 +105,7 @@ def _plain_entries(benchmark: Any) -> Iterator[Entry]:
         fresh_process=benchmark.type == "peakmemory",  # a process's peak never falls
         metric=OF_ASV_TYPE.get(benchmark.type, VALUE).name,
         unit="s" if benchmark.unit in _SECONDS else str(benchmark.unit),
-        higher_is_better=bool(next((flag for flag in flags if flag is not None), False)),
+        higher_is_better=bool(next((flag for flag in flags if flag is not None), is_rate(str(benchmark.unit)))),
         version=benchmark.version,
         timeout=benchmark.timeout,
         setup_timeout=(benchmark.setup_cache_timeout or 0) if benchmark.setup_cache_key else None,
