@@ -6,16 +6,7 @@ import pytest
 
 from support.tool_outputs import FILES, GOOGLE_RUN, google
 from warpwatch.errors import UsageError
-from warpwatch.formats.importing import ImportOptions, read_results
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, name="out.txt", **options):
-        (tmp_path / name).write_text(text)
-        return read_results(tmp_path / name, ImportOptions(**options)).rows
-
-    return read
+from warpwatch.formats.importing import read_results
 
 
 def times(rows):
@@ -43,6 +34,18 @@ def test_google_errors_and_skips_have_no_time(read):
     )
     rows = read("Running ./bench\n" + text.replace('"NAN"', "-nan") + "\ndone\n")
     assert times(rows) == [("a", "wrong", None), ("b", "crashed", None), ("c", "skipped", None)]
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [
+        *[(text, "wrong") for text in ("Validation failed", "failed to verify", "mismatch at 3", "incorrect result")],
+        *[(text, "crashed") for text in ("cannot open validation.bin", "no verifier", "driver version mismatch")],
+        ("cannot read data/mismatch: error 2", "crashed"),
+    ],
+)
+def test_only_an_error_about_the_answer_is_wrong(read, message, status):
+    assert read(google({"name": "a", "error_occurred": True, "error_message": message}))[0].status == status
 
 
 def test_nvbench_gives_the_cold_gpu_time(read):

@@ -76,3 +76,44 @@ FILES = {
         'c,host,host,b,time,1.5,"[1, 2]",x,2025-01-31\n'
     ),
 }
+NCU_LAUNCH = '"{0}","41","app","box","{1}(float *, int)","1","7","(128, 1, 1)","(64, 2, 1)","0","9.0"'
+NCU_HEADER = (
+    '"ID","Process ID","Process Name","Host Name","Kernel Name","Context","Stream","Block Size","Grid Size",'
+    '"Device","CC"'
+)
+
+
+def ncu_details(*metrics):
+    """Each metric is (the launch, its kernel, the metric's name, its unit, its value)."""
+    header = f'{NCU_HEADER},"Section Name","Metric Name","Metric Unit","Metric Value","Rule Name","Rule Type"'
+    lines = (f'{NCU_LAUNCH.format(*row[:2])},"Speed","{row[2]}","{row[3]}","{row[4]}",' for row in metrics)
+    return "\n".join(["==PROF== Connected to process 41 (app)", "n = 4, it's 5\" wide", header, *lines, ""])
+
+
+def action_entry(commit, tool, *benches, day=1):
+    author = {"name": "test", "email": "test@example.invalid"}
+    about = {"id": commit, "author": author, "message": "Tile it\n\nWhy", "timestamp": f"2025-01-{day:02}T10:00:00Z"}
+    benches = [{"name": name, "value": value, "unit": unit} for name, value, unit in benches]
+    return {"commit": about, "date": 1_740_000_000_000 + day, "tool": tool, "benches": benches}
+
+
+def action_data(**suites):
+    return "window.BENCHMARK_DATA = " + json.dumps({"lastUpdate": 1, "repoUrl": "", "entries": suites}, indent=1)
+
+
+TABLES |= {
+    "kernel_stats.csv": (
+        "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev\n"
+        "scale_rows.kd,4,1000002,250000.5,62.5,240000,260000,12.25\n"
+    ),
+    "nvbench.csv": (
+        "Benchmark,Device,Device Name,T,Block Size (pow2),Block Size,Skipped,Samples,CPU Time (sec),Noise,"
+        "GPU Time (sec),Noise\ncopy,0,GPU,F32,2^8,256,No,40,0.5,0.02,0.25,0.01\n"
+    ),
+    "layout.csv": "impl,bytes,time_us,pct_of_peak,max_err,check\ntiled,1024,2.5,80.25,1.5e-05,PASS\n",
+}
+FILES |= {
+    **TABLES,
+    "ncu.csv": ncu_details((0, "scale", "Duration", "nsecond", "5,312")),
+    "data.js": action_data(Benchmark=[action_entry("d" * 40, "cargo", ("fib", 250, "ns/iter"))]),
+}

@@ -19,7 +19,7 @@ MAX_FILES = 200_000
 
 _MODULES = (import_module(f"{readers.__name__}.{module.name}") for module in pkgutil.iter_modules(readers.__path__))
 _READERS: list[Reader] = sorted((module.READER for module in _MODULES), key=lambda reader: reader.precedence)
-_SUFFIXES = {".json", ".csv", ".tsv", ".txt", ".log", ".out"}.union(*(reader.suffixes for reader in _READERS))
+_SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".log", ".out", *(end for reader in _READERS for end in reader.suffixes))
 _KNOWN = f"Warpwatch imports {'; '.join(reader.title for reader in _READERS)}."
 
 
@@ -71,7 +71,7 @@ def _walk(root: Path) -> Iterator[Path]:
         of_asv = {"machine.json", "asv.conf.json"} | ({"benchmarks.json"} if _is_asv_results(Path(parent)) else set())
         for name in sorted(set(names) - of_asv):
             path = Path(parent, name)
-            if path.suffix.lower() in _SUFFIXES and not name.startswith(".") and path.is_file():
+            if name.lower().endswith(_SUFFIXES) and not name.startswith(".") and path.is_file():
                 yield path
 
 
@@ -87,7 +87,7 @@ def _read_file(path: Path, options: ImportOptions) -> Imported:
     if options.cell or options.commit:
         rows = (replace(r, commit=r.commit or options.commit, cell=options.cell or r.cell) for r in imported.rows)
         imported = replace(imported, rows=tuple(rows))
-    return replace(imported, notes=tuple(notes))
+    return replace(imported, notes=tuple(notes), path=str(path))
 
 
 def _recognised(path: Path, options: ImportOptions) -> Imported:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from warpwatch.errors import UsageError
+from warpwatch.formats.columns.flags import parse_flag
 from warpwatch.formats.importing import ImportSummary, import_paths
 from warpwatch.formats.model import ImportOptions
 from warpwatch.project.checkout import open_repository
@@ -18,16 +19,28 @@ from warpwatch.store.tables import Store
 HISTORY_DEPTH = 20_000
 
 
-def import_files(store: Store, paths: Sequence[Path], *, commit: str, unit: str, cell: str) -> ImportSummary:
+def import_files(
+    store: Store,
+    paths: Sequence[Path],
+    *,
+    commit: str,
+    unit: str,
+    cell: str,
+    columns: Sequence[str] = (),
+    dry_run: bool = False,
+) -> ImportSummary:
     """Import files and folders. In a repository, resolve `commit` and store the history that orders the results."""
+    flags = tuple(map(parse_flag, columns))
     repository = repository_at(Path.cwd())
     history, notes = [], []
     if repository and re.fullmatch("[0-9a-f]{4,64}", commit) and repository.find(commit) is None:
         notes.append(f"{commit} is no commit of {repository.root}, so it is kept as it was given.")
     elif repository and (tip := repository.resolve(commit) if commit else repository.find("HEAD")):
         commit, history = commit and tip, repository.history([tip], HISTORY_DEPTH)
-    options = ImportOptions(commit=commit, unit=unit, cell=cell, cell_of_environment=partial(_cell_here, cell))
-    summary = import_paths(store, paths, options, history)
+    options = ImportOptions(
+        commit=commit, unit=unit, cell=cell, columns=flags, cell_of_environment=partial(_cell_here, cell)
+    )
+    summary = import_paths(store, paths, options, history, dry_run=dry_run)
     return replace(summary, notes=(*notes, *summary.notes))
 
 

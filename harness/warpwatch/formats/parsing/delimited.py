@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from unicodedata import normalize
 
+from warpwatch.formats.parsing.numbers import is_number
 from warpwatch.formats.parsing.source import MAX_BYTES, Source
+from warpwatch.formats.parsing.units import split_cell
 
 DELIMITERS = ",;\t|"
 MAX_COLUMNS = 1000
@@ -42,7 +44,7 @@ def is_remark(heading: str) -> bool:
 def split_line(line: str, delimiter: str) -> list[str]:
     line = normalize("NFC", line)
     if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter, MAX_COLUMNS)]
+        return [cell.strip() for cell in line.split(delimiter, 10 * MAX_COLUMNS)]
     csv.field_size_limit(MAX_BYTES)
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
@@ -53,10 +55,10 @@ def splits(line: str) -> Iterator[tuple[str, list[str]]]:
     The caller takes the one that gives the header it knows. A sniffer is misled by decimal commas and ragged rows.
     """
     for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
-        yield delimiter, _without_padding(split_line(line, delimiter))
+        yield delimiter, without_padding(split_line(line, delimiter))
 
 
-def _without_padding(cells: Sequence[str]) -> list[str]:
+def without_padding(cells: Sequence[str]) -> list[str]:
     end = len(cells)
     while end and not cells[end - 1]:
         end -= 1
@@ -75,6 +77,8 @@ def fitted(source: Source, header: Row, row: Row, least: int | None = None) -> R
 def find_header(source: Source, is_header: Callable[[list[str], list[str]], bool]) -> tuple[str, Row] | None:
     """Find the delimiter and the header near the top. `is_header` gets a line's cells and those of the next line."""
     filled = ((number, line) for number, line in enumerate(source.lines, 1) if line.strip(DELIMITERS + ' "'))
+    # A Markdown table has a rule under its header.
+    filled = ((number, line) for number, line in filled if line.strip("|-: "))
     top = list(islice(filled, MAX_TITLE_LINES + 1))
     for (number, line), (_, following) in zip(top, [*top[1:], (0, "")], strict=False):
         for delimiter, cells in splits(line):
@@ -83,10 +87,28 @@ def find_header(source: Source, is_header: Callable[[list[str], list[str]], bool
             if (
                 len(cells) > 1
                 and max(map(len, cells)) <= _LONGEST_HEADING
-                and is_header(cells, _without_padding(split_line(following, delimiter)))
+                and is_header(cells, without_padding(split_line(following, delimiter)))
             ):
                 return delimiter, Row(number, cells)
     return None
+
+
+def header_in_log(
+    source: Source, sign: re.Pattern[str], is_header: Callable[[list[str]], bool]
+) -> tuple[str, Row] | None:
+    """Find a tool's header anywhere in a file. `is_header` gets the keys of each line that holds `sign`."""
+    if sign.search(source.text):
+        for number, line in enumerate(source.lines, 1):
+            for delimiter, cells in splits(line) if sign.search(line) else ():
+                if is_header(list(map(key_of, cells))):
+                    return delimiter, Row(number, cells)
+    return None
+
+
+def heads_numbers(cells: list[str], following: list[str]) -> bool:
+    """Tell a header by its place alone: it is a line of names above a line with numbers."""
+    names_only = not any(map(is_number, cells[:2])) and sum(map(bool, cells)) > 1
+    return names_only and any(is_number(split_cell(cell)[0]) for cell in following[1:]) and len(following) <= len(cells)
 
 
 def read_table(source: Source, delimiter: str, header: Row, *, least: int | None = None, exact: bool = False) -> Table:
@@ -111,7 +133,7 @@ def refuse_repeated(source: Source, header: Row, names: Sequence[str]) -> None:
 
 def _records(source: Source, delimiter: str, after: int, exact: bool) -> Iterator[Row]:
     csv.field_size_limit(MAX_BYTES)
-    lines = islice(io.StringIO(source.text, newline=""), after, None)
+    lines = islice(io.StringIO(source.text if exact else source.plain_text, newline=""), after, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = after + 1
     try:

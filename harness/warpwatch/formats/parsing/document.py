@@ -77,9 +77,11 @@ def validated(shape: type[T], data: Any) -> T:
 def read_document(source: Source) -> Document | None:
     """Parse the file's JSON, or return None if it is not JSON at all."""
     match = _START.match(source.text) or _AFTER_BANNER.search(source.text)
-    if match is None:
-        return None
-    start = match.end()
+    return document_at(source, match.end()) if match else None
+
+
+def document_at(source: Source, start: int) -> Document:
+    """Parse the JSON that starts at an offset in the file's text."""
     source = Source(source.path, _BARE_NUMBER.sub("NaN", source.text))
     try:
         data, end = _DECODER.raw_decode(source.text, start)

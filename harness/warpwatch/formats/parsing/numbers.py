@@ -34,10 +34,14 @@ class Numbers:
             return None
         if _NOT_FINITE.fullmatch(cell):
             return float(cell)
+        return float(self.exact(cell, line, heading))
+
+    def exact(self, cell: str, line: int, heading: str) -> Decimal:
+        """Return the cell's number with all its digits."""
         digits = self._digits(cell, line, heading)
         if digits is None:
             raise self._source.error(line, f"{excerpt(cell)} under {excerpt(heading)} is not a number. Correct it.")
-        return float(digits)
+        return Decimal(digits)
 
     def parameter(self, cell: str, line: int, heading: str) -> str:
         """Give a parameter's value one spelling, so that 256.000000 and 256 name the same case."""

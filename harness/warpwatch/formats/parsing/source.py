@@ -29,10 +29,15 @@ class Source:
     path: Path
     text: str
 
+    @property
+    def plain_text(self) -> str:
+        """The text without a terminal's colour codes."""
+        return _COLOUR.sub("", self.text)
+
     @cached_property
     def lines(self) -> list[str]:
         """The file's lines, without line ends or a terminal's colour codes."""
-        return _COLOUR.sub("", self.text).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        return self.plain_text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
     def error(self, line: int, problem: str) -> UsageError:
         return UsageError(f"{self.path}, line {line}: {problem}")

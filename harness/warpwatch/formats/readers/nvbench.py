@@ -13,13 +13,15 @@ from warpwatch.metrics import THROUGHPUT
 from warpwatch.records import Result
 
 FORMAT = "nvbench"
+BATCH_TIME = "batch_time"
+BATCH_TIMER, CPU_TIMER = f"{FORMAT}-batch", f"{FORMAT}-cpu"
 
 _COLD = "nv/cold/time/gpu/mean"
 _BATCH = "nv/batch/time/gpu/mean"
 _CPU_ONLY = "nv/cpu_only/time/cpu/mean"
 _BYTES = "nv/cold/bw/global/bytes_per_second"
 _ITEMS = "nv/cold/bw/item_rate"
-_TIMERS = {_COLD: FORMAT, _BATCH: f"{FORMAT}-batch", _CPU_ONLY: f"{FORMAT}-cpu"}
+_TIMERS = {_COLD: FORMAT, _BATCH: BATCH_TIMER, _CPU_ONLY: CPU_TIMER}
 _OLD_NAMES = {
     "Average GPU Time (Cold)": _COLD,
     "Average GPU Time (Batch)": _BATCH,
@@ -132,7 +134,7 @@ def _results(base: Result, values: dict[str, float | None]) -> list[Result]:
     rows = measurements.with_rates(row, gbytes=measurements.divided(values.get(_BYTES), 1e9))
     rows += measurements.rate(row, THROUGHPUT.name, values.get(_ITEMS), "items/s")
     if tag == _COLD and _BATCH in values:
-        rows.append(measurements.timed(replace(base, metric="batch_time"), values[_BATCH]))
+        rows.append(measurements.timed(replace(base, metric=BATCH_TIME), values[_BATCH]))
     return rows
 
 
