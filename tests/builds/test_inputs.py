@@ -35,7 +35,9 @@ def test_a_debug_run_does_not_hide_a_regression_and_the_variable_is_named(tmp_pa
 
 
 @pytest.mark.parametrize("incremental", [False, True])
-@pytest.mark.parametrize("name", ["DEBUG", "CMAKE_BUILD_TYPE", "VARIANT_ID", "GITHUB_REF", "SORT_KEY", "MAX_TOKEN"])
+@pytest.mark.parametrize(
+    "name", ["DEBUG", "CMAKE_BUILD_TYPE", "VARIANT_ID", "GITHUB_REF", "SPIN_TIMEOUT", "SORT_KEY", "MAX_TOKEN"]
+)
 def test_a_variable_that_the_build_reads_has_a_build_for_each_value(tmp_path, monkeypatch, name, incremental):
     scratch = Scratch(tmp_path, settings={"incremental": incremental}, build_command=["make OUT={build_cache_dir}"])
     scratch.commit({"Makefile": "$(OUT)/value.txt:\n\tsh tools/say.sh > $@", "tools/say.sh": f"echo ${name}"})
@@ -153,6 +155,16 @@ def test_work_on_the_source_does_not_renew_an_older_commits_build(tmp_path, monk
     built(scratch, monkeypatch, commit)
     built(scratch, monkeypatch, scratch.commit({"value.txt": "2"}))
     assert built(scratch, monkeypatch, commit).cached
+
+
+def test_a_long_chain_of_headers_and_a_circle_of_links_are_followed(tmp_path, monkeypatch):
+    scratch = Scratch(tmp_path, settings={"sources": ["value.txt"]}, build_command=["ls {conf_dir}/glue"])
+    commit = scratch.commit({"glue/k.c": '#include "../deep/0.h"'})
+    scratch.write({f"deep/{number}.h": f'#include "{number + 1}.h"' for number in range(500)})
+    (scratch.root / "glue/circle.h").symlink_to("circle.h")
+    built(scratch, monkeypatch, commit)
+    scratch.write({"deep/500.h": ""})
+    assert not built(scratch, monkeypatch, commit).cached
 
 
 def test_a_build_during_which_an_input_was_edited_is_not_used_again(tmp_path, monkeypatch):

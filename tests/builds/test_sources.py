@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from support.builds import build, built
-from support.projects import TRACK_VALUE, Scratch
+from support.projects import TRACK_VALUE, TWO_KERNELS, Scratch
 
 
 def value(made):
@@ -93,27 +93,6 @@ def test_a_comment_changes_no_build(tmp_path, monkeypatch):
     before = built(scratch, monkeypatch, scratch.commit({**LIBRARIES, "tools/plot.py": ""}))
     after = built(scratch, monkeypatch, scratch.commit({"dep.c": LIBRARIES["dep.c"] + " // why"}))
     assert not after.cached and before.is_identical_to(after)
-
-
-TWO_KERNELS = """
-    import numpy as np
-    import warpwatch as ww
-
-    class A(ww.Kernel):
-        library, cases = "liba.so", [ww.Case(timed=False)]
-
-        def arrays(self, case, rng):
-            return {"y": ww.Output(1, "int32")}
-
-        def launch(self, lib, case, y):
-            lib.run(y)
-
-        def reference(self, case):
-            return np.ones(1)
-
-    class B(A):
-        library = "libb.so"
-"""
 
 
 def test_compare_skips_the_kernel_whose_own_library_is_the_same(tmp_path):

@@ -7,24 +7,8 @@ import sys
 import pytest
 
 import warpwatch
-from support.projects import Scratch
+from support.projects import TWO_KERNELS, Scratch
 
-KERNEL = """
-    import numpy as np
-    import warpwatch as ww
-
-    class One(ww.Kernel):
-        library, cases = "libk.so", [ww.Case(timed=False)]
-
-        def arrays(self, case, rng):
-            return {"y": ww.Output(1, "int32")}
-
-        def launch(self, lib, case, y):
-            lib.run(y)
-
-        def reference(self, case):
-            return np.ones(1)
-"""
 CAUSES = {">/dev/full": "No space left on device", ">&-": "Bad file descriptor", "": "Broken pipe"}
 
 
@@ -84,8 +68,8 @@ def test_a_stream_that_gets_nothing_may_be_closed(project):
 
 
 def test_a_kernel_under_exec_does_not_fail_for_its_output(tmp_path):
-    project = Scratch(tmp_path, KERNEL, build_command=["cc -shared -fPIC k.c -o {build_cache_dir}/libk.so"])
+    project = Scratch(tmp_path, TWO_KERNELS, build_command=["cc -shared -fPIC k.c -o {build_cache_dir}/liba.so"])
     project.commit({"k.c": "int run(int* y) { *y = 1; return 0; }"})
-    done = redirected(project, "exec", ">/dev/full")
+    done = redirected(project, "exec --bench b.A", ">/dev/full")
     assert done.returncode == 2 and "Cannot write to standard output" in done.stderr and "Traceback" not in done.stderr
-    assert "b.One" in project.cli("exec").stdout
+    assert "b.A" in project.cli("exec", "--bench", "b.A").stdout

@@ -115,3 +115,11 @@ def test_a_damaged_repository_is_no_failure_of_the_commit(tmp_path, monkeypatch)
     (scratch.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
     with pytest.raises(UsageError, match=r"lacks the content of value\.txt"):
         build(scratch, monkeypatch, commit)
+
+
+def test_a_mirror_that_has_lost_its_settings_still_follows_its_repository(tmp_path, monkeypatch):
+    scratch = Scratch(tmp_path, repo=f"file://{tmp_path}/project")
+    built(scratch, monkeypatch, scratch.commit())
+    DAMAGES["emptied"](next(tmp_path.glob("cache/mirrors/*/config")))
+    newer = scratch.commit({"value.txt": "2"})
+    assert (built(scratch, monkeypatch, newer).products / "value.txt").read_text() == "2"

@@ -52,6 +52,13 @@ def test_an_error_that_quotes_a_fault_is_the_commits(tmp_path, monkeypatch, comm
     assert build(scratch, monkeypatch, scratch.commit({"k.cu": text})).status == "build-failed"
 
 
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_nvcc_that_is_refused_memory_is_a_fault(tmp_path, monkeypatch):
+    scratch = Scratch(tmp_path, build_command=["sh -c 'ulimit -v 150000; nvcc -c k.cu'"])
+    with pytest.raises(MachineError, match="Free some memory"):
+        build(scratch, monkeypatch, scratch.commit({"k.cu": "__global__ void k() {}"}))
+
+
 def test_a_kept_tree_forgets_what_was_written_during_a_fault(tmp_path, monkeypatch):
     scratch = Scratch(tmp_path, settings={"incremental": True}, build_command=["sh make.sh"])
     built(scratch, monkeypatch, scratch.commit({"make.sh": "touch good.o"}))

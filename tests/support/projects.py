@@ -21,6 +21,26 @@ TRACK_VALUE = """
         return float(Path(os.environ["WARPWATCH_BUILD"], "value.txt").read_text())
 """
 
+TWO_KERNELS = """
+    import numpy as np
+    import warpwatch as ww
+
+    class A(ww.Kernel):
+        library, cases = "liba.so", [ww.Case(timed=False)]
+
+        def arrays(self, case, rng):
+            return {"y": ww.Output(1, "int32")}
+
+        def launch(self, lib, case, y):
+            lib.run(y)
+
+        def reference(self, case):
+            return np.ones(1)
+
+    class B(A):
+        library = "libb.so"
+"""
+
 
 class Scratch:
     """A project with its own build cache. Keyword arguments go into asv.conf.json."""

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shlex
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ from warpwatch.project.config import Project, cache_folder
 _CONF_DIR = r"\{conf_dir\}|\bASV_CONF_DIR\b[})]?"
 _UNKNOWN_PART = re.compile(r"\$?\{\w+\}|\$\(\w+\)|\$\w+")
 _FINDS_ITS_FOLDER = re.compile(r"\$\{?0|BASH_SOURCE|__file__|argv\[0\]|MAKEFILE_LIST|CMAKE_CURRENT_LIST_|FindBin")
-_INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)')
+_INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n\0]+)')
 _APPENDED_TO = re.compile(r"""(?:>>|\btee -a)\s*((?:\$\([^()]*\)|[^\s;|&()])+)""")
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".h", ".hpp", ".cuh", ".inc", ".inl")
 # Commands write these into a project. As with documents, only a script that names one depends on it.
@@ -39,6 +40,7 @@ class OutsideFiles:
         self._project, self._trees = project, [project.root, *filter(None, [repository])]
         self._generated = {path.resolve() for path in (*project.generated, cache_folder())}
         self._suite = project.suite
+        self._waiting: deque[Path] = deque()
         self._followed: set[Path] = set()
         self._named: set[str] = set()
         self._appended: set[str] = set()
@@ -49,6 +51,7 @@ class OutsideFiles:
         self._named |= words_of(texts)
         for text in texts:
             self._add_project_paths(text)
+        self._follow_all()
         self.add_scripts(word for command in commands for part in shlex.split(command) for word in part.split())
 
     def add_scripts(self, words: Iterable[str]) -> None:
@@ -59,16 +62,22 @@ class OutsideFiles:
 
     def add(self, path: Path) -> None:
         """Adds a file and what it leads to, or all in a folder."""
-        if (path := path.resolve()) in self._followed:
-            return
-        self._followed.add(path)
-        with suppress(OSError):  # the build cannot read it either
-            if path.is_dir():
-                self._add_folder(path, deep=True)
-            elif path.is_file():
-                self.files.add(path)
-                if path.stat().st_size <= _LARGEST_SCRIPT:
-                    self._follow(path)
+        self._waiting.append(path)
+        self._follow_all()
+
+    def _follow_all(self) -> None:
+        while self._waiting:
+            # Unlike Path.resolve, this takes a link that leads in a circle.
+            if (path := Path(os.path.realpath(self._waiting.popleft()))) in self._followed:
+                continue
+            self._followed.add(path)
+            with suppress(OSError):  # the build cannot read it either
+                if path.is_dir():
+                    self._add_folder(path, deep=True)
+                elif path.is_file():
+                    self.files.add(path)
+                    if path.stat().st_size <= _LARGEST_SCRIPT:
+                        self._follow(path)
 
     def _follow(self, file: Path) -> None:
         content = file.read_bytes()
@@ -94,31 +103,30 @@ class OutsideFiles:
             for rest in re.findall(rf"""(?:{start})(?=["']*(/[^\n"']*)?)""", text):
                 # Whether a space ends the path depends on quotes that may be far away.
                 word = re.split(r"[\s;|&,:)<>]", rest := _UNKNOWN_PART.sub("*", rest))[0]
-                for path in (*_matching(tree, word), *_matching(tree, rest)):
-                    self.add(path)
+                self._waiting += (*_matching(tree, word), *_matching(tree, rest))
 
     def _add_near(self, folder: Path, names: Iterable[str]) -> None:
         for name in names:
             for path in _matching(folder, name) if re.search(r"\w|\.\.", name) else ():
                 is_within_reach = path.is_file() or self._is_in_a_tree(path) or folder in path.parents
                 if is_within_reach and path != folder and not self._is_left_out(path):
-                    self.add(path)
+                    self._waiting.append(path)
 
     def _add_folder(self, folder: Path, *, deep: bool) -> None:
         for path in sorted(folder.iterdir()):
             if self._is_left_out(path) or (path.is_dir() and not deep):
                 continue
             if path.is_dir() or path.name in self._named or BUILD_SYSTEM_FILE.fullmatch(path.name):
-                self.add(path)
+                self._waiting.append(path)
             elif not self._is_for_people(path):
                 if path.suffix in _C_SUFFIXES:
-                    self.add(path)
+                    self._waiting.append(path)
                 elif path.is_file():
                     self.files.add(path)
 
     def _is_left_out(self, path: Path) -> bool:
         is_setuptools_own = path.name == "build" and any(path.glob("bdist.*"))
-        is_tools_own = _TOOLS_OWN.fullmatch(path.name) or is_setuptools_own or (path / "pyvenv.cfg").exists()
+        is_tools_own = _TOOLS_OWN.fullmatch(path.name) or is_setuptools_own or os.access(path / "pyvenv.cfg", os.F_OK)
         return bool(is_tools_own) or path in self._generated
 
     def _is_for_people(self, file: Path) -> bool:

@@ -8,12 +8,12 @@ from warpwatch.runtime.secrets import is_secret, without_credentials
 # These decide where a build works, how fast, and what it may reach, but not what it makes. PATH counts by its programs.
 _MEANS = re.compile(
     r"_|PATH|HOME|USER(NAME)?|LOGNAME|SHELL|SHLVL|(OLD)?PWD|TE?MP|TE?MPDIR|TERM|COLUMNS|LINES|XDG_\w+|SSH_\w+"
-    r"|(?i:\w*_proxy)|\w*(_CA_BUNDLE|_CA_CERTS|_CAINFO|_CERT|_CERT_FILE|_CERT_DIR|_CACHE_DIR|_TIMEOUT|_RETRIES)"
+    r"|(?i:(https?|ftp|all|no|pip)_proxy)|\w*_(CA_BUNDLE|CA_CERTS|CAINFO|CERT|CERT_FILE|CERT_DIR)"
     r"|(MAX_|WARPWATCH_)?JOBS|CMAKE_BUILD_PARALLEL_LEVEL|S?CCACHE_DIR|PYTHON(UNBUFFERED|DONTWRITEBYTECODE)"
     r"|WARPWATCH_(CACHE|LOCKS|PROCESS|SEED|WORKER)"
 )
 _CREDENTIAL = re.compile(
-    r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(^|_)(TOKEN|JWT|PAT|AUTH|PSW)($|_)"
+    r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|(^|_)(TOKEN|JWT|PAT|AUTH|PSW)(_FILE|_PATH|_?V?\d*)$"
     r"|(API|ACCESS|PRIVATE|DEPLOY|SIGNING|LICEN[CS]E)_?KEY",
     re.IGNORECASE,
 )
@@ -33,6 +33,8 @@ _SESSION = re.compile(
     r"|BUILD_(URL|TAG|DISPLAY_NAME|REASON|(BUILD|SOURCE|REQUESTED|QUEUED|REPOSITORY|DEFINITION)\w+|\w+DIRECTORY)"
     # Whatever names one run, or its scratch space.
     r"|\w+_(ID|UUID|PID|NUMBER|ATTEMPT|SHA|SOCK|SOCKET|SERVICE_HOST|SERVICE_PORT)|(\w+_)?(TE?MP|TE?MPDIR|SCRATCH)(_\w+)?"
+    # Other tools' patience and caches.
+    r"|\w+_(TIMEOUT|RETRIES|CACHE_DIR|PROXY|proxy)"
     # These are meant for the benchmarks.
     r"|\w+_VISIBLE_DEVICES|\w+_NUM_THREADS"
 )

@@ -44,7 +44,8 @@ def _mirror(url: str) -> Repository:
     with FileLock(f"{folder}.lock"):
         if folder.exists():
             try:
-                git(folder, "--git-dir=.", "fetch", "--prune", "--quiet")
+                # With its settings lost, a plain fetch would do nothing; with its HEAD, find a repository above it.
+                git(folder, "--bare", "fetch", "--prune", "--quiet", "--", url, "+refs/*:refs/*")
             except GitError as error:
                 raise GitError(f"{error}\nIf this mirror of the repository is damaged, delete its folder.") from None
         else:

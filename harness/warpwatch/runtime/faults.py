@@ -23,7 +23,8 @@ _DISK_FAULT = re.compile(r"\S{0,8}(: '?|\] )(Input/output error|File too large)'
 _NO_MEMORY = re.compile(
     r"Killed signal terminated program|Killed \(program \w+\)|unable to execute command: Killed"
     r"|(died due to|terminated with) signal 9\b|^g?make\S*: \*\*\* .* (Killed|Error 137)$|^Killed$|\d+ Killed  "
-    r"|Subprocess killed$|virtual memory exhausted|out of memory allocating \d+|LLVM ERROR: out of memory"
+    r"|Subprocess killed$|virtual memory exhausted|out of memory allocating \d+"
+    r"|(ERROR|catastrophic error): out of memory$"
     r"|\S{0,8}(: |\] )Cannot allocate memory$|fork: (retry: )?Resource temporarily unavailable|: Cannot fork$"
 )
 # A line of source that a compiler shows, or a complaint about one. A failure to write is fatal, and names no directive.
