@@ -23,7 +23,7 @@ class BuildError(Exception):
 
 
 class BuildStoppedError(BuildError):
-    """The limit on time ended the build, so its files may be half written."""
+    """A limit on time or memory ended the build, so its files may be half written."""
 
 
 @dataclass(frozen=True)

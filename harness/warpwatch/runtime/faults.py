@@ -12,7 +12,7 @@ from warpwatch.runtime.commands import Completed
 from warpwatch.runtime.secrets import redact
 
 _MAKE_ROOM = "Make room, or set WARPWATCH_CACHE or TMPDIR to another disk."
-_FREE_MEMORY = "Free some memory, build with fewer jobs, or raise the limit."
+_FREE_MEMORY = "Free some memory, or build with fewer jobs."
 _PROBE_BYTES = 1 << 16
 _LONGEST_LINE = 400
 # Each match ends with the system's words, and starts with what the program put just before them.
@@ -55,11 +55,11 @@ def check_output(done: Completed, is_quoted: Callable[[str], bool], failure: str
     A compiler removes its files as it fails, so the disk may have room again. `is_quoted` says whether a text
     stands in the program's input. A full disk counts even after success, since a script may go on without a file.
     """
-    if done.exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL) and not done.timed_out:
-        cause = done.stopped_by or "it was killed, most likely for lack of memory"
-        raise MachineError(f"{failure}: {cause}. {_FREE_MEMORY}")
+    has_failed = done.exit_code and not done.stopped_by  # the project's own limits are no fault of the machine
+    if has_failed and done.exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL):
+        raise MachineError(f"{failure}: it was killed, most likely for lack of memory. {_FREE_MEMORY}")
     signs = [(_NO_ROOM, _MAKE_ROOM)]
-    if done.exit_code:
+    if has_failed:
         signs += [(_DISK_FAULT, _MAKE_ROOM), (_NO_MEMORY, _FREE_MEMORY)]
     for line in dict.fromkeys(line.rstrip() for line in done.unredacted.splitlines()):
         for sign, advice in signs:
