@@ -43,8 +43,14 @@ def test_memory_is_a_metric_and_so_is_a_size_that_follows_the_commits(read):
     [
         *[(name, "80.1", "40.2") for name in ("pct_of_cublas", "% of peak", "efficiency", "speedup_vs_torch", "foo")],
         *[(name, "0", "1e-05") for name in ("max_abs_err", "relerr", "MaxDiff", "rmse", "max_rel")],
-        *[(name, "0.5", "0.7") for name in ("std_time", "cv", "ratio", "occupancy")],
-        *[("vs cuBLAS", "80%", "40%"), ("gain", "2x", "3x"), ("regs", "32", "40"), ("winner", "a", "b")],
+        *[(name, "0.5", "0.7") for name in ("std_time", "cv", "ratio", "occupancy", "sm_efficiency", "l2_hit_rate")],
+        *[
+            ("vs cuBLAS", "80%", "40%"),
+            ("gain", "2x", "3x"),
+            ("Speedup", "1.25x", "0.65x"),
+            ("regs", "32", "40"),
+            ("winner", "a", "b"),
+        ],
         *[("started", "2025-01-01 10:00", "2025-01-02 10:00"), ("cache_misses", "5120", "5133")],
     ],
 )
@@ -112,6 +118,18 @@ def test_a_table_with_no_names_is_named_after_its_file(read):
         ("table", "gemm", "n=8, impl=naive", "time"),
         ("table", "gemm", "n=8, impl=naive", "gflops"),
     ]
+
+
+def test_a_speedup_beside_its_times_is_left_out(read):
+    rows = read("n,cpu_ms,gpu_ms,speedup,gflops\n8,3.5,1.75,2.0,20.25\n")
+    assert [row.metric for row in rows] == ["cpu", "gpu", "gflops"]
+
+
+def test_the_metrics_of_a_named_table_keep_the_names_of_their_histories(read):
+    rows = read("kernel,gflops,avg_ms,speedup\nk,20.25,1.75,2.0\n")
+    assert [row.metric for row in rows] == ["value", "avg", "speedup"]
+    rows = read("kernel,gflops,avg_ms\nk,20.25,1.75\n", columns=["gflops=metric"])
+    assert [row.metric for row in rows] == ["time", "gflops"]
 
 
 def test_a_table_of_something_else_is_no_gpu_s_times(read):

@@ -59,6 +59,7 @@ class Column:
     why: str = ""
     otherwise: str = ""  # if the role is a guess, the likeliest other meaning, as --column spells it
     is_flagged: bool = False
+    has_fixed_role: bool = False  # a flag named the role, and not only the unit or the direction
     overrides: bool = False  # the unit is a flag's, and holds whatever the file says
     has_unit_in_cells: bool = False
     is_read_by_tool: bool = False  # a status in a tool's own words, which its reader translates

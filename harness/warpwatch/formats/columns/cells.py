@@ -8,7 +8,7 @@ from warpwatch.formats.parsing.delimited import Table
 from warpwatch.formats.parsing.numbers import is_blank, is_number
 from warpwatch.formats.parsing.units import Unit, split_cell
 
-_MARKED = re.compile(r"[±<>~]? ?(.*?) ?([%x×]?)", re.DOTALL)
+_SAMPLE = 2000
 _WHOLE = {
     mark: re.compile(
         rf"[-+]?(\d+|[1-9]\d{{0,2}}([{group} '\u2019\u00a0\u202f]\d{{3}})+)([{mark}]0*)?|\d[eE]\+?\d+|\d+,0+"
@@ -22,17 +22,19 @@ class Cells:
         self._table, self._index = table, index
         self.count = len(table.rows)
         self.distinct = {cell for cell in {row.cells[index] for row in table.rows} if not is_blank(cell)}
+        # The form of a long column shows in a part of it.
+        self._sample = sorted(self.distinct)[:: len(self.distinct) // _SAMPLE + 1]
 
     @cached_property
     def numbers(self) -> list[str]:
         """The distinct numbers, without their units and without signs such as % and ±."""
-        bare = (_MARKED.sub(r"\1", split_cell(cell)[0]) for cell in self.distinct)
+        bare = (split_cell(cell)[0].lstrip("±<>~ ").rstrip("%x× ") for cell in self._sample)
         return list(filter(is_number, bare))
 
     @property
     def are_numbers(self) -> bool:
         """Whether most are numbers. A few may be words such as OOM."""
-        return 2 * len(self.numbers) >= len(self.distinct)
+        return 2 * len(self.numbers) >= len(self._sample)
 
     @cached_property
     def have_fractions(self) -> bool:
@@ -47,7 +49,7 @@ class Cells:
 
     @property
     def are_shares(self) -> bool:
-        return self.are_numbers and any(cell.endswith(("%", "x", "×")) for cell in self.distinct)
+        return self.are_numbers and any(cell.endswith(("%", "x", "×")) for cell in self._sample)
 
     @property
     def are_moments(self) -> bool:
@@ -56,7 +58,7 @@ class Cells:
     @cached_property
     def unit(self) -> Unit | None:
         """A unit that the cells themselves state, as in `1.5 ms`."""
-        units = (split_cell(cell)[1] for cell in sorted(self.distinct))
+        units = (split_cell(cell)[1] for cell in self._sample)
         return next(filter(None, units), None) if self.are_numbers else None
 
     def tell_rows_apart(self, others: Collection[int]) -> bool:

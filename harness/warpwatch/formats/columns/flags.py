@@ -79,6 +79,7 @@ def _flagged(column: Column, flag: ColumnFlag) -> Column:
         column = _displaced(column) if role == "metric" else replace(column, role=role, name="")
     higher = column.higher_is_better if flag.higher_is_better is None and not flag.unit else flag.higher_is_better
     settled = replace(column, derived=column.derived and not flag.role, why="", otherwise="", is_flagged=True)
+    settled = replace(settled, has_fixed_role=bool(flag.role))
     return replace(settled, unit=flag.unit or column.unit, higher_is_better=higher, overrides=bool(flag.unit))
 
 

@@ -11,9 +11,10 @@ from warpwatch.formats.columns.cells import Cells
 from warpwatch.formats.columns.flags import with_flags
 from warpwatch.formats.columns.headings import label_and_unit, says
 from warpwatch.formats.columns.lines import MODES
+from warpwatch.formats.columns.measured import A_SHARE, settle_measured
 from warpwatch.formats.model import MEASURED, Column, ImportOptions, Role
 from warpwatch.formats.parsing.delimited import Table, key_of
-from warpwatch.formats.parsing.units import Unit, given_unit, is_size
+from warpwatch.formats.parsing.units import Unit, is_size
 
 _AS_METRIC = "metric:lower"
 
@@ -26,7 +27,7 @@ def guess_columns(table: Table, options: ImportOptions) -> list[Column]:
         for index, heading in enumerate(table.header.cells)
     ]
     columns = with_flags(_checked_against_rows(columns, cells), options)
-    return _with_names(_with_main(_with_measurements(columns, cells), options))
+    return settle_measured(columns, cells, options)
 
 
 def guess_column(heading: str, cells: Cells) -> Column:
@@ -38,10 +39,11 @@ def guess_column(heading: str, cells: Cells) -> Column:
         return Column(heading, "ignore", why="a remark or a count of runs")
     if cells.are_moments:
         return Column(heading, "ignore", why="a time of day")
-    if says(label, headings.SETTING) and not says(label, headings.TIME) and not (unit and says(label, headings.SIZE)):
-        is_measured = says(label, headings.ERROR) or says(label, headings.SPREAD)
-        if not is_measured and (not cells.have_fractions or cells.are_round or not (unit or cells.are_shares)):
-            return _parameter(heading, otherwise="metric" if unit else "")
+    if headings.is_setting(label) and not (unit and cells.have_fractions and not cells.are_round):
+        return _parameter(heading, otherwise="metric" if unit else "")
+    if cells.are_shares:
+        may_be_chosen = cells.are_round and not says(heading, headings.SHARE)
+        return Column(heading, "ignore", why=A_SHARE, otherwise="parameter" * may_be_chosen)
     if cells.are_numbers and headings.is_spread(label) and not (unit and says(label, headings.MEMORY)):
         return Column(heading, "ignore", unit=unit, why="a spread or an extreme")
     if unit and is_size(unit):
@@ -73,8 +75,8 @@ def _size(heading: str, label: str, unit: Unit) -> Column:
 def _of_bare_numbers(heading: str, cells: Cells) -> Column:
     if says(heading, headings.ERROR):
         return Column(heading, "ignore", why="a measured error")
-    if says(heading, headings.SHARE) or cells.are_shares:
-        return Column(heading, "ignore", why="a share or a ratio")
+    if says(heading, headings.SHARE):
+        return Column(heading, "ignore", why=A_SHARE)
     is_count = says(heading, headings.SIZE) and not cells.have_fractions
     is_measured = says(heading, headings.TIME) or says(heading, headings.RATE) or headings.is_plain_time(heading)
     if key_of(heading) in headings.VALUES or (is_measured and not is_count and "step" not in key_of(heading)[-5:]):
@@ -130,78 +132,3 @@ def _checked_against_rows(columns: list[Column], cells: Sequence[Cells]) -> list
             checked[index] = Column(column.heading, role, unit=column.unit, why=why, otherwise="parameter")
             names.remove(index)
     return checked
-
-
-def _with_measurements(columns: list[Column], cells: Sequence[Cells]) -> list[Column]:
-    """Where no heading names a measurement, take the columns that come nearest to one."""
-    if any(column.role in MEASURED for column in columns):
-        return columns
-    free = {i: column for i, column in enumerate(columns) if not column.is_flagged and cells[i].numbers}
-    extremes = [i for i, c in free.items() if says(c.heading, headings.EXTREME) and c.unit and not is_size(c.unit)]
-    sizes = [i for i, column in free.items() if column.unit and is_size(column.unit)]
-    bare = [i for i, column in free.items() if column.otherwise and not column.unit and cells[i].have_fractions]
-    # A column of units belongs to one column of values.
-    chosen = extremes[:1] or (bare[:1] if any(c.role == "unit" for c in columns) else bare) or sizes[-1:]
-    return [
-        Column(column.heading, "metric", unit=column.unit, otherwise="ignore") if index in chosen else column
-        for index, column in enumerate(columns)
-    ]
-
-
-def _with_main(columns: list[Column], options: ImportOptions) -> list[Column]:
-    """Choose the main value, and leave out other measurements whose unit nothing gives."""
-    measured = {index: column for index, column in enumerate(columns) if column.role in MEASURED}
-    is_named = any(key_of(column.heading) in headings.NAMES for column in columns)
-    ranks = {i: rank for i, column in measured.items() if (rank := _rank(column, is_named=is_named)) is not None}
-    main = min(ranks, key=ranks.__getitem__, default=None)
-    has_units = any(column.role == "unit" for column in columns)
-    is_alone = main is None and not any(column.unit for column in measured.values())
-    chosen = list(columns)
-    for index, column in measured.items():
-        if index == main:
-            chosen[index] = replace(column, role="value")
-        elif not (column.unit or column.is_flagged or column.has_unit_in_cells or is_alone):
-            is_time = says(column.heading, headings.TIME)
-            suits = (has_units and is_time) or (options.unit and is_time == (given_unit(options.unit).name == "s"))
-            if key_of(column.heading) in headings.VALUES:
-                chosen[index] = Column(column.heading, "ignore", why="another column is the value")
-            elif not suits:
-                chosen[index] = Column(column.heading, "ignore", why="it has no unit", otherwise="metric:UNIT")
-    left = [index for index, column in enumerate(chosen) if column.role in MEASURED]
-    guessed = [index for index in left if not chosen[index].is_flagged]
-    if main is None and len(only := guessed or left) == 1 and not _headings_name_benchmarks(columns):
-        chosen[only[0]] = replace(chosen[only[0]], role="value")
-    return chosen
-
-
-def _rank(column: Column, *, is_named: bool) -> int | None:
-    """Rank a column as the table's main value, the best lowest."""
-    label, last = key_of(label_and_unit(column.heading)[0]), len(headings.VALUES)
-    if column.role == "value":
-        return -1
-    if label in headings.VALUES:
-        return headings.VALUES.index(label)
-    # Under a released heading for the name, `avg_ms` has always been the metric `avg`, and its history goes on.
-    if headings.is_plain_time(label) and not (is_named and label_and_unit(column.heading)[1]):
-        return last
-    return None if label or not column.unit else last + 1 + (column.unit.name != "s")
-
-
-def _with_names(columns: list[Column]) -> list[Column]:
-    """Name each further metric by its label. Where two share one, the one that is no time keeps its whole heading."""
-    labels = [label_and_unit(c.heading)[0] or key_of(c.heading) if c.role == "metric" else "" for c in columns]
-    named = list(columns)
-    for index, column in enumerate(columns):
-        if column.role == "metric" and _headings_name_benchmarks(columns):
-            named[index] = replace(column, name=labels[index], why=column.why or "a benchmark of its own")
-        elif column.role == "metric":
-            is_shared = labels.count(labels[index]) > 1 and not (column.unit and column.unit.name == "s")
-            named[index] = replace(column, name=key_of(column.heading if is_shared else labels[index]))
-        elif column.role == "value":
-            named[index] = replace(column, name="")
-    return named
-
-
-def _headings_name_benchmarks(columns: Sequence[Column]) -> bool:
-    roles = {column.role for column in columns}
-    return "commit" in roles and "benchmark" not in roles

@@ -39,7 +39,8 @@ SPREAD = _any_of("std stddev stdev stderr deviation variance iqr jitter noise")
 ERROR = _any_of(
     "err error errors (max|rel|abs)(err|error|diff) diff mismatch(es)? rmse mse mae ulps? residual cos(ine)?"
 )
-SHARE = _any_of("% pct percent(age)? speedup slowdown efficiency util(i[sz]ation)? occupancy overhead accuracy")
+EFFICIENCY = _any_of("speedup slowdown efficiency util(i[sz]ation)? occupancy overhead accuracy hits? miss(es)?")
+SHARE = _any_of(f"% pct percent(age)? {EFFICIENCY.pattern}")
 OUTCOME = _any_of("checksum regs registers spills winner wins? faster bottleneck")
 # These mark a measurement only where its values have fractions: `ci` also counts a convolution's channels.
 MAY_BE_MEASURED = _any_of(r"ratio rel abs vs ci\d* cv var sd sem mad score gain loss share intensity ai")
@@ -49,7 +50,7 @@ SETTING = _any_of(
 )
 SIZE = _any_of(
     r"[a-z] size sizes len length dim dims shape rows? cols? columns width height depth batch bs seq seqlen heads? "
-    r"channels? elements? elems num numel nnzs? tokens threads blocks? tile grid warps stages stride ld[abcd] "
+    r"channels? elements? elems num nbytes numel nnzs? tokens threads blocks? tile grid warps stages stride ld[abcd] "
     r"buffer message msg payload input array data vector matrix problem chunk set transfer"
 )
 MEMORY = _any_of(
@@ -78,6 +79,11 @@ def is_bookkeeping(label: str) -> bool:
 def is_spread(label: str) -> bool:
     is_extreme = says(label, EXTREME) and says(label, TIME)
     return bool(_ENDS_IN_SPREAD.fullmatch(key_of(label))) or says(label, SPREAD) or is_extreme
+
+
+def is_setting(label: str) -> bool:
+    """Tell whether a label names something that is chosen, as `load_factor` does and `load_time` does not."""
+    return says(label, SETTING) and not any(says(label, kind) for kind in (TIME, RATE, ERROR, SPREAD, EFFICIENCY))
 
 
 def is_plain_time(label: str) -> bool:

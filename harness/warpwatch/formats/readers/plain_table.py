@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 from warpwatch.formats.columns import headings
 from warpwatch.formats.columns.guessing import guess_columns
@@ -40,7 +40,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
     rows = []
     commits: dict[str, Commit] = {}
     for row in table.rows:
-        case = lines.case(row, replace(_base(source, lines, row, options), **dates.get(row.line, {})))
+        case = lines.case(row, _base(source, lines, row, options, **dates.get(row.line, {})))
         if case.commit and row.line in dates:
             commits.setdefault(case.commit, Commit(commit=case.commit, date=case.recorded))
         rows += lines.of_table(row, case)
@@ -85,14 +85,14 @@ def _is_known_value(column: Column) -> bool:
     return not is_size(column.unit) if column.unit else not column.otherwise
 
 
-def _base(source: Source, lines: Lines, row: Row, options: ImportOptions) -> Result:
+def _base(source: Source, lines: Lines, row: Row, options: ImportOptions, **dated: Any) -> Result:
     # A commit may be blank only if --commit is given or the table has an export's columns.
     if lines.has("commit") and not (lines.cell(row, "commit") or options.commit or lines.has("mode")):
         raise source.error(row.line, "the commit is blank. Fill it in, or remove the row.")
     cell = lines.cell(row, "cell") or "host"
     mode: Mode = "host" if cell == "host" else "emulated" if cell.startswith("emu/") else "device"
     benchmark = "" if lines.has("commit") else source.path.stem
-    return Result(commit="", cell=cell, mode=mode, benchmark=benchmark, metric="", source=FORMAT)
+    return Result(commit="", cell=cell, mode=mode, benchmark=benchmark, metric="", source=FORMAT, **dated)
 
 
 def _repeats(source: Source, rows: Sequence[Result]) -> tuple[str, ...]:

@@ -12,12 +12,12 @@ from warpwatch.formats.columns.headings import (
     ERROR,
     NAMES,
     RATE,
-    SETTING,
     SHARE,
     SIZE,
     TIME,
     VALUES,
     is_plain_time,
+    is_setting,
     says,
 )
 from warpwatch.formats.columns.lines import Lines
@@ -137,8 +137,8 @@ def _parameter_columns(table: Table, columns: list[int], numbers: Numbers) -> li
         cells = [(row.cells[index], row.line) for row in table.rows if not is_blank(row.cells[index])]
         values = [numbers.read(cell, line, headings[index]) or 0.0 for cell, line in cells if is_number(cell)]
         whole = len(values) == len(table.rows) and all(value.is_integer() for value in values)
-        is_setting = says(headings[index], SETTING) and Cells(table, index).are_round
-        return whole or is_setting or 2 * len(values) < len(cells)
+        is_chosen = is_setting(headings[index]) and Cells(table, index).are_round
+        return whole or is_chosen or 2 * len(values) < len(cells)
 
     with_unit = [index for index in columns[1:] if _bracketed(headings[index])[1]]
     if columns[-1] in with_unit and headings[columns[-1]].endswith(")"):
