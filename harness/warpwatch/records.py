@@ -13,8 +13,8 @@ AlarmState = Literal["new", "known", "accepted", "fixed", "retired"]
 # What a row is about: a benchmark's case, a suite that could not be listed, a kernel's machine code, a GPU's own
 # ceiling, a cell's build, or a GPU that could not be used. Other rows than a case's have their kind as `benchmark`.
 Kind = Literal["case", "suite", "binary", "peak", "build", "device"]
-# Why another run started this one: a night's first pairing, its second, or a bisection.
-Purpose = Literal["", "paired", "confirmed", "bisect"]
+# Why another run started this one: a night's first pairing, its second, its look at an accepted commit, or a bisection.
+Purpose = Literal["", "paired", "confirmed", "accepted", "bisect"]
 # Why a verdict has no measurement behind it: that side gave no value, or neither ran as their builds are identical.
 NotCompared = Literal["", "base", "head", "identical"]
 # What an earlier release did by another rule: it gave a rate no direction, or it read a file's columns differently.
@@ -109,6 +109,7 @@ class Result:
     purpose: Purpose = ""
     parent_run: str = ""  # the run that started this one, if it has a purpose
     outdated: Outdated = ""
+    absent: bool = False  # skipped since the build lacks its function, its library or the case itself
 
     @property
     def has_failed(self) -> bool:
@@ -191,6 +192,7 @@ class Comparison:
     status: Status = "ok"  # of the side that gave no value; the head's, if neither gave one
     purpose: Purpose = ""
     parent_run: str = ""
+    lost: bool = False  # it could be measured before, and cannot be compared now
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,6 +216,7 @@ class Bisection:
     recorded: datetime = field(default_factory=_now)
     kind: Kind = "case"
     out_of_time: bool = False  # the budget ended first, and the same search can go on
+    ends_ratio: float | None = None  # of bad over good, where `ratio` is the culprit's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -235,6 +238,11 @@ class Night:
     commit_url: str = ""
     run: str = ""
     recorded: datetime = field(default_factory=_now)
+    branch: str = ""  # empty for the project's first branch
+    bench: str = ""
+    # How many rows it stored in those tables, so that their loss is noticed.
+    baselines: int | None = None
+    alarms: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -252,11 +260,18 @@ class Baseline:
     before: str = ""  # and from where
     run: str = ""
     kind: Kind = "case"
+    cleared: tuple[str, ...] = ()  # the latest commits at which the case was at its accepted level, oldest first
+    unchecked: str = ""  # why that night could not compare it
+    gone: bool = False  # it has left the suite, and its baseline waits in case it comes back
+    unmatched: bool = False  # it came or went on a night that saw only part of the suite, so it may have been renamed
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alarm:
-    """A confirmed regression, or with a `status` other than ok a failure, as it stood after one night."""
+    """A confirmed regression, or with a `status` other than ok a failure, as it stood after one night.
+
+    The status "skipped" says that the build has lost what the case launches.
+    """
 
     cell: str
     mode: Mode
@@ -289,6 +304,7 @@ class Alarm:
     since: datetime = field(default_factory=_now)
     run: str = ""
     kind: Kind = "case"
+    told_ratio: float | None = None  # its size when that was last news
 
     @property
     def is_open(self) -> bool:

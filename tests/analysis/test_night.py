@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from warpwatch.analysis.night import cases_to_pair, next_state, state_without_a_job
+from warpwatch.analysis.night import next_state, pairs_wanted, state_without_a_job
 from warpwatch.analysis.night.branch import Branch
 from warpwatch.analysis.night.state import NightState, Tonight
 from warpwatch.project.accepted import Acceptance
@@ -37,6 +37,10 @@ def tonight(number, *ratios, base=0, status="ok", **fields):
     results = [Result(**SERIES, commit=head, status=status, value=1.0 if status == "ok" else None)]
     night = Night(cell="host", head=head, stage="started", run=run)
     return Tonight(night=night, branch=branch, results=results, verdicts=verdicts, **fields)
+
+
+def cases_to_pair(last, night, purpose):
+    return {pair.base: cases for pair, cases in pairs_wanted(last, night).items() if pair.purpose == purpose}
 
 
 def states(state):
@@ -78,7 +82,7 @@ def test_a_baseline_moves_only_to_something_better(first, ratio, place):
 
 
 @pytest.mark.parametrize(
-    ("ratios", "state", "news"), [((1.1,), "known", False), ((), "known", False), ((1.0,), "fixed", True)]
+    ("ratios", "state", "news"), [((1.1,), "known", False), ((), "known", True), ((1.0,), "fixed", True)]
 )
 def test_an_alarm_closes_only_on_a_verdict_that_clears_it(alarmed, ratios, state, news):
     after = next_state(alarmed, tonight(2, *ratios))
@@ -87,7 +91,9 @@ def test_an_alarm_closes_only_on_a_verdict_that_clears_it(alarmed, ratios, state
 
 def test_an_acceptance_moves_the_baseline_and_deleting_it_moves_that_back(alarmed):
     entry = Acceptance(commit=LINE[1], reason="Safer")
-    accepted = next_state(alarmed, tonight(2, accepted=[entry]))
+    night = tonight(2, 1.1, accepted=[entry])
+    step = replace(night.verdicts[0], purpose="accepted", head=LINE[1])
+    accepted = next_state(alarmed, replace(night, verdicts=[*night.verdicts, step]))
     assert (states(accepted), baseline(accepted)) == (["accepted"], 1)
     assert cases_to_pair(accepted, tonight(3), "paired") == {LINE[0]: [CASE]}
 

@@ -136,6 +136,7 @@ def test_a_regression_after_an_improvement_is_caught(nights):
 
 def test_one_search_serves_every_case_of_a_commit(nights):
     slow = nights.set("120 130")
+    nights.commit({"notes.txt": "later"})
     assert nights.night() == (1, ["new track_first", "new track_last"])
     assert [alarm.culprit for alarm in nights.alarms.values()] == [slow, slow]
     assert len(nights.store.rows(Bisection)) == len(nights.outcome.summary.incidents) == 1
@@ -172,6 +173,7 @@ def test_an_old_acceptance_does_not_swallow_a_range_that_spans_it(nights):
 
 def test_what_the_budget_left_is_bisected_the_next_night(nights):
     slow = nights.set("110 100")
+    nights.commit({"notes.txt": "later"})
     assert nights.night(budget=0) == (1, ["new track_first"])
     assert not nights.alarm().culprit and "budget" in nights.alarm().finding
     assert nights.night() == (1, ["known track_first"])
@@ -267,7 +269,7 @@ def test_with_only_a_compiler_new_scratch_memory_is_a_regression(tmp_path, monke
     kernel = "__global__ void pick(int* x) { int a[64] = {}; a[PLACE] = x[1]; *x = a[PLACE / 2]; }"
     project.commit({"k.cu": kernel.replace("PLACE", "7")})
     assert project.night() == (0, [])
-    assert project.outcome.summary.headline == "No failure, but nothing was run"
+    assert project.outcome.summary.headline == "Only compiled: no case ran, 1 kernel read"
     indexed = project.commit({"k.cu": kernel.replace("PLACE", "x[99]")})
     assert project.night() == (1, ["new binary"])
     alarm = project.alarm("binary", "cuda/sm_80")
@@ -363,7 +365,7 @@ def test_the_command_writes_every_report_and_posts_only_news(tmp_path, monkeypat
     project.night()
     project.set("broken", "Tell <!channel> and @all")
     project.env |= {"WARPWATCH_WEBHOOK": f"http://127.0.0.1:{listener.server_port}/s3cret", "no_proxy": "127.0.0.1"}
-    assert project.json("nightly", status=1)["headline"] == "1 failure"
+    assert project.json("nightly", status=1)["headline"] == "1 failure: no case ran"
     (post,) = listener.posts
     assert post["exit_status"] == 1 and "Tell &lt;!channel&gt; and @\u2060all" in post["text"]
     folder = project.store.path / "report"

@@ -45,7 +45,7 @@ def stored(*rows):
 
 def test_markdown_starts_with_the_verdict_and_names_the_commit(store):
     _, text = report(store, "markdown")
-    assert text.startswith("## ❌ 2 regressions, 2 failures\n")
+    assert text.startswith("## ❌ 2 regressions, 2 failures: 4 of 12 compared, 8 not (1 failed, ")
     assert text.index("New: conv.Conv: wrong result") < text.index("Known: dense.Dense: time +12.0%")
     assert f"({COMMIT_URL}{SLOW}) Widen the tile, by Author" in text
     for words in ("+11.4% to +12.6%", "registers 96 → 168", "no member named 'x'", "fast exp", "run --seed 7"):
@@ -102,14 +102,14 @@ def test_markdown_fits_a_comment_however_much_is_wrong(store):
 
 def test_without_a_night_history_only_suspects():
     summary, text = report(example_store("store", night=False), "markdown", ["cuda/sm_90"])
-    assert (summary.headline, summary.tone) == ("2 suspected regressions", "unsure")
+    assert (summary.headline, summary.tone) == ("2 suspected regressions: 4 of 4 checked", "unsure")
     assert {change.commit for change in summary.suspects} == {SLOW} and "not confirmed" in text
 
 
 def test_uncommitted_work_alone_gives_a_report_of_its_last_run():
     broken = Result(**{**TIME, "metric": "error"}, commit=HEAD, dirty=True, status="wrong", value=9, run="1")
     summary, _ = report(stored(broken), "html")
-    assert summary.headline == "1 failure" and HEAD[:12] not in summary.command(summary.alarms[0])
+    assert summary.headline == "1 failure: 1 of 1 checked" and HEAD[:12] not in summary.command(summary.alarms[0])
     mended = [replace(broken, status="ok", value=0.1), Result(**TIME, commit=HEAD, dirty=True, value=2e-6)]
     summary, html = report(stored(broken, *(replace(row, run="2") for row in mended)), "html")
     assert (summary.headline, summary.subtitle) == ("No failure", f"uncommitted work on {HEAD[:10]}")
@@ -133,7 +133,7 @@ def test_only_a_verdict_that_gates_is_a_regression(gates, headline):
     sizes = {"ratio": 2.0, "base_value": 1.0, "head_value": 2.0, "pairs": 9}
     verdict = Comparison(**TIME, **sizes, base=SLOW, head=HEAD, verdict="worse", gates=gates)
     summary, _ = report(stored(Result(**TIME, commit=HEAD, value=2), verdict), "html")
-    assert (summary.headline, len(changes.SECTION.find(summary))) == (headline, not gates)
+    assert (summary.headline, len(changes.SECTION.find(summary))) == (f"{headline}: 1 of 1 compared", not gates)
 
 
 @pytest.mark.parametrize(("ratio", "culprits"), [(1.03, [SLOW]), (0.97, [])])
@@ -150,7 +150,8 @@ def test_a_night_is_reported_with_a_word_on_later_results_and_without_cells_that
     later = Result(**TIME, commit=HEAD, dirty=True, status="crashed")
     store = stored(gone, Result(**TIME, commit=HEAD, value=1, run="night"), night, later)
     summary, text = report(store, "markdown")
-    assert (summary.headline, list(summary.heads)) == ("No failure", [GPU["cell"]]) and "--latest" in text
+    assert (summary.headline, list(summary.heads)) == ("No failure: 1 of 1 checked, none compared", [GPU["cell"]])
+    assert "--latest" in text
     assert report(store, "markdown", latest=True)[0].headline == "1 failure"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from warpwatch.metrics import CODE_SIZE, why_no_gate
 from warpwatch.records import Alarm, Bisection, Comparison, Result, case_of, conditions_of, series_of
-from warpwatch.text import counted, quantity
+from warpwatch.text import counted, percent_change, quantity
 
 _BINARY_CHANGES_LISTED = 12
 _MEASURED_FIELDS = {field.name for field in fields(Alarm)} - {"run"}
@@ -44,6 +44,17 @@ def alarm_of_verdict(verdict: Comparison) -> Alarm:
     return Alarm(**measured_fields(verdict), state="new", good=verdict.base, bad=verdict.head)
 
 
+def at_its_verdict(alarm: Alarm, verdict: Comparison | None) -> Alarm:
+    """Gives its night's size to an open regression that was stored with the size at which it was first told."""
+    is_stale = alarm.is_open and alarm.status == "ok" and alarm.told_ratio is None
+    if not is_stale or verdict is None or not is_regression(verdict) or verdict.base != alarm.base:
+        return alarm
+    note = (
+        f"It was {percent_change(alarm.ratio)} when it was last told." if verdict.ratio != alarm.ratio else alarm.note
+    )
+    return replace(alarm, **measured_fields(verdict), note=note)
+
+
 def alarm_of_result(row: Result) -> Alarm:
     return Alarm(**measured_fields(row), state="new", bad=row.commit, head_value=row.value)
 
@@ -62,6 +73,8 @@ def alarms_outside_a_night(
         by_cell[verdict.cell].append(verdict)
     changes = {cell: binary_changes(rows) for cell, rows in by_cell.items()}
     alarms = [alarm_of_result(row) for row in results if row.has_failed]
+    lost = {series_of(row) for row in verdicts if row.lost and row.verdict == "worse"}
+    alarms += (alarm_of_result(row) for row in results if row.absent and series_of(row) in lost)
     alarms += (replace(alarm_of_verdict(r), binary_changes=changes[r.cell]) for r in filter(is_regression, verdicts))
     found = {(series_of(row), row.bad): row for row in searches}
     judged = set(map(series_of, verdicts))

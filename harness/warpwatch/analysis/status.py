@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 
+from warpwatch.analysis.coverage import Coverage
 from warpwatch.errors import FAILED, OK, UNMEASURED
 from warpwatch.project.cell import Cell
 from warpwatch.records import Result
 
 
-def unmeasured_cells(cells: Sequence[Cell], results: Sequence[Result], *, named: bool) -> dict[str, str]:
-    """The cells that had to be measured and were not, with why: those named or required, or all if none ran."""
+def unmeasured_cells(
+    cells: Sequence[Cell], results: Sequence[Result], *, named: bool, any_judged: bool = False
+) -> dict[str, str]:
+    """The cells that had to be measured and were not, with why: those named or required, or all if none ran.
+
+    `any_judged` says that a case got its verdict with no need to run.
+    """
     unavailable = {row.cell: row.reason for row in results if row.is_unavailable}
     compiled = {row.cell: row.reason for row in results if row.kind == "build" and row.status == "ok"}
     all_count = named or all(cell.name in unavailable for cell in cells)
@@ -18,8 +24,22 @@ def unmeasured_cells(cells: Sequence[Cell], results: Sequence[Result], *, named:
             missing[cell.name] = unavailable[cell.name]
         elif cell.name in compiled and cell.require == "device":
             missing[cell.name] = f"the matrix requires a device, and it was {compiled[cell.name]}"
-    return missing
+    return _all_skipped(cells, results, any_judged) | missing
 
 
-def exit_status(*, failed: bool, unmeasured: object) -> int:
-    return FAILED if failed else UNMEASURED if unmeasured else OK
+def _all_skipped(cells: Sequence[Cell], results: Sequence[Result], any_judged: bool) -> dict[str, str]:
+    """The cells that skipped every case: those that require a device, or all if no case ran anywhere."""
+    ran = {row.cell for row in results if row.is_case and row.status != "skipped"}
+    reasons = {row.cell: row.reason for row in reversed(results) if row.is_case}
+    idle = (cell for cell in cells if cell.name in reasons and cell.name not in ran)
+    counted = (cell for cell in idle if cell.require == "device" or not (ran or any_judged))
+    return {cell.name: f"every case was skipped: {reasons[cell.name]}" for cell in counted}
+
+
+def exit_status(*, failed: bool, unmeasured: object, coverage: Coverage) -> int:
+    return FAILED if failed else UNMEASURED if unmeasured or coverage.unchecked else OK
+
+
+def strict_status(status: int, coverage: Coverage) -> int:
+    """The exit status under --strict, where `unsure` is not enough, and nor is a job that only compiled."""
+    return status or (UNMEASURED if coverage.unsure or not coverage.ran else OK)

@@ -13,6 +13,9 @@ def accept(
     commit: Annotated[str, Argument(metavar="COMMIT", help="The culprit, or any commit in the change's range.")],
     reason: Annotated[str, Option("--reason", "-m", metavar="TEXT", help="Why the regression is worth it.")],
     metric: Annotated[str, Option("--metric", metavar="NAME", help="Only this metric.")] = "",
+    unchecked: Annotated[
+        bool, Option("--unchecked", help="Accept only that cases skip from this commit on, or cannot be compared.")
+    ] = False,
     cell: CellOption = None,
     bench: BenchOption = None,
     store: StoreOption = None,
@@ -26,8 +29,8 @@ def accept(
     from warpwatch.store.loading import existing_store, store_at
 
     source = existing_store(store) if store else store_at(None)
-    done = job.accept(source, commit, reason, cells=cell or (), bench=bench or "", metric=metric)
-    if not done.changes:
+    done = job.accept(source, commit, reason, cells=cell or (), bench=bench or "", metric=metric, unchecked=unchecked)
+    if not done.changes and not unchecked:
         note("The stored history shows no open change at that commit, though the nightly job may have found one.")
     if as_json:
         entry = done.entry.model_dump(mode="json")

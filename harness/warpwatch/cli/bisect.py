@@ -9,7 +9,7 @@ from warpwatch.cli.output import print_json, say
 from warpwatch.cli.session import Session
 from warpwatch.errors import OK, UNMEASURED, UsageError
 
-_METRICS = "time (the default), error (also for a wrong result or a crash), build, value, registers, spills, ..."
+_METRICS = "time, value, error (also for a failure), build, spills, ... Default: whichever differs most."
 
 
 @with_option_group

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from warpwatch.cli.options import with_option_group
+from warpwatch.cli.options import StrictOption, with_option_group
 from warpwatch.cli.output import console, print_json
 from warpwatch.cli.session import Session
 
@@ -30,11 +30,13 @@ def compare(
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown there.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML there.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report there.")] = None,
+    strict: StrictOption = False,
 ) -> None:
     """Paired verdicts between two revisions.
 
     Example: warpwatch compare main --threshold 2
     """
+    from warpwatch.analysis.status import strict_status
     from warpwatch.jobs import compare as job
     from warpwatch.reports.terminal.compare import print_comparison
 
@@ -44,12 +46,12 @@ def compare(
         outcome = job.compare(executor, store, base, head, session.cell, request, base_cell)
     if session.as_json:
         rows = {"verdicts": outcome.verdicts, "results": outcome.head_results, "unmeasured": outcome.unmeasured}
-        print_json({"base": outcome.base, "head": outcome.head, **rows})
+        print_json({"base": outcome.base, "head": outcome.head, **rows, "coverage": outcome.coverage})
     else:
         title = f"{'Uncommitted work' if outcome.dirty else outcome.head[:10]} against {outcome.base[:10]}"
-        print_comparison(console(), title, outcome.verdicts, outcome.head_results, outcome.unmeasured)
+        print_comparison(console(), title, outcome.verdicts, outcome.head_results, outcome.unmeasured, outcome.coverage)
     if markdown or junit or html:
         from warpwatch.jobs.report import write_comparison
 
         write_comparison(store, project.file, outcome, {"markdown": markdown, "junit": junit, "html": html})
-    raise Exit(outcome.exit_status)
+    raise Exit(strict_status(outcome.exit_status, outcome.coverage) if strict else outcome.exit_status)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from warpwatch.cli.bisect import budget_seconds
-from warpwatch.cli.options import with_option_group
+from warpwatch.cli.options import StrictOption, with_option_group
 from warpwatch.cli.output import note, print_json, say
 from warpwatch.cli.session import Session
 
@@ -26,6 +26,7 @@ def nightly(
     collect: Annotated[
         bool, Option("--collect", help="Measure nothing: conclude the night from its jobs' merged stores.")
     ] = False,
+    strict: StrictOption = False,
 ) -> None:
     """Measure the branch in every cell, pair it with the baselines, confirm, bisect and write the reports.
 
@@ -34,6 +35,7 @@ def nightly(
 
     Example: warpwatch nightly --budget 30m -o report
     """
+    from warpwatch.analysis.status import strict_status
     from warpwatch.jobs import nightly as job
     from warpwatch.jobs.report import Format, write_reports
     from warpwatch.reports import webhook
@@ -50,15 +52,16 @@ def nightly(
         with session.executor(project) as executor:
             outcome = job.nightly(executor, store, plan, request)
     summary, folder = outcome.summary, output or store.path / "report"
+    status = strict_status(outcome.exit_status, summary.coverage) if strict else outcome.exit_status
     if session.as_json:
-        shown = {name: getattr(summary, name) for name in ("headline", "alarms", "verdicts", "unmeasured")}
+        shown = {name: getattr(summary, name) for name in ("headline", "alarms", "verdicts", "unmeasured", "coverage")}
         notes = [{"cells": cells, "text": text} for cells, text in summary.notes]
         print_json({"head": summary.head[0], "news": outcome.news, **shown, "notes": notes})
     else:
         say("\n".join(summary_lines(summary)))
-    if address and outcome.news and (problem := webhook.post(address, summary, outcome.exit_status)):
+    if address and outcome.news and (problem := webhook.post(address, summary, status)):
         note(f"Warning: the webhook did not get the summary: {problem}. Check {webhook.VARIABLE}.")
     files: dict[Format, str] = {"html": "index.html", "markdown": "summary.md", "junit": "junit.xml"}
     write_reports(store, summary, {kind: folder / file for kind, file in files.items()})
     note(f"The reports are in {folder}.")
-    raise Exit(outcome.exit_status)
+    raise Exit(status)

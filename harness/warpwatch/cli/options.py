@@ -20,6 +20,7 @@ StoreOption = Annotated[
     Path | None, Option("--store", metavar="DIR", help="The store. Default: the project's, or results/.")
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
+StrictOption = Annotated[bool, Option("--strict", help="Exit with 3 too if a verdict is unsure, or no case ran.")]
 MatrixOption = Annotated[Path | None, Option(metavar="FILE", help="Use this matrix file in place of the project's.")]
 SeedOption = Annotated[int | None, Option(min=0, max=2**63 - 1, help="Seed of the inputs. Default: a fresh one.")]
 TimerOption = Annotated[

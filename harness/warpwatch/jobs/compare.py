@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 
+from warpwatch.analysis.coverage import Coverage, coverage_of, lost_in_comparison
 from warpwatch.analysis.status import exit_status, unmeasured_cells
 from warpwatch.errors import UsageError
+from warpwatch.measure.base_facts import base_facts
 from warpwatch.measure.choices import choose_cells
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.request import Request
@@ -26,11 +30,15 @@ class CompareOutcome:
     head_results: Sequence[Result]
     unmeasured: Mapping[str, str]
 
+    @cached_property
+    def coverage(self) -> Coverage:
+        return coverage_of(self.head_results, self.verdicts, lost_in_comparison(self.head_results, self.verdicts))
+
     @property
     def exit_status(self) -> int:
         worse = any(row.verdict == "worse" and row.gates for row in self.verdicts)
         failed = any(row.has_failed for row in self.head_results)
-        return exit_status(failed=worse or failed, unmeasured=self.unmeasured)
+        return exit_status(failed=worse or failed, unmeasured=self.unmeasured, coverage=self.coverage)
 
 
 def compare(
@@ -54,14 +62,21 @@ def compare(
     request = replace(request, cells=len(cells))
     with RowWriter(store) as writer:
         writer.add_history(repository, [base_source.commit, head_source.commit])
-        builds = [(executor.build(against or cell, base_source), executor.build(cell, head_source)) for cell in cells]
-        writer.follow([executor.measure(pair, request, writer.add) for pair in builds])
+        sides = [((against or cell, base_source), (cell, head_source)) for cell in cells]
+        for side in chain(*sides):
+            executor.build(*side)
+        tasks = []
+        for pair in sides:
+            asked = replace(request, base=base_facts(project, repository, store, pair[0][0].name, base_source.commit))
+            tasks.append(executor.measure([executor.build_side(*side) for side in pair], asked, writer.add))
+        writer.follow(tasks)
     order = {cell.name: index for index, cell in enumerate(cells)}
     results = writer.rows(Result)
     at_head = [row for row in results if (row.commit, row.dirty) == (head_source.commit, head_source.dirty)]
-    unmeasured = unmeasured_cells(cells, results, named=bool(globs))
-    unmeasured |= unmeasured_cells([against], results, named=True) if against else {}
     verdicts = sorted(writer.rows(Comparison), key=lambda row: order[row.cell])
+    any_judged = any(row.not_compared == "identical" for row in verdicts)
+    unmeasured = unmeasured_cells(cells, results, named=bool(globs), any_judged=any_judged)
+    unmeasured |= unmeasured_cells([against], results, named=True) if against else {}
     at_head = sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell])
     return CompareOutcome(base_source.commit, head_source.commit, head_source.dirty, verdicts, at_head, unmeasured)
 

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from warpwatch.analysis.alarms import latest_results
 from warpwatch.analysis.history import Change, changes_in
 from warpwatch.analysis.night import next_state, state_without_a_job
-from warpwatch.analysis.night.branch import Branch
-from warpwatch.analysis.night.state import NightState, Tonight, passing
+from warpwatch.analysis.night.state import NightState, passing
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.analysis.status import exit_status, unmeasured_cells
 from warpwatch.measure.commits import CommitMeasurer
@@ -16,15 +15,17 @@ from warpwatch.measure.executor import Executor
 from warpwatch.measure.night import CellNight
 from warpwatch.measure.night.blame import Blame
 from warpwatch.measure.night.pairing import Pairing
+from warpwatch.measure.night.start import start_cells
 from warpwatch.measure.request import Request
-from warpwatch.project.accepted import accepted_path, read_accepted
-from warpwatch.project.checkout import find_branch, open_repository
+from warpwatch.project.cell import Cell
+from warpwatch.project.checkout import open_repository
 from warpwatch.project.config import Project
 from warpwatch.project.git import Repository
 from warpwatch.project.matrix import select_cells
-from warpwatch.records import Alarm, Baseline, Commit, Night, Result, case_of
+from warpwatch.records import Night, Result, case_of
 from warpwatch.reports.stored import summary_of_nights
 from warpwatch.reports.summary import Summary
+from warpwatch.store.nights import holding_cells
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
 
@@ -45,10 +46,16 @@ class NightOutcome:
 
     @property
     def exit_status(self) -> int:
-        return exit_status(failed=bool(self.summary.open_alarms), unmeasured=self.summary.unmeasured)
+        summary = self.summary
+        return exit_status(failed=bool(summary.open_alarms), unmeasured=summary.unmeasured, coverage=summary.coverage)
 
 
 def nightly(executor: Executor, store: Store, plan: Plan, request: Request) -> NightOutcome:
+    with holding_cells(store, (cell.name for cell in _chosen(executor.project, plan)), executor.progress):
+        return _night(executor, store, plan, request)
+
+
+def _night(executor: Executor, store: Store, plan: Plan, request: Request) -> NightOutcome:
     project, repository = executor.project, open_repository(executor.project)
     cells = _cells(project, repository, store, plan)
     request, measured = _start(store, cells, plan, request)
@@ -78,34 +85,12 @@ def collect(project: Project, store: Store, plan: Plan) -> NightOutcome:
     return _outcome(store, [nights[one.cell.name] for one in cells])
 
 
+def _chosen(project: Project, plan: Plan) -> Sequence[Cell]:
+    return select_cells(project.cells, plan.globs) if plan.globs else project.cells
+
+
 def _cells(project: Project, repository: Repository, store: Store, plan: Plan) -> list[CellNight]:
-    accepted = read_accepted(accepted_path(project.root))
-    head = repository.resolve(plan.branch or find_branch(project.file, repository) or "HEAD")
-    cells = select_cells(project.cells, plan.globs) if plan.globs else project.cells
-    states = [_last_state(store, cell.name) for cell in cells]
-    branch = _branch(repository, store, head, states)
-    about = {"project": project.file.project, "commit_url": project.file.show_commit_url, "name": plan.name}
-    night = Night(cell="", head=head, stage="started", matrix=tuple(cell.name for cell in project.cells), **about)  # type: ignore[arg-type]
-    return [
-        CellNight(cell, last, Tonight(night=replace(night, cell=cell.name), branch=branch, accepted=accepted))
-        for cell, last in zip(cells, states, strict=True)
-    ]
-
-
-def _last_state(store: Store, cell: str) -> NightState:
-    nights = sorted(store.rows(Night, cell=cell, stage="finished"), key=lambda night: night.recorded)
-    last = {"cell": cell, "run": [night.run for night in nights[-1:]]}
-    return NightState(nights, store.rows(Baseline, **last), store.rows(Alarm, **last))
-
-
-def _branch(repository: Repository, store: Store, head: str, states: Sequence[NightState]) -> Branch:
-    parents = repository.ancestry(head)
-    stored = {commit.commit: commit.parent for commit in store.rows(Commit)}
-    if not repository.is_shallow():
-        return Branch(head, parents, stored)
-    named = {commit for state in states for row in state.baselines for commit in (row.commit, row.before)}
-    named |= {commit for state in states for row in state.alarms for commit in (row.good, row.bad, row.culprit)}
-    return Branch(head, parents, stored, True, set(filter(repository.find, named - parents.keys())))
+    return start_cells(project, repository, store, _chosen(project, plan), plan.branch, plan.name)
 
 
 def _start(store: Store, cells: Sequence[CellNight], plan: Plan, request: Request) -> tuple[Request, set[str]]:
@@ -113,7 +98,9 @@ def _start(store: Store, cells: Sequence[CellNight], plan: Plan, request: Reques
     request, night = _seeded(cells, plan, request), cells[0].tonight.night
     rows = store.rows(Night, cell=[one.cell.name for one in cells])
     last = max(rows, key=lambda row: row.recorded, default=None)
-    if last is None or last.stage == "finished" or (last.head, last.name) != (night.head, night.name):
+    asked = (night.head, night.name, night.branch, request.bench)
+    is_same = last and (last.head, last.name, last.branch, last.bench) == asked and plan.seed in (None, last.seed)
+    if last is None or last.stage == "finished" or not is_same:
         _announce(cells, request)
         return request, set()
     request = replace(request, run=last.run).seeded(last.seed)
@@ -129,8 +116,8 @@ def _seeded(cells: Sequence[CellNight], plan: Plan, request: Request) -> Request
 
 def _announce(cells: Sequence[CellNight], request: Request, *, resumed: bool = False) -> None:
     for one in cells:
-        night = replace(one.tonight.night, run=request.run, seed=request.seed)
-        one.learn(night=night, bench=request.bench, resumed=resumed)
+        night = replace(one.tonight.night, run=request.run, seed=request.seed, bench=request.bench)
+        one.learn(night=night, resumed=resumed)
 
 
 def _measure_heads(

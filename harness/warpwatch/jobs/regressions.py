@@ -68,7 +68,14 @@ def _changes(store: Store, accepted: Sequence[Acceptance], cells: Sequence[str],
 
 
 def accept(
-    store: Store, revision: str, reason: str, *, cells: Sequence[str] = (), bench: str = "", metric: str = ""
+    store: Store,
+    revision: str,
+    reason: str,
+    *,
+    cells: Sequence[str] = (),
+    bench: str = "",
+    metric: str = "",
+    unchecked: bool = False,
 ) -> Accepted:
     """Writes to the accepted file that what `revision` made worse is meant to stay."""
     if not reason.strip():
@@ -79,7 +86,15 @@ def accept(
         if metric not in metrics:
             raise UsageError(f"--metric: the store has no {metric!r}, only {', '.join(sorted(metrics))}.")
     commit = _commit_named(store, revision)
-    entry = Acceptance(commit=commit, reason=reason, cells=tuple(cells), bench=bench, metric=metric, date=date.today())
+    entry = Acceptance(
+        commit=commit,
+        reason=reason,
+        cells=tuple(cells),
+        bench=bench,
+        metric=metric,
+        date=date.today(),
+        unchecked=unchecked,
+    )
     changes = _changes(store, [entry], cells, bench, "").changes if store.exists() else ()
     path = accepted_path()
     closed = tuple(change for change in changes if change.state == "accepted")

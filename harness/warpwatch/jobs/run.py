@@ -1,14 +1,18 @@
 """`warpwatch run`: build, check, time and store."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
+from warpwatch.analysis.coverage import Coverage, Unchecked, coverage_of, lost_in_run
 from warpwatch.analysis.status import exit_status, unmeasured_cells
 from warpwatch.measure.choices import choose_cells
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.progress import Estimator
 from warpwatch.measure.request import Request
 from warpwatch.project.checkout import open_repository, source_of
+from warpwatch.project.git import Repository
 from warpwatch.records import Result
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
@@ -21,10 +25,12 @@ _COMMITS_AT_A_TIME = 8
 class RunOutcome:
     results: Sequence[Result]  # by commit, then in the matrix's order
     unmeasured: Mapping[str, str]
+    coverage: Coverage  # of the last commit, with what any of them has lost
 
     @property
     def exit_status(self) -> int:
-        return exit_status(failed=any(row.has_failed for row in self.results), unmeasured=self.unmeasured)
+        failed = any(row.has_failed for row in self.results)
+        return exit_status(failed=failed, unmeasured=self.unmeasured, coverage=self.coverage)
 
 
 def run(
@@ -45,4 +51,21 @@ def run(
             writer.follow([executor.measure([build], request, writer.add) for build in builds])
     order = {name: index for index, name in enumerate([*commits, *(cell.name for cell in cells)])}
     results = sorted(writer.rows(Result), key=lambda row: (order.get(row.commit, 0), order[row.cell]))
-    return RunOutcome(results, unmeasured_cells(cells, results, named=bool(globs)))
+    last = [row for row in results if row.commit == commits[-1]]
+    coverage = coverage_of(last, unchecked=_lost(repository, store, results))
+    return RunOutcome(results, unmeasured_cells(cells, results, named=bool(globs)), coverage)
+
+
+def _lost(repository: Repository, store: Store, results: Sequence[Result]) -> list[Unchecked]:
+    if not (absent := {row.benchmark for row in results if row.absent}):
+        return []
+    columns, passed = ["cell", "benchmark", "case", "commit"], defaultdict(list)
+    earlier = store.read("results", columns=columns, benchmark=absent, status="ok", dirty=False).drop_duplicates()
+    for *case, commit in earlier.itertuples(index=False):
+        passed[tuple(case)].append(commit)
+    ancestry = cache(repository.ancestry)
+
+    def passed_at(row: Result) -> str:
+        return next((c for c in reversed(passed[row.cell, row.benchmark, row.case]) if c in ancestry(row.commit)), "")
+
+    return lost_in_run(results, passed_at)

@@ -31,6 +31,7 @@ class CommitMeasurer:
         self.executor, self.repository, self._writer = executor, repository, writer
         self.deadline = math.inf if budget is None else time.monotonic() + budget
         self._source = cache(lambda commit: source_of(executor.project, repository, commit))
+        self.verdicts: list[Comparison] = []  # those that were measured to their end
         self._stored: set[tuple[str, ...]] = set()
 
     def out_of_time(self) -> bool:
@@ -38,6 +39,9 @@ class CommitMeasurer:
 
     def build(self, cell: Cell, commit: str) -> Future[Build]:
         return self.executor.build(cell, self._source(commit))
+
+    def build_side(self, cell: Cell, commit: str) -> Future[Build]:
+        return self.executor.build_side(cell, self._source(commit))
 
     def finished(self, task: Future[_Value]) -> _Value:
         while not task.done():
@@ -53,6 +57,7 @@ class CommitMeasurer:
         for task in [self.executor.measure(group, request, rows.append) for group in builds]:
             self.finished(task)
         self._keep(rows)
+        self.verdicts += (row for row in rows if isinstance(row, Comparison) and request.threshold != ANY_CHANGE)
         return rows
 
     def keep_failed(self, build: Build, run: str) -> None:

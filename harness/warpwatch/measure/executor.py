@@ -27,6 +27,7 @@ class Executor(ABC):
     def __init__(self, project: Project, progress: Progress) -> None:
         self.project, self.progress = project, progress
         self._builds: dict[tuple[str, str, bool, str], Future[Build]] = {}
+        self._retried: set[tuple[str, str, bool, str]] = set()
 
     @abstractmethod
     def __enter__(self) -> Self: ...
@@ -36,6 +37,14 @@ class Executor(ABC):
 
     def build(self, cell: Cell, source: Source) -> Future[Build]:
         if (key := (cell.name, source.commit, source.dirty, source.digest)) not in self._builds:
+            self._builds[key] = self._start_build(cell, source)
+        return self._builds[key]
+
+    def build_side(self, cell: Cell, source: Source) -> Future[Build]:
+        """Waits for one side of a comparison to build. One that fails is tried once more, as a download may have."""
+        key = (cell.name, source.commit, source.dirty, source.digest)
+        if self.build(cell, source).result().status == "build-failed" and key not in self._retried:
+            self._retried.add(key)
             self._builds[key] = self._start_build(cell, source)
         return self._builds[key]
 

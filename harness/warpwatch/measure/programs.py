@@ -79,7 +79,7 @@ class ProgramSupervisor(Supervisor):
             raise run.failure
         row = run.rows.get((info.benchmark, info.case))
         if row is None:
-            raise CaseError("skipped", "the program has no such case with this build")
+            raise CaseError("skipped", "the program has no such case with this build", absent=True)
         if row.status != "ok" or row.value is None:
             raise CaseError("skipped" if row.status == "ok" else row.status, row.reason, row.detail)
         self._row, self._unread = row, list(row.samples or [row.value])

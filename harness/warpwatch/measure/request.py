@@ -2,15 +2,25 @@
 
 import secrets
 import uuid
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from warpwatch.errors import UsageError
-from warpwatch.records import Purpose
+from warpwatch.records import CaseKey, Purpose
 from warpwatch.selection import check_pattern
 from warpwatch.worker.timers import AUTO, TIMERS
 
 _TIMERS = (AUTO, *TIMERS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseFacts:
+    """What tells a base that has lost a case from one that never had it."""
+
+    measured: Collection[CaseKey] = ()  # the cases that have passed at that commit before
+    suite: Mapping[str, bytes] | None = None  # the files of the commit's own suite, if it is known to be another
+    has_own_recipe: bool = False  # its project file builds it another way than today's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +36,7 @@ class Request:
     threshold: float | None = None  # a fraction; by default the project's, then the metric's
     skip_identical: bool = False
     cells: int = 1  # how many share the allowance for false alarms
+    base: BaseFacts = BaseFacts()
 
     def __post_init__(self) -> None:
         check_pattern(self.bench)

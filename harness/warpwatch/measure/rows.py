@@ -97,7 +97,8 @@ class Rows:
             command = self._command(info)
             detail = f"{detail}\nReproduce: {command}".strip()
             status = "expected-failure" if info.expect_failure else status
-        return self.of_case(info, **fields, status=status, reason=error.reason, detail=detail, command=command)
+        fields |= {"status": status, "reason": error.reason, "absent": error.absent}
+        return self.of_case(info, **fields, detail=detail, command=command)
 
     def unlisted(self, error: CaseError) -> Result:
         """The row of a suite whose cases could not be listed."""

@@ -1,7 +1,7 @@
 """One supervised worker. After a crash or a hang the next call starts another, so each costs one case."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,7 +35,9 @@ class Supervisor:
         self._folders = [*(other.products.parent for other in (build, *also_loads)), *build.uses]
         self._scratch = Path(tempfile.mkdtemp(dir=cache_folder() / "scratch"))
         self._channel: Channel | None = None
+        self._suite = project.suite
         self._discovered = False
+        self._listed: set[str] = set()  # the cases that any process has found in the suite
         self._timeout = self._default_timeout = project.file.default_benchmark_timeout
 
     def __enter__(self) -> Self:
@@ -63,7 +65,7 @@ class Supervisor:
 
     def start(self) -> Channel:
         if self._channel is None:
-            command = self.command(self.python, "-P", "-m", "warpwatch.worker", str(self._project.suite))
+            command = self.command(self.python, "-P", "-m", "warpwatch.worker", str(self._suite))
             self._channel = Channel(self._runtime.spawn(command))
         return self._channel
 
@@ -76,11 +78,27 @@ class Supervisor:
         if channel is not None:
             channel.close(grace)
 
+    def use_suite(self, files: Mapping[str, bytes]) -> None:
+        """Takes the benchmarks from these files from now on, and not from the project's folder."""
+        self.stop()
+        self._suite, self._listed = self._scratch / "suite" / self._project.suite.name, set()
+        for name, content in {"__init__.py": b"", **files}.items():
+            (self._suite / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._suite / name).write_bytes(content)
+
     def cases(self) -> list[CaseInfo]:
         self._timeout = max(self._default_timeout, _SHORTEST_DISCOVERY_SECONDS)
-        found = self.call("cases")
+        found = [CaseInfo(**fields) for fields in self.call("cases")]
         self._discovered = True
-        return [CaseInfo(**fields) for fields in found]
+        if not any(info.broken for info in found):
+            names = {info.name for info in found}
+            if vanished := self._listed - names:
+                raise UsageError(
+                    f"The suite has a mistake: {min(vanished)} has another name in each process, so it cannot be "
+                    "compared. Give it parameters that do not change from run to run."
+                )
+            self._listed = names
+        return found
 
     def load(self, info: CaseInfo, seed: int) -> None:
         """Opens the case in the worker. Later calls are about it, and each has its timeout."""

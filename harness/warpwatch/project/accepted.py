@@ -29,6 +29,7 @@ class Acceptance(Strict):
     bench: Regex = ""
     metric: str = ""
     date: Date | None = None
+    unchecked: bool = False  # it accepts no regression, only that cases cannot be compared across the commit
 
     def covers(self, series: SeriesKey) -> bool:
         return (
@@ -58,7 +59,7 @@ def read_accepted(path: Path) -> tuple[Acceptance, ...]:
 
 def acceptance_for(accepted: Iterable[Acceptance], commits: Iterable[str], series: SeriesKey) -> Acceptance | None:
     """The entry that accepts a change of this series at any of `commits`."""
-    covering = [entry for entry in accepted if entry.covers(series)]
+    covering = [entry for entry in accepted if entry.covers(series) and not entry.unchecked]
     return next((entry for commit in commits for entry in covering if entry.names(commit)), None) if covering else None
 
 

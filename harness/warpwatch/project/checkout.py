@@ -57,3 +57,13 @@ def find_branch(file: ProjectFile, repository: Repository) -> str:
     """The head of the project's first branch, which a CI job's clone may know only as the remote's; or else HEAD."""
     named = next(iter(file.branches), None)
     return next(filter(None, map(repository.find, (named, f"origin/{named}", "HEAD") if named else ("HEAD",))), "")
+
+
+def branch_name(file: ProjectFile, repository: Repository, revision: str) -> str:
+    """The name under which the nights of a revision are kept apart. It is empty for the project's first branch."""
+    first = next(iter(file.branches), None)
+    if not revision and first and first != "HEAD" and any(map(repository.find, (first, f"origin/{first}"))):
+        return ""
+    short = repository.text("rev-parse", "--verify", "--abbrev-ref", "--end-of-options", revision or "HEAD")
+    name = (short or revision).removeprefix("origin/")
+    return "" if name in ("HEAD", (first or "").removeprefix("origin/")) else name

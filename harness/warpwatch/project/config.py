@@ -143,7 +143,11 @@ def load_project(start: Path | None = None, *, matrix: Path | None = None) -> Pr
 
 
 def read_project_file(path: Path) -> ProjectFile:
-    document = _parse(read_settings_text(path), path)
+    return parse_project_file(read_settings_text(path), path)
+
+
+def parse_project_file(text: str, path: Path) -> ProjectFile:
+    document = _parse(text, path)
     if isinstance(document, dict):
         # asv takes null as "use the default".
         document = {key: value for key, value in document.items() if value is not None}

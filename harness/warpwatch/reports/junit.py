@@ -22,6 +22,9 @@ def render_junit(summary: Summary) -> str:
         results[row.cell][words.subject(row)].append(row)
     for alarm in summary.open_alarms:
         alarms[alarm.cell][BUILD if alarm.kind in ("binary", "build") else words.subject(alarm)].append(alarm)
+    unchecked: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for lost in summary.unchecked:
+        unchecked[lost.cell][words.subject(lost) if lost.kind == "case" else BUILD] = lost.reason
     root = Element("testsuites", name=printable(summary.project or "warpwatch"))
     sections = sections_of(summary, "everywhere", "files")
     for cell, claim in summary.claims.items():
@@ -29,12 +32,14 @@ def render_junit(summary: Summary) -> str:
         properties = _child(suite, "properties")
         for name, value in (("commit", summary.heads[cell][0]), ("claim", claim)):
             _child(properties, "property", name=name, value=value)
-        for name in dict.fromkeys([BUILD, *results[cell], *alarms[cell]]):
+        for name in dict.fromkeys([BUILD, *results[cell], *alarms[cell], *unchecked[cell]]):
             test = _child(suite, "testcase", classname=f"{cell} ({claim})", name=name or "build", time="0")
             if alarms[cell][name]:
                 _failure(test, summary, alarms[cell][name])
             elif name == BUILD and cell in summary.unmeasured:
                 _child(test, "error", type="unmeasured", message=summary.unmeasured[cell])
+            elif name in unchecked[cell]:
+                _child(test, "error", type="unchecked", message=unchecked[cell][name])
             elif name == BUILD and summary.reached[cell].stage == "nothing":
                 _child(test, "skipped", message=next((r.reason for r in summary.results if r.cell == cell), claim))
             else:

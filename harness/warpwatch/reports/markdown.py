@@ -40,6 +40,11 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield f"**{_text(claim)}:** {', '.join(map(_code, cells))}"
     for cell, reason in summary.unmeasured.items():
         yield f"**Not measured:** {_code(cell)}: {_text(reason)}"
+    if summary.not_compared:
+        rows = (f"{_code(cell)} {_code(cases)}: {_text(reason)}" for cell, cases, reason in summary.not_compared)
+        yield f"**Not compared:**\n\n{_list(rows)}"
+    if summary.unchecked_command:
+        yield f"{words.UNCHECKED_ADVICE} {_code(summary.unchecked_command)}"
     for incident in summary.incidents:
         yield from _incident(summary, incident)
     for section, items in sections_of(summary, "everywhere"):

@@ -8,12 +8,24 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from warpwatch.analysis.alarms import alarms_outside_a_night, latest_results, latest_verdicts
+from warpwatch.analysis.alarms import alarms_outside_a_night, at_its_verdict, latest_results, latest_verdicts
+from warpwatch.analysis.coverage import Unchecked, lost_in_comparison
 from warpwatch.analysis.history import Change, changes_in
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.thresholds import Threshold
-from warpwatch.records import FAILURES, Alarm, Bisection, Commit, Comparison, Night, Result, series_of
+from warpwatch.records import (
+    FAILURES,
+    Alarm,
+    Baseline,
+    Bisection,
+    Commit,
+    Comparison,
+    Night,
+    Result,
+    case_of,
+    series_of,
+)
 from warpwatch.reports.summary import Summary
 from warpwatch.store.tables import Store
 
@@ -48,7 +60,9 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     for row in store.rows(Result, **pairings, status=FAILURES):
         if (row.parent_run, row.commit) == (runs.get(row.cell), heads.get(row.cell)):
             results[row.cell].append(row)
-    verdicts = store.rows(Comparison, **pairings)
+    verdicts = _standing([row for row in store.rows(Comparison, **pairings) if row.parent_run == runs.get(row.cell)])
+    by_series = {series_of(row): row for row in verdicts}
+    baselines = [row for row in store.rows(Baseline, run=names) if runs.get(row.cell) == row.run]
     alarms = {series_of(row): row for row in store.rows(Alarm, run=names) if runs.get(row.cell) == row.run}
     newest = max(nights, key=lambda night: night.recorded)
     return Summary(
@@ -57,13 +71,21 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
         kind="Nightly",
         heads={night.cell: (night.head, False) for night in nights},
         results=[row for cell in runs for row in latest_results(results[cell])],
-        verdicts=latest_verdicts(row for row in verdicts if row.parent_run == runs.get(row.cell)),
-        alarms=list(alarms.values()),
+        verdicts=verdicts,
+        alarms=[at_its_verdict(alarm, by_series.get(series)) for series, alarm in alarms.items()],
+        unchecked=[Unchecked(row.cell, *case_of(row), row.unchecked) for row in baselines if row.unchecked],
         unmeasured={night.cell: night.unmeasured for night in nights if night.unmeasured},
         cell_notes=[(night.cell, note) for night in nights for note in night.notes],
         commits={commit.commit: commit for commit in store.rows(Commit)},
         recorded=newest.recorded,
     )
+
+
+def _standing(verdicts: Sequence[Comparison]) -> list[Comparison]:
+    """The verdicts of each case's last pairing."""
+    ordered = sorted(verdicts, key=lambda row: row.recorded)
+    last = {(row.cell, case_of(row)): (row.run, row.base) for row in ordered}
+    return latest_verdicts(row for row in ordered if last[row.cell, case_of(row)] == (row.run, row.base))
 
 
 def summary_of_comparison(store: Store, outcome: "CompareOutcome") -> Summary:
@@ -76,6 +98,7 @@ def summary_of_comparison(store: Store, outcome: "CompareOutcome") -> Summary:
         verdicts=verdicts,
         alarms=alarms_outside_a_night(results, verdicts),
         unmeasured=unmeasured,
+        unchecked=outcome.coverage.unchecked,
         commits={commit.commit: commit for commit in store.rows(Commit)},
         recorded=max((row.recorded for row in results), default=None),
     )
@@ -124,6 +147,7 @@ class StoredReport:
             results=results,
             verdicts=verdicts,
             alarms=alarms,
+            unchecked=lost_in_comparison((), verdicts),
             suspects=[one for one in self._changes(accepted, thresholds) if one.gates and series_of(one) not in judged],
             commits={commit.commit: commit for commit in store.rows(Commit)},
             recorded=max((row.recorded for row in results), default=None),

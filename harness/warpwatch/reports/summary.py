@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from warpwatch.analysis.alarms import gravity
+from warpwatch.analysis.coverage import Coverage, Unchecked, coverage_of
 from warpwatch.metrics import TIME
 from warpwatch.records import Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
 from warpwatch.reports import words
@@ -80,6 +81,7 @@ class Summary:
     verdicts: Sequence[Comparison] = ()
     alarms: Sequence[Alarm] = ()
     unmeasured: Mapping[str, str] = field(default_factory=dict)
+    unchecked: Sequence[Unchecked] = ()
     cell_notes: Sequence[tuple[str, str]] = ()
     suspects: Sequence["Change"] = ()  # open regressions in the history, which no pairing has confirmed
     commits: Mapping[str, Commit] = field(default_factory=dict)
@@ -101,23 +103,56 @@ class Summary:
     def open_alarms(self) -> list[Alarm]:
         return sorted((alarm for alarm in self.alarms if alarm.is_open), key=gravity)
 
+    @cached_property
+    def coverage(self) -> Coverage:
+        return coverage_of(self.results, self.verdicts, self.unchecked)
+
+    @property
+    def not_compared(self) -> list[tuple[str, str, str]]:
+        """The cell, the cases and the reason, but for the cells that were not measured at all."""
+        return words.unchecked([row for row in self.unchecked if row.cell not in self.unmeasured])
+
+    @property
+    def unchecked_command(self) -> str:
+        """The way out for a night's cases that can never be compared with their baselines again."""
+        is_stuck = self.kind == "Nightly" and self.not_compared
+        return f"warpwatch accept {self.head[0][:12]} --unchecked --reason WHY" if is_stuck else ""
+
     @property
     def tone(self) -> Tone:
         if self.open_alarms:
             return "failed"
-        return "unsure" if self.unmeasured or self.suspects or not self.results else "ok"
+        is_open = self.unmeasured or self.unchecked or self.suspects or self._is_mostly_unsure
+        return "unsure" if is_open or not self.coverage.ran else "ok"
+
+    @property
+    def _is_mostly_unsure(self) -> bool:
+        return 0 < self.coverage.unsure >= self.coverage.compared
 
     @property
     def headline(self) -> str:
+        """What was found, and then how much was checked."""
+        if not self.results and not self.open_alarms and not self.unmeasured:
+            return "Nothing was measured"
+        is_comparison = self.kind != "Results" or bool(self.verdicts)
+        return f"{self._finding}: {words.coverage(self.coverage, is_comparison=is_comparison)}"
+
+    @property
+    def _finding(self) -> str:
         kinds = Counter("regression" if alarm.status == "ok" else "failure" for alarm in self.open_alarms)
         parts = [counted(kinds[noun], noun) for noun in ("regression", "failure") if kinds[noun]]
         parts += [f"{counted(len(self.unmeasured), 'cell')} not measured"] if self.unmeasured else []
         parts += [counted(len(self.suspects), "suspected regression")] if self.suspects else []
-        if parts or not self.results:
-            return ", ".join(parts) or "Nothing was measured"
-        if not any(row.is_case and row.status != "skipped" for row in self.results):
-            return "No failure, but nothing was run"
-        return "No regression, no failure" if self.verdicts else "No failure"
+        if parts:
+            return ", ".join(parts)
+        if self.unchecked:
+            return "Not all was checked"
+        if self._is_mostly_unsure:
+            return "No clear verdict"
+        if not self.coverage.ran:
+            has_built = any(claim.stage == "compiled" for claim in self.reached.values())
+            return "Only compiled" if has_built else "Nothing was checked"
+        return "No regression, no failure" if self.coverage.compared else "No failure"
 
     @property
     def tally(self) -> str:
@@ -178,6 +213,9 @@ class Summary:
             place = alarm.cell, BUILD if alarm.kind == "binary" else alarm.benchmark
             if alarm.status == "ok" and place in squares and squares[place].state != "failed":
                 squares[place] = Square("failed", words.what_happened(alarm))
+        for row in self.unchecked:
+            if (place := (row.cell, row.benchmark)) in squares and squares[place].state != "failed":
+                squares[place] = Square("skipped", "not compared")
         if len(operations) > _LONG_GRID:
             failed = {name for (_, name), square in squares.items() if square.state == "failed"}
             operations.sort(key=lambda name: name != BUILD and name not in failed)

@@ -1,28 +1,33 @@
 """The words and the commands that every report gives for an alarm."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from warpwatch.analysis.coverage import Coverage, Unchecked
 from warpwatch.metrics import metric_named
 from warpwatch.records import Alarm, Comparison, Result, case_of
 from warpwatch.reports.grid import Claim
 from warpwatch.selection import exact_pattern
-from warpwatch.text import percent_change, quantity
+from warpwatch.text import counted, percent_change, quantity, some_of
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
 
 VERDICTS = ("worse", "unsure", "better", "same")  # in the order of a report
+UNCHECKED_ADVICE = "If that is meant to stay, start again from here:"
+_NAMES_LISTED = 10
 _FAILURE_WORDS = {
     "wrong": "wrong result",
     "crashed": "crashed",
     "timeout": "timed out",
     "build-failed": "does not build",
+    "skipped": "no longer runs",
 }
 
 
-def subject(row: "Alarm | Change | Comparison | Result") -> str:
+def subject(row: "Alarm | Change | Comparison | Result | Unchecked") -> str:
     return row.case if row.kind == "binary" else case_of(row).name
 
 
@@ -49,6 +54,8 @@ def figure(row: Result, *, with_unit: bool = True) -> str:
 
 
 def verdict(row: Comparison) -> str:
+    if row.verdict == "unsure" and row.not_compared:
+        return "not compared" if row.lost else "new" if row.not_compared == "base" else "waived"
     return f"{row.verdict} (no gate)" if row.verdict == "worse" and not row.gates else row.verdict
 
 
@@ -79,6 +86,31 @@ def reproduction(alarm: Alarm, *, dirty: bool = False, base_cell: str = "") -> s
     base = f"{alarm.culprit[:12]}^" if alarm.culprit else alarm.good[:12]
     other = ["--base-cell", base_cell] if base_cell else []
     return shlex.join(["warpwatch", "compare", base, *head, *_narrowing(alarm), *other])
+
+
+def coverage(counts: Coverage, *, is_comparison: bool) -> str:
+    """How much was checked, as in "212 of 214 compared, 2 not"."""
+    total, compared = counts.ran + counts.lost, counts.compared + counts.unsure
+    if not total:
+        parts = ["no case ran", *([f"{counted(counts.kernels, 'kernel')} read"] if counts.kernels else [])]
+    elif compared or (is_comparison and (counts.lost or counts.new or counts.mended or not counts.checked)):
+        others = {"failed": counts.failed, "new": counts.new, "mended": counts.mended, "waived": counts.waived}
+        others["with no older baseline"] = counts.checked
+        why = ", ".join(f"{count:,} {word}" for word, count in others.items() if count)
+        parts = [f"{compared:,} of {total:,} compared", *([f"{counts.unsure:,} unsure"] if counts.unsure else [])]
+        parts += [f"{total - compared:,} not" + (why and f" ({why})")] if compared < total else []
+    else:
+        parts = [f"{counts.ran:,} of {total:,} checked", *([f"{counts.lost:,} not"] if counts.lost else [])]
+        parts += ["none compared"] * is_comparison
+    return ", ".join([*parts, *([f"{counts.skipped:,} skipped"] if counts.skipped else [])])
+
+
+def unchecked(rows: Sequence[Unchecked]) -> list[tuple[str, str, str]]:
+    """Each cell and reason once, as the cell, the cases and the reason."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.cell, row.reason].append("every case" if row.kind == "build" else subject(row))
+    return [(cell, some_of(names, _NAMES_LISTED), reason) for (cell, reason), names in groups.items()]
 
 
 def acceptance_command(alarms: Sequence[Alarm]) -> str:

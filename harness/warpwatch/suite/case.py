@@ -1,14 +1,21 @@
 """One set of a benchmark's parameters, and the work that it does."""
 
 import ast
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
 
 class Skip(NotImplementedError):
     """Raise from any method of a benchmark to skip the case, with the reason. Stock asv skips it too."""
+
+
+class AbsentError(Skip):
+    """The build lacks what the case launches. That skips an older commit, and counts against a newer one."""
 
 
 class Case:
@@ -33,7 +40,22 @@ class Case:
         return self._params.get(name, default)
 
     def __repr__(self) -> str:
-        return ", ".join(f"{name}={getattr(value, '__name__', value)}" for name, value in self._params.items())
+        return ", ".join(f"{name}={_label(value)}" for name, value in self._params.items())
+
+
+def _label(value: Any, *, nested: bool = False) -> str:
+    """A parameter's value in words that are the same in every process, since they name the case's history."""
+    if isinstance(value, set | frozenset) and not all(isinstance(member, int | float) for member in value):
+        return "{" + ", ".join(sorted(_label(member, nested=True) for member in value)) + "}"
+    text = str(getattr(value, "__name__", value))
+    if not _ADDRESS.search(text):
+        return text
+    if isinstance(value, list | tuple):
+        return "(" + ", ".join(_label(member, nested=nested) for member in value) + ")"
+    if text == object.__repr__(value):
+        public = {} if nested else {n: v for n, v in getattr(value, "__dict__", {}).items() if not n.startswith("_")}
+        return f"{type(value).__name__}({', '.join(f'{n}={_label(v, nested=True)}' for n, v in public.items())})"
+    return _ADDRESS.sub("", text)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from warpwatch.suite.case import Skip
+from warpwatch.suite.case import AbsentError, Skip
 
 
 class LaunchError(Exception):
@@ -59,7 +59,7 @@ class Library:
         try:
             symbol = self._handle[name]
         except AttributeError:
-            raise Skip(f"this build has no symbol {name}") from None
+            raise AbsentError(f"this build has no symbol {name}") from None
         symbol.restype = returns
         return lambda *arguments: symbol(*map(_c_value, arguments))
 

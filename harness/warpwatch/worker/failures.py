@@ -6,7 +6,7 @@ from pathlib import Path
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
-from warpwatch.suite.case import Skip
+from warpwatch.suite.case import AbsentError, Skip
 from warpwatch.worker.protocol import CaseError
 
 _OUR_CODE = Path(__file__).parents[1]
@@ -18,9 +18,11 @@ def as_case_error(error: BaseException, suite: Path) -> CaseError:
     if isinstance(error, CaseError):
         return error
     if isinstance(error, Skip | SkipNotImplemented):
-        return CaseError("skipped", str(error) or "the benchmark skipped this case")
+        return CaseError(
+            "skipped", str(error) or "the benchmark skipped this case", absent=isinstance(error, AbsentError)
+        )
     if isinstance(error, AttributeError) and (missing := re.search(r"undefined symbol: (\S+)", str(error))):
-        return CaseError("skipped", f"this build has no symbol {missing[1]}")
+        return CaseError("skipped", f"this build has no symbol {missing[1]}", absent=True)
     frames = traceback.extract_tb(error.__traceback__)
     theirs = places_in(suite, error)
     place = f" ({_short(theirs[-1][0], suite)}, line {theirs[-1][1]})" if theirs else ""

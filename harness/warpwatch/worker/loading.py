@@ -20,7 +20,8 @@ def load_library(folder: Path, name: str) -> ctypes.CDLL:
         listing = f"It made {', '.join(made[:10])}" if made else "It left no library in {build_cache_dir}"
         # An older commit may predate the library, but a build that makes none is broken.
         status: Status = "skipped" if made else "crashed"
-        raise CaseError(status, f"this build has no {name}.{suggestion(name, made, likeness=0.85)} {listing}")
+        reason = f"this build has no {name}.{suggestion(name, made, likeness=0.85)} {listing}"
+        raise CaseError(status, reason, absent=bool(made))
     try:
         return ctypes.CDLL(str(path), mode=os.RTLD_NOW | os.RTLD_LOCAL)
     except OSError as error:

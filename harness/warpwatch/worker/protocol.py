@@ -102,9 +102,10 @@ class CaseError(Exception):
     share: float | None = None  # of the tolerance, when it is finite
     # "suite": a mistake in the user's benchmarks. "cell": nothing that needs this device can run.
     scope: Literal["case", "suite", "cell"] = "case"
+    absent: bool = False  # the build lacks the case's function, its library or the case itself
 
     def fields(self) -> Mapping[str, Any]:
-        return {name: getattr(self, name) for name in ("status", "reason", "detail", "share", "scope")}
+        return {name: getattr(self, name) for name in ("status", "reason", "detail", "share", "scope", "absent")}
 
     def __str__(self) -> str:
         return f"{self.reason}\n{self.detail}".strip()

@@ -49,4 +49,4 @@ class Service:
         for module, entry in self._entries.items():
             if entry.info.broken and (is_inside(name, module) or module == self._suite.name):
                 return entry
-        raise CaseError("skipped", "the suite has no such case with this build")
+        raise CaseError("skipped", "the suite has no such case with this build", absent=True)

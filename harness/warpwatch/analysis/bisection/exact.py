@@ -7,6 +7,7 @@ import numpy as np
 from warpwatch.analysis.bisection.observations import Jump, Observations, Survey, log_ratio
 
 MOST_STEPS = 3  # that are followed to their commits
+_ONE_STEP = 0.9  # of the whole change, the least that one commit holds if there is no other step
 
 
 def known_values(observed: Observations) -> dict[int, float]:
@@ -40,14 +41,16 @@ def survey_exact(observed: Observations, threshold: float) -> Survey:
         stretches = [Jump(a, b, values[b] - values[a], 1.0) for a, b in pairwise(sorted(values))]
         moves = sorted((move for move in stretches if move.size / whole > 0), key=lambda move: -abs(move.size))
         moves = [moves[0], *(move for move in moves[1:MOST_STEPS] if move.size / whole >= 0.1)]
-        wide = next((move for move in moves if observed.usable(move.low, move.high)[1:-1].any()), None)
+        # A step that is larger than the whole was undone later, and the commits that did so may hide the real one.
+        undoing = [min(stretches, key=lambda move: move.size / whole)] if _ONE_STEP * moves[0].size / whole > 1 else []
+        wide = next((move for move in (*moves, *undoing) if observed.usable(move.low, move.high)[1:-1].any()), None)
         if wide is None:
             return _confirm(observed, moves, whole)
         offsets = np.linspace(0, 1, wide.high - wide.low + 1)
         observed.announce(wide.low, (offsets > 0).astype(np.float64))
         worth = offsets * (1 - offsets) * observed.chance_to_build(wide.low, wide.high)
         if not observed.ask(wide.low, wide.low + int(worth.argmax())):
-            done = moves[: moves.index(wide)]
+            done = moves[: [*moves, *undoing].index(wide)]
             return Survey((*done, Jump(wide.low, wide.high, wide.size, 1.0, settled=False)), whole, len(moves) > 1)
         if wide.low in observed.unusable:
             return Survey((wide,), whole, erratic=True)
@@ -68,4 +71,4 @@ def _confirm(observed: Observations, moves: list[Jump], whole: float) -> Survey:
         or any(abs(again - values[number]) > abs(main.size) / 2 for again in readings_of(number))
         for number in (main.low, main.high)
     )
-    return Survey(tuple(moves), whole, len(moves) > 1 or main.size / whole < 0.5, erratic)
+    return Survey(tuple(moves), whole, len(moves) > 1 or main.size / whole < _ONE_STEP, erratic)

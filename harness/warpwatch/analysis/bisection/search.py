@@ -13,6 +13,8 @@ from warpwatch.records import Outcome
 THRESHOLD = 0.01
 MOST_MEASUREMENTS = 800
 CREEP_SHARE = 0.2  # a change whose largest step is a smaller part of it than this has no culprit
+EXPLAINED = 0.75  # of a change, what the commits that are blamed for it must account for
+ONLY_COMMIT = "the only commit in the range, confirmed against its parent"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Finding:
     ratio: float | None = None
     measurements: int = 0
     out_of_time: bool = False
+    ends_ratio: float | None = None
 
 
 def find_culprit(
@@ -62,8 +65,13 @@ def find_culprit(
         commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare
     )
     survey = (survey_exact if exact else survey_noisy)(observed, math.log1p(threshold))
-    finding = _Explanation(observed, survey, exact, threshold, count(observed), words or {}).finding()
-    return replace(finding, out_of_time=not all(jump.settled for jump in survey.jumps))
+    explanation = _Explanation(observed, survey, exact, threshold, count(observed), words or {})
+    is_unfinished = not all(jump.settled for jump in survey.jumps)
+    return replace(explanation.finding(), out_of_time=is_unfinished, ends_ratio=explanation.ends_ratio())
+
+
+def good_fails_too(how: str) -> str:
+    return f"GOOD fails too ({how}), so the cause is older: start from a commit that passes"
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,11 @@ class _Explanation:
     measurements: int
     words: Mapping[float, str]
 
+    def ends_ratio(self) -> float | None:
+        last = len(self.observed.commits) - 1
+        is_read = any(reading[:2] == (0, last) for reading in self.observed.readings)
+        return self._ratio(Jump(0, last, self.survey.size, 1.0)) if is_read else None
+
     def finding(self) -> Finding:
         observed, survey, last = self.observed, self.survey, len(self.observed.commits) - 1
         whole = Jump(0, last, survey.size, 1.0)
@@ -82,6 +95,8 @@ class _Explanation:
             if end in observed.unusable:
                 reason = f"the {name} end cannot be measured: {self._name(end)} {observed.unusable[end]}"
                 return Finding("ambiguous", reason, candidates=self._within(whole), measurements=self.measurements)
+        if not survey.jumps and self.words and known_values(observed).get(0):
+            return Finding("ambiguous", good_fails_too(self.words[1.0]), measurements=self.measurements)
         if not survey.jumps and not survey.divided:
             return Finding("no-change", self._sameness(), ratio=self._ratio(whole), measurements=self.measurements)
         if survey.erratic:
@@ -94,8 +109,13 @@ class _Explanation:
         main = settled[0] if settled else None
         if main and survey.divided and main.size / (survey.size or main.size) < CREEP_SHARE:
             main = None
+        if main and survey.divided and survey.size:
+            # A step that was undone is larger than the whole, and explains it less well than one that has stayed.
+            is_undone = EXPLAINED * main.size / survey.size > 1
+            fitting = (jump for jump in settled if EXPLAINED <= jump.size / survey.size <= 1 / EXPLAINED)
+            main = next(fitting, main) if is_undone else main
         if main:
-            return self._blame(main, settled[1:], unfinished is not None)
+            return self._blame(main, [jump for jump in settled if jump is not main], unfinished is not None)
         if unfinished and not survey.divided:
             if not unfinished.probability:
                 return self._range(whole, "the budget ended before it was clear whether the ends differ", None)
@@ -112,9 +132,15 @@ class _Explanation:
             notes.append(f"the change is {'two' if len(others) == 1 else len(others) + 1} steps: {steps}")
         whole = Jump(0, len(self.observed.commits) - 1, self.survey.size, 1.0)
         rest = self.survey.size - sum(jump.size for jump in [main, *others])
-        if self.survey.divided and (unfinished or abs(rest) > abs(self.survey.size) / 5):
+        share = 1 - rest / self.survey.size if self.survey.size else 1.0
+        if self.survey.divided and (unfinished or share < EXPLAINED):
             where = "the budget ended before the rest was found" if unfinished else "the rest is a slow creep"
-            notes.append(f"the ends differ by more ({self._size(whole)}): {where}")
+            named = notes or [f"one step is {self._place(main)} ({self._size(main)})"]
+            notes = [*named, f"the ends differ by more ({self._size(whole)}): {where}"]
+            if share < EXPLAINED:
+                return self._range(whole, "; ".join(notes), None)
+        elif (self.survey.divided or self.exact) and EXPLAINED * share > 1:
+            notes.append(f"other commits won a part of that back, so the ends differ by less ({self._size(whole)})")
         if main.high - main.low > 1:
             hidden = main.high - main.low - 1
             why = self.observed.unusable.get(main.low + 1, "")

@@ -1,24 +1,20 @@
 """What a night makes of last night's state and tonight's verdicts, in one cell. Nothing here builds, reads or runs.
 
-The job asks `cases_to_pair` what to measure, adds what it learns to `Tonight`, and stores what `next_state` returns.
+The job measures what `pairs_wanted` asks for and adds it to `Tonight`, until nothing more is wanted. It then stores
+what `next_state` returns.
 """
 
-from collections import defaultdict
-
-from warpwatch.analysis.night import acceptance, alarms, baselines, machine, pairing
-from warpwatch.analysis.night.state import Draft, NightState, Tonight
-from warpwatch.records import CaseKey, Purpose, case_of
+from warpwatch.analysis.night import acceptance, alarms, baselines, comparing, machine, suite
+from warpwatch.analysis.night.state import Draft, NightState, Pair, Tonight
+from warpwatch.records import CaseKey
 
 
 def next_state(last: NightState, tonight: Tonight) -> NightState:
-    draft = _before_pairing(last, tonight)
-    pairing.take_first(draft)
-    pairing.take_second(draft)
+    draft = _compared(last, tonight)
     machine.notice_changes(draft)
     alarms.judge(draft)
     baselines.advance(draft)
     alarms.take_searches(draft)
-    acceptance.close_accepted(draft)
     return draft.finished(tuple(map(acceptance.digest, tonight.accepted)))
 
 
@@ -29,26 +25,18 @@ def state_without_a_job(last: NightState, tonight: Tonight) -> NightState:
     return draft.finished(last.nights[-1].accepted if last.nights else ())
 
 
-def cases_to_pair(last: NightState, tonight: Tonight, purpose: Purpose) -> dict[str, list[CaseKey]]:
-    """The cases of the first pairing or of the second, by the baseline that each is to be paired with."""
-    draft = _before_pairing(last, tonight)
-    cases = draft.passing
-    if purpose == "confirmed":
-        pairing.take_first(draft)
-        cases = set(map(case_of, pairing.suspects(draft)))
-    groups = defaultdict(list)
-    for case in sorted(cases):
-        groups[draft.baselines[case].commit].append(case)
-    return {commit: own for commit, own in groups.items() if commit != draft.head and draft.branch.can_build(commit)}
+def pairs_wanted(last: NightState, tonight: Tonight) -> dict[Pair, list[CaseKey]]:
+    """The comparisons that the night needs next, with the cases of each."""
+    return dict(_compared(last, tonight).wanted)
 
 
-def _before_pairing(last: NightState, tonight: Tonight) -> Draft:
+def _compared(last: NightState, tonight: Tonight) -> Draft:
     draft = Draft(last, tonight)
     if tonight.resumed:
         draft.say("The night was interrupted, and went on from where it had stopped.")
+    baselines.follow_alarms(draft)
     acceptance.reopen_withdrawn(draft)
-    acceptance.close_accepted(draft)
     baselines.follow_branch(draft)
-    baselines.follow_suite(draft)
-    baselines.replace_unbuildable(draft)
+    suite.follow_suite(draft)
+    comparing.compare_all(draft)
     return draft

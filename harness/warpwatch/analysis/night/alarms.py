@@ -1,23 +1,25 @@
 """Opens and closes alarms. One that could not be checked tonight stays open."""
 
+import math
 from dataclasses import replace
 
 from warpwatch.analysis.alarms import alarm_of_result, alarm_of_verdict, is_regression, loss, measured_fields
-from warpwatch.analysis.history import RECOVERED_SHARE
-from warpwatch.analysis.night.state import Draft, has_built, has_run
-from warpwatch.records import Alarm, Comparison, case_of, series_of
-from warpwatch.selection import case_matches, is_inside
+from warpwatch.analysis.night import acceptance
+from warpwatch.analysis.night.blame import without_culprit
+from warpwatch.analysis.night.levels import least_loss
+from warpwatch.analysis.night.state import Draft, Level, has_built, has_run, last_cleared
+from warpwatch.analysis.night.suite import is_in_sight
+from warpwatch.records import Alarm, Comparison, Result, case_of, series_of
 from warpwatch.text import percent_change
 
 _UNCHECKED = "It could not be checked tonight, so it stays open."
-_DISPLACED = "Its baseline is lost, so it stays open until the head gets faster by as much, or it is accepted."
 # Of tonight's loss, the most that last night may have had for the search to start from there.
 _STEP_SHARE = 1 / 3
 
 
 def judge(draft: Draft) -> None:
     inherited = {series_of(alarm): alarm for alarm in draft.open_alarms}
-    failures = {series_of(row): row for row in draft.results if row.has_failed}
+    failures = {series_of(row): row for row in draft.results if row.has_failed or _is_lost(draft, row)}
     for name, alarm in inherited.items():
         if alarm.status == "ok":
             draft.record(_regression_tonight(draft, alarm, draft.verdicts.get(name)))
@@ -32,7 +34,14 @@ def judge(draft: Draft) -> None:
     for name, verdict in draft.verdicts.items():
         is_told = name in failures or (name in inherited and inherited[name].status == "ok")
         if is_regression(verdict) and not is_told:
-            draft.record(replace(alarm_of_verdict(verdict), good=_last_good(draft, verdict)))
+            level = draft.levels[case_of(verdict)]
+            good = verdict.base if level.bad else _last_good(draft, verdict)
+            alarm = replace(alarm_of_verdict(verdict), good=good, bad=level.bad or draft.head)
+            draft.record(replace(alarm, told_ratio=alarm.ratio, note=_accepted_part(level)))
+
+
+def _is_lost(draft: Draft, row: Result) -> bool:
+    return row.absent and case_of(row) in draft.lost
 
 
 def take_searches(draft: Draft) -> None:
@@ -42,52 +51,61 @@ def take_searches(draft: Draft) -> None:
 
 
 def _regression_tonight(draft: Draft, alarm: Alarm, verdict: Comparison | None) -> Alarm:
-    baseline = draft.baselines.get(case_of(alarm))
-    if alarm.base == draft.head:
+    if alarm.base == draft.head and case_of(alarm) in draft.passing:
         return replace(alarm, state="fixed", note="The branch has gone back to before it.")
-    if baseline and baseline.commit != alarm.base:
-        if verdict and verdict.verdict == "better" and -loss(verdict) >= (1 - RECOVERED_SHARE) * loss(alarm):
-            return replace(alarm, state="fixed", note=f"The head has gained {percent_change(verdict.ratio)}.")
-        return replace(alarm, note=_DISPLACED)
     if verdict is None or verdict.base_value is None or verdict.head_value is None:
-        return replace(alarm, note=_UNCHECKED)
+        return _unchecked(draft, alarm)
     if verdict.verdict in ("same", "better"):
         return replace(alarm, state="fixed", note=f"The head is now {percent_change(verdict.ratio)} from the baseline.")
     if verdict.verdict == "unsure":
         return replace(alarm, note=f"The pairing was unsure ({percent_change(verdict.ratio)}), so it stays open.")
-    if _has_grown(alarm, verdict):
+    level, told = draft.levels[case_of(alarm)], replace(alarm, ratio=alarm.told_ratio or alarm.ratio)
+    if level.bad and not alarm.culprit and alarm.bad != level.bad:
+        alarm = replace(without_culprit(alarm), good=alarm.base, bad=level.bad)
+    alarm = replace(alarm, **measured_fields(verdict), told_ratio=told.ratio, note=_accepted_part(level))
+    # It is held against the size that was last told, so that growth adds up over the nights too.
+    noise = 2 * (loss(verdict) - least_loss(verdict)) if math.isfinite(loss(verdict)) else 0.0
+    if abs(change := loss(verdict) - loss(told)) > (verdict.threshold or 0) + noise:
         draft.news = True
-        return replace(alarm, **measured_fields(verdict), note=f"It has grown, from {percent_change(alarm.ratio)}.")
-    # It keeps the size at which it was told, so that growth adds up over the nights too.
-    return replace(alarm, note=f"Still {percent_change(verdict.ratio)}." if verdict.ratio else "")
+        note = f"It has {'grown' if change > 0 else 'shrunk'}, from {percent_change(told.ratio) or 'zero'}."
+        return replace(alarm, told_ratio=verdict.ratio, note=alarm.note or note)
+    return alarm
 
 
-def _has_grown(alarm: Alarm, verdict: Comparison) -> bool:
-    if alarm.low is None or alarm.high is None or verdict.low is None or verdict.high is None:
-        return loss(verdict) > loss(alarm)
-    gap = alarm.low - verdict.high if alarm.higher_is_better else verdict.low - alarm.high
-    return gap > (verdict.threshold or 0)
+def _accepted_part(level: Level) -> str:
+    return f"That is without the step of {level.accepted[:10]}, which is accepted." if level.accepted else ""
+
+
+def _unchecked(draft: Draft, alarm: Alarm) -> Alarm:
+    case = case_of(alarm)
+    is_run = any(case_of(row) == case and row.status != "skipped" for row in draft.results)
+    if case.kind == "case" and not is_run and is_in_sight(draft, case) and acceptance.lets_skip(draft, case):
+        return replace(alarm, state="retired", note="It no longer runs, and that is accepted.")
+    return replace(alarm, note=_UNCHECKED)
 
 
 def _failure_tonight(draft: Draft, alarm: Alarm) -> Alarm:
     if alarm.kind == "build":
         return replace(alarm, state="fixed") if has_built(draft.results) else replace(alarm, note=_UNCHECKED)
     own = [row for row in draft.results if series_of(row) == series_of(alarm)]
+    if own and own[-1].status == "skipped":
+        return _unchecked(draft, alarm)
     if own and own[-1].status != "ok":
         return replace(alarm, state="retired", note=f"Now {own[-1].status}: {own[-1].waiver or own[-1].reason}")
     if own:
         is_flaky = draft.nights[-1].head == draft.head
         return replace(alarm, state="fixed", note="It passes with no new commit, so it may come and go." * is_flaky)
-    is_hidden = any(is_inside(alarm.benchmark, row.benchmark) for row in draft.results if row.has_failed)
-    if not has_run(draft.results) or is_hidden or not case_matches(case_of(alarm), draft.tonight.bench):
-        return replace(alarm, note=_UNCHECKED)
+    if not has_run(draft.results) or not is_in_sight(draft, case_of(alarm)):
+        return _unchecked(draft, alarm)
     # A module that could not be imported has no row of its own once it can.
     return replace(alarm, state="retired" if alarm.case else "fixed", note="It no longer shows up in the suite.")
 
 
 def _last_good(draft: Draft, verdict: Comparison) -> str:
-    """Starts the search for a step at last night's head, which is nearer, and that for a creep at the baseline."""
+    """Starts the search for a step at the last head that was no worse, and that for a creep at the baseline."""
     baseline = draft.baselines[case_of(verdict)]
-    if baseline.loss is None or baseline.passed == draft.head or not draft.branch.holds(baseline.passed):
-        return verdict.base
-    return baseline.passed if baseline.loss < _STEP_SHARE * loss(verdict) else verdict.base
+    if baseline.loss is not None and draft.branch.is_before(baseline.passed, draft.head):
+        is_step = baseline.loss < _STEP_SHARE * loss(verdict)
+        if is_step or baseline.passed == last_cleared(baseline):
+            return baseline.passed if is_step else verdict.base
+    return last_cleared(baseline) if draft.branch.is_before(last_cleared(baseline), draft.head) else verdict.base

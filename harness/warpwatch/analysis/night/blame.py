@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
-from warpwatch.analysis.alarms import loss, with_bisection
+from warpwatch.analysis.alarms import is_regression, loss, with_bisection
+from warpwatch.analysis.bisection.search import EXPLAINED, ONLY_COMMIT
 from warpwatch.analysis.night.state import Tonight, has_built, has_run
-from warpwatch.records import Alarm, Bisection, Comparison
+from warpwatch.records import Alarm, Bisection, Comparison, series_of
 
-# Of an alarm's size, what another alarm's culprit must explain to be its culprit too.
-_EXPLAINED = 0.75
+
+def without_culprit(alarm: Alarm) -> Alarm:
+    """The alarm as it was before any search."""
+    return replace(alarm, searched=False, culprit="", probability=None, candidates=(), finding="", binary_changes=())
 
 
 def without_a_search(alarm: Alarm, tonight: Tonight, *, out_of_time: bool) -> Alarm | None:
@@ -18,6 +21,12 @@ def without_a_search(alarm: Alarm, tonight: Tonight, *, out_of_time: bool) -> Al
         return replace(alarm, searched=True, finding="The same commit passed before, so no commit is to blame.")
     if not tonight.branch.holds(alarm.good) or not tonight.branch.holds(alarm.bad):
         return replace(alarm, finding="not bisected, as this clone lacks the commits between.")
+    if alarm.status == "ok" and list(tonight.branch.parents[alarm.bad]) == [alarm.good]:
+        ends = (series_of(alarm), alarm.good, alarm.bad)
+        is_paired = any(is_regression(row) and (series_of(row), row.base, row.head) == ends for row in tonight.verdicts)
+        if is_paired or out_of_time:
+            finding = ONLY_COMMIT if is_paired else "the only commit since a night found it no worse"
+            return replace(alarm, searched=is_paired, culprit=alarm.bad, candidates=(alarm.bad,), finding=finding)
     if not _can_measure(alarm, tonight):
         return replace(alarm, finding=alarm.finding or "not bisected, as the cell did not run.")
     if out_of_time:
@@ -47,7 +56,7 @@ def explains(verdict: Comparison, alarm: Alarm) -> bool:
         return False
     if alarm.status != "ok":
         return (verdict.not_compared, verdict.status) == ("head", alarm.status)
-    return loss(verdict) >= _EXPLAINED * loss(alarm)
+    return loss(verdict) >= EXPLAINED * loss(alarm)
 
 
 def _can_measure(alarm: Alarm, tonight: Tonight) -> bool:

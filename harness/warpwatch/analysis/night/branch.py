@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+
+from warpwatch.project.accepted import Acceptance
 
 
 @dataclass(frozen=True)
@@ -10,8 +13,9 @@ class Branch:
     parents: Mapping[str, Sequence[str]]  # of the head and each of its ancestors, the first parent first
     stored_parents: Mapping[str, str] = field(default_factory=dict)  # the store remembers commits that git has dropped
     is_shallow: bool = False
-    fetched: Collection[str] = ()  # commits that a shallow clone has, though not on this branch
+    fetched: Collection[str] = ()  # commits that the clone has, though not on this branch
     _ancestors: dict[str, set[str]] = field(default_factory=dict, init=False, compare=False)
+    _named: dict[str, str] = field(default_factory=dict, init=False, compare=False)
 
     def holds(self, commit: str) -> bool:
         return commit in self.parents
@@ -29,6 +33,36 @@ class Branch:
                 pending += fresh
             self._ancestors[commit] = found
         return self._ancestors[commit]
+
+    def is_before(self, commit: str, later: str) -> bool:
+        if later == self.head:
+            return commit != later and self.holds(commit)
+        return commit != later and commit in self.ancestors(later)
+
+    def landing(self, commit: str) -> str:
+        """The commit of the first-parent line that brought this one in: itself, or a merge."""
+        return self._landings[commit]
+
+    @cached_property
+    def _landings(self) -> dict[str, str]:
+        """Its keys are in the order in which the commits came in."""
+        landings: dict[str, str] = {}
+        for merge in self.first_parents("", self.head):
+            pending = [merge]
+            while pending:
+                if (commit := pending.pop()) not in landings:
+                    landings[commit] = merge
+                    pending += self.parents.get(commit, ())
+        return landings
+
+    def named_by(self, entry: Acceptance) -> str:
+        """The commit of the branch that an entry is about; empty if it has none."""
+        if entry.commit not in self._named:
+            self._named[entry.commit] = next(filter(entry.names, self._landings), "")
+        return self._named[entry.commit]
+
+    def in_order(self, commits: Collection[str]) -> list[str]:
+        return [commit for commit in self._landings if commit in commits] if len(commits) > 1 else list(commits)
 
     def first_parent(self, commit: str) -> str:
         return next(iter(self.parents.get(commit, ())), "")

@@ -1,11 +1,13 @@
 """Searches a git history: along the first-parent line, and then inside the branch if a merge is to blame."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from warpwatch.analysis.bisection.search import Finding
+from warpwatch.analysis.bisection.search import EXPLAINED, Finding
 from warpwatch.errors import UsageError
 from warpwatch.project.git import GitError, Repository
+from warpwatch.text import percent_change
 
 Search = Callable[[Sequence[str]], Finding]
 
@@ -44,20 +46,28 @@ def search_history(repository: Repository, line: Sequence[str], search: Search) 
             reason = f"{finding.reason}; it is a merge, and inside its branch {inner.reason}"
             candidates = (*finding.candidates, *inner.candidates)
             return replace(finding, reason=reason, candidates=candidates, out_of_time=inner.out_of_time)
-        if inner.outcome == "found" and _rises(inner) == _rises(finding):
+        if inner.outcome == "found" and 0 < _share(inner, finding) < EXPLAINED:
+            part = f"its branch alone makes {percent_change(inner.ends_ratio)}, at {inner.commit[:10]}"
+            reason = f"{finding.reason}; the merge itself makes the rest, as {part}"
+            return replace(finding, reason=reason, candidates=(*finding.candidates, *inner.candidates))
+        if inner.outcome == "found" and _share(inner, finding) > 0:
             others = [commit for commit in finding.candidates if commit != finding.commit]
             reason = f"{inner.reason}; the merge {merge} brought it in" + f", and {finding.reason}" * bool(others)
             probability = (inner.probability or 0) * (finding.probability or 0)
             candidates = (*inner.candidates, *others)
-            inner = replace(inner, measurements=finding.measurements)
+            inner = replace(inner, measurements=finding.measurements, ends_ratio=finding.ends_ratio)
             return replace(inner, reason=reason, probability=probability, candidates=candidates)
     if len(parents) > 1:
         return replace(finding, reason=f"{finding.reason}; the merge itself is to blame, as its branch alone is sound")
     return finding
 
 
-def _rises(finding: Finding) -> bool:
-    return finding.ratio is None or finding.ratio > 1
+def _share(inner: Finding, merge: Finding) -> float:
+    """How much of a merge's step its branch makes alone. A step from or to zero has a direction, and no size."""
+    own, whole = inner.ends_ratio, merge.ratio
+    if own and whole and min(own, whole) > 0 and whole != 1:
+        return math.log(own) / math.log(whole)
+    return 1.0 if (own is None or own > 1) == (whole is None or whole > 1) else -1.0
 
 
 def _fork(repository: Repository, one: str, other: str) -> str | None:

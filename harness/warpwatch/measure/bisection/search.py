@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from warpwatch.analysis.bisection.observations import Identical, Observation, Unusable
-from warpwatch.analysis.bisection.search import Finding, find_culprit
+from warpwatch.analysis.bisection.search import ONLY_COMMIT, Finding, find_culprit
+from warpwatch.analysis.verdict import FALSE_ALARM
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.bisection.ancestry import line_between, search_history
 from warpwatch.measure.bisection.checkpoint import Checkpoint, Seed
@@ -14,10 +15,11 @@ from warpwatch.measure.commits import BudgetEndedError, CommitMeasurer
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.request import Request
 from warpwatch.project.checkout import open_repository
-from warpwatch.records import Bisection, case_of, series_of
+from warpwatch.records import Bisection, Comparison, case_of, series_of
+from warpwatch.selection import exact_pattern
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
-from warpwatch.text import counted
+from warpwatch.text import counted, percent_change
 
 _Chooser = Callable[[CommitMeasurer, str, str, Request], Target | NothingToBisect]
 
@@ -81,6 +83,7 @@ class _Search:
         cell = next((cell for cell in measurer.executor.project.cells if cell.name == target.cell), None)
         if cell is None:
             raise CellUnavailableError(f"{target.cell} is no longer in the matrix")
+        self._cell, self._request = cell, request
         self._probe = Probe(measurer, cell, target, request, checkpoint.observations)
         failure = "build-failed" if target.kind == "build" else target.failure
         self._words = {0.0: "ok", 1.0: failure} if failure else {}
@@ -93,12 +96,13 @@ class _Search:
         failure = self._probe.failures.get(finding.commit) if self._words else ""
         reason = f"{finding.reason}: {failure}" if failure else finding.reason
         measurements = finding.measurements - self._probe.reused
-        return replace(finding, reason=reason, measurements=measurements, ratio=None if self._words else finding.ratio)
+        finding = replace(finding, reason=reason, measurements=measurements)
+        return replace(finding, ratio=None, ends_ratio=None) if self._words else finding
 
     def _along(self, line: Sequence[str]) -> Finding:
         while True:
             try:
-                return find_culprit(
+                return self._only_commit(line) or find_culprit(
                     line,
                     self._measure,
                     exact=self._target.is_exact,
@@ -110,6 +114,26 @@ class _Search:
                 )
             except BudgetEndedError:
                 continue  # with no time left, the search sums up what it has
+
+    def _only_commit(self, line: Sequence[str]) -> Finding | None:
+        """A range of one commit needs no search, if one comparison of its ends is clear."""
+        if len(line) != 2 or self._target.is_exact:
+            return None
+
+        def verdicts() -> list[Comparison]:
+            wanted = (series_of(self._target), *line)
+            return [row for row in self._measurer.verdicts if (series_of(row), row.base, row.head) == wanted]
+
+        if not verdicts() and not self._measurer.out_of_time():
+            narrowed = replace(self._request, bench=exact_pattern([case_of(self._target)]), cells=1)
+            self._measurer.measure([(self._cell, line)], narrowed)
+        for row in verdicts():
+            if row.pairs and row.verdict in ("worse", "better"):
+                reason = f"{ONLY_COMMIT} ({percent_change(row.ratio)})".removesuffix(" ()")
+                return Finding(
+                    "found", reason, line[1], 1 - FALSE_ALARM, (line[1],), row.ratio, 2, ends_ratio=row.ratio
+                )
+        return None
 
     def _measure(self, base: str, head: str) -> Observation:
         observation = self._probe.measure(base, head)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from warpwatch.analysis.alarms import is_regression
+from warpwatch.analysis.bisection.search import good_fails_too
 from warpwatch.builds.build import Build
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
@@ -11,7 +13,7 @@ from warpwatch.measure.request import Request
 from warpwatch.measure.rows import about_the
 from warpwatch.metrics import ERROR, METRICS, TIME, metric_named
 from warpwatch.project.cell import Cell
-from warpwatch.records import FAILURES, Alarm, CaseKey, Comparison, Kind, Outcome, Result, series_of
+from warpwatch.records import Alarm, CaseKey, Comparison, Kind, Outcome, Result, case_of, series_of
 from warpwatch.selection import case_matches
 
 BUILD = "build"  # what --metric calls a failed build
@@ -69,7 +71,7 @@ def known_metric(metric: str) -> str:
 def choose_target(
     measurer: CommitMeasurer, cells: Sequence[Cell], good: str, bad: str, metric: str, request: Request
 ) -> Target | NothingToBisect:
-    """Compares the ends to choose a series. With no `metric` it is a time, unless a failure comes between the ends."""
+    """Compares the ends to choose a series. With no `metric`, a failure that comes between them goes first."""
     pending = [[measurer.build(cell, commit) for commit in (good, bad)] for cell in cells]
     ends = [(measurer.finished(old), measurer.finished(new)) for old, new in pending]
     for old, new in ends:
@@ -94,13 +96,18 @@ def choose_target(
     rows = measurer.measure([(new.cell, [good, bad]) for _, new in different], asked)
     verdicts = [row for row in rows if isinstance(row, Comparison) and row.kind != "binary"]
     target = _series_that_moved(verdicts, [row for row in rows if isinstance(row, Result)], metric)
+    kernels = [row for row in rows if isinstance(row, Comparison) and row.kind == "binary" and is_regression(row)]
+    if isinstance(target, NothingToBisect) and not metric and not request.bench and kernels:
+        return _kernel_that_moved(
+            [e for e in different if e[1].cell.name == kernels[0].cell], kernels[0].metric, request
+        )
     return replace(target, threshold=request.threshold) if isinstance(target, Target) and request.threshold else target
 
 
 def _unbuilt(ends: Sequence[tuple[Build, Build]], metric: str) -> NothingToBisect:
     old, new = next((pair for pair in ends if pair[0].status != "skipped"), ends[0])
-    if metric == BUILD and old.status == new.status == "build-failed":
-        return NothingToBisect("ambiguous", "neither end builds; start from an older commit that does")
+    if old.status == new.status == "build-failed":
+        return NothingToBisect("ambiguous", good_fails_too(f"neither end builds in {old.cell.name}: {old.reason}"))
     name, build = ("good", old) if old.status != "ok" else ("bad", new)
     advice = " `--metric build` finds the commit that broke it." if old.status == "ok" else ""
     return NothingToBisect("ambiguous", f"the {name} end does not build in {build.cell.name}: {build.reason}{advice}")
@@ -133,23 +140,26 @@ def _kernel_that_moved(ends: Sequence[tuple[Build, Build]], metric: str, request
 def _series_that_moved(
     verdicts: Sequence[Comparison], results: Sequence[Result], metric: str
 ) -> Target | NothingToBisect:
-    failures = [row for row in verdicts if row.not_compared and row.status in FAILURES]
+    failures = [row for row in verdicts if row.not_compared and row.verdict != "unsure"]
     broken = [target_of(row, row.status) for row in failures if row.verdict == "worse"]
     mended = [target_of(row, row.status) for row in failures if row.verdict == "better"]
     if broken and metric in ("", ERROR.name):
         return broken[0]
     measured = [row for row in verdicts if row.base_value is not None and row.head_value is not None and row.pairing]
-    present = {row.metric for row in measured}
-    wanted = metric or next((n for n, m in METRICS.items() if m.origin == "benchmark" and n in present), ERROR.name)
-    if candidates := [row for row in measured if row.metric == wanted]:
-        best = max(candidates, key=_promise)
-        target = target_of(best)
-        if best.verdict != "same" or (_size(best) >= math.log1p(target.least_change) / 2 and not target.is_exact):
+    candidates = [row for row in measured if metric in ("", row.metric)]
+    for row in sorted(candidates, key=_promise, reverse=True):
+        target = target_of(row)
+        if row.verdict != "same" or (_size(row) >= math.log1p(target.least_change) / 2 and not target.is_exact):
             return target
-    if broken or (mended and wanted == ERROR.name):
+    if broken or (mended and metric in ("", ERROR.name)):
         return (broken or mended)[0]
+    if both := next((row for row in failures if row.verdict == "same"), None):
+        return NothingToBisect("ambiguous", good_fails_too(f"{case_of(both).name} in {both.cell}, {both.reason}"))
+    if lost := next((row for row in verdicts if row.lost), None):
+        return NothingToBisect("ambiguous", f"{case_of(lost).name} could not be compared: {lost.reason}")
     if candidates:
-        return NothingToBisect("no-change", f"the two ends do not differ in {wanted} ({len(candidates)} compared)")
+        names = " or ".join(dict.fromkeys(row.metric for row in candidates))
+        return NothingToBisect("no-change", f"the two ends do not differ in {names} ({len(candidates)} compared)")
     if measured and metric:
         others = ", ".join(sorted({row.metric for row in measured}))
         raise UsageError(f"--metric: the chosen cells and benchmarks give no {metric}, only {others}. Choose one.")
@@ -163,5 +173,7 @@ def _size(row: Comparison) -> float:
     return 0.0 if row.verdict == "same" else math.inf
 
 
-def _promise(row: Comparison) -> tuple[int, bool, float]:
-    return ("same", "unsure", "better", "worse").index(row.verdict), row.gates, _size(row)
+def _promise(row: Comparison) -> tuple[bool, int, bool, float]:
+    """A verdict that gates comes first, then the gravest, then a time, then the largest."""
+    rank = ("same", "unsure", "better", "worse").index(row.verdict)
+    return row.gates and row.verdict in ("better", "worse"), rank, row.metric == TIME.name, _size(row)

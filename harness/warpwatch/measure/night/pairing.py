@@ -1,20 +1,24 @@
-"""Pairs the head with each case's baseline, and then again, in fresh processes, what looks worse."""
+"""Measures the pairs that the night asks for, round after round, until it asks for no more."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
-from warpwatch.analysis.night import cases_to_pair
+from warpwatch.analysis.night import pairs_wanted
+from warpwatch.analysis.night.state import Pair
+from warpwatch.builds.build import Build
+from warpwatch.measure.base_facts import base_facts
 from warpwatch.measure.commits import CommitMeasurer
 from warpwatch.measure.machine import Row
 from warpwatch.measure.night import CellNight
 from warpwatch.measure.pairing.verdicts import verdicts_of_builds
 from warpwatch.measure.request import Request
-from warpwatch.metrics import is_own_result, metric_named
-from warpwatch.records import FAILURES, BuildLog, CaseKey, Comparison, Purpose, Result, case_of
+from warpwatch.records import FAILURES, BuildLog, CaseKey, Comparison, Result, case_of
 from warpwatch.selection import exact_pattern
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
+
+_Question = tuple[CellNight, Pair, list[CaseKey]]
 
 
 class Pairing:
@@ -24,49 +28,51 @@ class Pairing:
         self._measurer, self._store, self._writer, self._request = measurer, store, writer, request
 
     def pair(self, cells: Sequence[CellNight]) -> None:
-        while self._finds_unbuildable(cells):
-            pass  # each such baseline has a successor now, which must build too
-        self._measure(cells, "paired")
-        self._measure(cells, "confirmed")
+        while True:
+            for one in cells:
+                self._read(one)
+            questions = [(one, *item) for one in cells for item in pairs_wanted(one.last, one.tonight).items()]
+            if not questions:
+                return
+            if not self._finds_unbuildable(questions):
+                self._writer.follow([task for question in questions for task in self._start(*question, len(questions))])
+                self._writer.flush()
 
-    def _finds_unbuildable(self, cells: Sequence[CellNight]) -> bool:
-        wanted = [(one, commit) for one in cells for commit in cases_to_pair(one.last, one.tonight, "paired")]
+    def _read(self, one: CellNight) -> None:
+        own = {"cell": one.cell.name, "parent_run": self._request.run}
+        verdicts = self._store.rows(Comparison, **own, purpose=("paired", "confirmed", "accepted"))
+        failures = self._store.rows(Result, **own, purpose=("paired", "confirmed"), status=[*FAILURES, "skipped"])
+        one.learn(verdicts=verdicts, pairing_results=failures)
+
+    def _finds_unbuildable(self, questions: Sequence[_Question]) -> bool:
+        """Builds the older commits. If one fails, the night may want another in its place."""
+        older = [(one, commit) for one, pair, _ in questions for commit in pair[1:] if commit != one.tonight.night.head]
+        for one, commit in older:
+            self._measurer.build(one.cell, commit)
         found = False
-        for one, task in [(one, self._measurer.build(one.cell, commit)) for one, commit in wanted]:
+        for one, commit in older:
             # A cell that has dropped out since the head was built says nothing against its baseline.
-            if (build := task.result()).status == "build-failed":
+            if (build := self._measurer.build_side(one.cell, commit).result()).status == "build-failed":
                 self._measurer.keep_failed(build, self._request.for_purpose("paired").run)
-                one.learn(unbuildable={*one.tonight.unbuildable, build.commit})
+                one.learn(unbuildable={*one.tonight.unbuildable, commit})
                 found = True
         return found
 
-    def _measure(self, cells: Sequence[CellNight], purpose: Purpose) -> None:
-        groups = [(one, *group) for one in cells for group in cases_to_pair(one.last, one.tonight, purpose).items()]
-        request = replace(self._request.for_purpose(purpose), cells=max(1, len(groups)))
-        done = self._done(cells, request.run)
-        tasks: list[Future[None]] = []
-        for one, commit, cases in groups:
-            base, head = (self._measurer.build(one.cell, side) for side in (commit, one.tonight.night.head))
-            wanted = {case for case in cases if (one.cell.name, case) not in done}
-            if kernels := {case for case in wanted if case.kind == "binary"}:
-                for row in verdicts_of_builds(base.result(), head.result(), request):
-                    if case_of(row) in kernels:
-                        self._writer.add(row)
-            if wanted - kernels:
-                narrowed = replace(request, bench=exact_pattern(wanted - kernels))
-                tasks.append(self._measurer.executor.measure((base, head), narrowed, self._keep))
-        self._writer.follow(tasks)
-        self._writer.flush()
-        for one in cells:
-            own = {"cell": one.cell.name, "parent_run": self._request.run, "purpose": ("paired", "confirmed")}
-            failures = self._store.rows(Result, **own, status=[*FAILURES, "skipped"])
-            one.learn(verdicts=self._store.rows(Comparison, **own), pairing_results=failures)
-
-    def _done(self, cells: Sequence[CellNight], run: str) -> set[tuple[str, CaseKey]]:
-        """The cases that this run has finished. A timed case's check comes first, and is not yet the whole of it."""
-        timed = {(row.cell, case_of(row)) for one in cells for row in one.tonight.results if is_own_result(row)}
-        stored = [((row.cell, case_of(row)), metric_named(row.metric)) for row in self._store.rows(Comparison, run=run)]
-        return {case for case, metric in stored if case not in timed or metric.origin != "launch"}
+    def _start(self, one: CellNight, pair: Pair, cases: list[CaseKey], questions: int) -> list[Future[None]]:
+        measurer = self._measurer
+        one.learn(asked={*one.tonight.asked, *((pair, case) for case in cases)})
+        request = replace(self._request.for_purpose(pair.purpose), cells=questions)
+        builds: list[Future[Build]] = [measurer.build(one.cell, commit) for commit in (pair.base, pair.head)]
+        if kernels := {case for case in cases if case.kind == "binary"}:
+            for row in verdicts_of_builds(builds[0].result(), builds[1].result(), request):
+                if case_of(row) in kernels:
+                    self._writer.add(row)
+        if not (others := set(cases) - kernels):
+            return []
+        facts = base_facts(measurer.executor.project, measurer.repository, self._store, one.cell.name, pair.base)
+        return [
+            measurer.executor.measure(builds, replace(request, bench=exact_pattern(others), base=facts), self._keep)
+        ]
 
     def _keep(self, row: Row) -> None:
         # What was read from the binaries is stored already.

@@ -7,11 +7,13 @@ from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.choices import choose_cases
 from warpwatch.measure.pairing.one_process import UnattributedError, compare_in_one_process
-from warpwatch.measure.pairing.process_pairs import ProcessPairs
+from warpwatch.measure.pairing.own_suite import lacks_its_base, listing, settle
+from warpwatch.measure.pairing.process_pairs import Outcome, ProcessPairs
 from warpwatch.measure.pairing.verdicts import Verdicts
 from warpwatch.measure.request import Request
 from warpwatch.measure.supervisor import Supervisor
-from warpwatch.records import Comparison, Result
+from warpwatch.records import Comparison, Result, case_of
+from warpwatch.selection import case_matches, is_inside
 from warpwatch.worker.protocol import CaseError, CaseInfo
 
 
@@ -23,28 +25,52 @@ def compare_cases(
     except CaseError as error:
         yield verdicts.head.unlisted(error)
         return
+    # A night or a bisection asks for cases by name, and so knows when one is missing.
+    if not request.purpose:
+        yield from map(verdicts.of_base_alone, _of_base_alone(base, suite, request.bench))
     comparisons = request.cells * max(1, sum(info.timed for info in cases))
-    done = iter(range(1, len(cases) + 1))
-    apart: dict[CaseInfo, str] = {}
-    try:
+    pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
+
+    def outcomes() -> Iterator[Outcome]:
+        done = iter(range(1, len(cases) + 1))
+        apart: dict[CaseInfo, str] = {}
         for info in cases:
             if request.skip_identical and _is_untouched(base.build, head.build, info, suite):
-                yield verdicts.identical(info)
+                yield info, [verdicts.identical(info)]
             elif not info.checked:
                 apart[info] = ""
             elif why := _why_apart(base.build, head.build, info):
                 apart[info] = why
             else:
                 try:
-                    yield from compare_in_one_process(head, verdicts, info, request.seed, comparisons)
+                    yield info, compare_in_one_process(head, verdicts, info, request.seed, comparisons)
                 except UnattributedError:
                     apart[info] = "the worker died with both builds in it"
             if info not in apart:
                 advance(next(done), len(cases))
-        pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
         yield from pairs.compare(apart, lambda left: advance(len(cases) - left, len(cases)))
+
+    unpaired = {}
+    try:
+        for info, rows in outcomes():
+            if lacks_its_base(rows):
+                unpaired[info] = rows
+            else:
+                yield from rows
+        if unpaired:
+            yield from settle(unpaired, base, request.base.suite, lambda some: pairs.compare(some, lambda _: None))
     except CellUnavailableError as error:
         yield verdicts.head.unusable_device(str(error))
+
+
+def _of_base_alone(base: Supervisor, suite: Sequence[CaseInfo], bench: str) -> list[CaseInfo]:
+    """The chosen cases that the head's build makes the suite leave out, unless a failure that is told hides them."""
+    names = {info.name for info in suite}
+    broken = [info.benchmark for info in suite if info.broken and case_matches(case_of(info), bench)]
+    others = [info for info in listing(base) or () if not info.broken and info.name not in names]
+    base.stop()
+    chosen = (info for info in others if case_matches(case_of(info), bench))
+    return [info for info in chosen if not any(is_inside(info.benchmark, module) for module in broken)]
 
 
 def _why_apart(base: Build, head: Build, info: CaseInfo) -> str:

@@ -2,8 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Iterator
 
+from warpwatch.measure.pairing.retries import Retries
 from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
 from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
@@ -22,10 +22,14 @@ class UnattributedError(Exception):
 
 def compare_in_one_process(
     worker: Supervisor, verdicts: Verdicts, info: CaseInfo, seed: int, cases: int
-) -> Iterator[Result | Comparison]:
+) -> list[Result | Comparison]:
+    retries = Retries()
     # Head goes first, so that a faulty base cannot spoil its result.
-    head = check_build(worker, verdicts.head, info, seed, load=True)
-    base = check_build(worker, verdicts.base, info, seed, load=head[0].status != "ok")
+    while True:
+        head = check_build(worker, verdicts.head, info, seed, load=True)
+        base = check_build(worker, verdicts.base, info, seed, load=head[0].status != "ok")
+        if not retries.are_due({"base": base[0], "head": head[0]}):
+            break
     timings: list[Result | Comparison] = []
     if base[0].status == head[0].status == "ok" and info.sampled:
         try:
@@ -34,9 +38,8 @@ def compare_in_one_process(
             base = _check_timed(worker, verdicts.base, info, _BASE) or base
         except CaseError as error:
             raise UnattributedError from error
-    yield from verdicts.of_outcomes(base, head)
-    if base[0].status == head[0].status == "ok":
-        yield from timings
+    is_timed = base[0].status == head[0].status == "ok"
+    return retries.noted([*verdicts.of_outcomes(base, head), *(timings if is_timed else ())])
 
 
 def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, load: bool) -> list[Result]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from warpwatch.analysis.verdict import FEWEST_FOR_ALARM
+from warpwatch.measure.pairing.retries import Retries
 from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import TIME
@@ -20,6 +21,9 @@ _SECONDS_A_CASE = 30.0
 _SELF_SAMPLED_TURNS, _STOPWATCH_TURNS = 6, 2
 _SECONDS_A_PAIR = 0.5
 _BASE, _HEAD = 0, 1
+_SIDES = ("base", "head")
+
+Outcome = tuple[CaseInfo, list[Result | Comparison]]
 
 
 @dataclass
@@ -29,7 +33,10 @@ class _Tally:
     checks: dict[int, list[Result]] = field(default_factory=dict)
     failures: dict[int, list[Result]] = field(default_factory=dict)
     samples: dict[int, Samples] = field(default_factory=dict)  # one round for each pair
+    latest: dict[int, Samples] = field(default_factory=dict)  # each side's last round, even if the other failed
     seconds: float = 0.0
+    pairs: int = 0
+    retries: Retries = field(default_factory=Retries)
 
 
 class ProcessPairs:
@@ -38,7 +45,7 @@ class ProcessPairs:
         self._rows = (verdicts.base, verdicts.head)
         self._verdicts, self._seed, self._cases = verdicts, seed, cases
 
-    def compare(self, cases: Mapping[CaseInfo, str], left: Callable[[float], None]) -> Iterator[Result | Comparison]:
+    def compare(self, cases: Mapping[CaseInfo, str], left: Callable[[float], None]) -> Iterator[Outcome]:
         """Every pair serves all the cases that are still undecided. `left` hears how many cases' work remains."""
         pending = [_Tally(info, why) for info, why in cases.items()]
         pairs = 0
@@ -49,17 +56,19 @@ class ProcessPairs:
             expected = next((look for look in _LOOKS if look > pairs), pairs)
             for tally in list(pending):
                 started = time.monotonic()
-                self._measure(tally, first=pairs == 1)
+                self._measure(tally)
                 # One run of a program serves all its cases, and uses up the time of all.
                 for payer in [each for each in pending if each.info.program == tally.info.program != ""] or [tally]:
                     payer.seconds += time.monotonic() - started
                 left(len(pending) * (1 - pairs / expected))
-                if (rows := self._conclusion(tally, pairs)) is not None:
+                if tally.retries.are_due({_SIDES[side]: rows[0] for side, rows in tally.failures.items()}):
+                    tally.failures.clear()
+                elif (rows := self._conclusion(tally)) is not None:
                     pending.remove(tally)
-                    yield from rows
+                    yield tally.info, tally.retries.noted(rows)
 
-    def _measure(self, tally: _Tally, *, first: bool) -> None:
-        info = tally.info
+    def _measure(self, tally: _Tally) -> None:
+        info, first = tally.info, not tally.pairs
         taken: dict[int, list[Samples]] = {_BASE: [], _HEAD: []}
 
         def on_each(step: Callable[[int, Supervisor], object]) -> None:
@@ -87,12 +96,16 @@ class ProcessPairs:
         on_each(lambda _, worker: worker.call("unload"))
         for side in taken.keys() - tally.failures.keys():
             pair = reduce(Samples.extended, taken[side]).as_one_round()
-            tally.samples[side] = tally.samples[side].extended(pair) if side in tally.samples else pair
+            tally.latest[side] = pair
+            if not tally.failures:
+                tally.samples[side] = tally.samples[side].extended(pair) if side in tally.samples else pair
+        tally.pairs += not tally.failures
 
-    def _conclusion(self, tally: _Tally, pairs: int) -> list[Result | Comparison] | None:
-        info, verdicts = tally.info, self._verdicts
+    def _conclusion(self, tally: _Tally) -> list[Result | Comparison] | None:
+        info, verdicts, pairs = tally.info, self._verdicts, tally.pairs
         if tally.failures or not info.sampled:
-            return verdicts.of_outcomes(self._outcome(tally, _BASE), self._outcome(tally, _HEAD))
+            base, head = self._outcome(tally, _BASE), self._outcome(tally, _HEAD)
+            return verdicts.of_outcomes(base, head, base_has_run=_BASE in tally.latest)
         # Emulated time never gates, so it is not worth a long look.
         spent = tally.seconds > _SECONDS_A_CASE or (verdicts.head.mode == "emulated" and info.unit == "s")
         is_last = pairs == _LOOKS[-1] or (spent and pairs >= FEWEST_FOR_ALARM)
@@ -107,7 +120,7 @@ class ProcessPairs:
 
     def _outcome(self, tally: _Tally, side: int) -> list[Result]:
         known = tally.failures.get(side) or tally.checks.get(side)
-        return known or self._rows[side].sampled(tally.info, tally.samples[side])
+        return known or self._rows[side].sampled(tally.info, tally.latest[side])
 
 
 def _either_order() -> list[int]:

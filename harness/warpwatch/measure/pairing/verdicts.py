@@ -26,13 +26,17 @@ class Verdicts:
             verdict = _by_failure(base.status == "build-failed", head.status == "build-failed")
             side, culprit = ("head", head) if head.status != "ok" else ("base", base)
             why = {"not_compared": side, "status": culprit.status, "reason": f"{side}: {culprit.reason}"}
-            yield self._row(**about_the("build"), **why, verdict=verdict)
+            facts = self._request.base
+            lost = side == "base" and (base.status == "skipped" or bool(facts.measured) or facts.has_own_recipe)
+            yield self._row(**about_the("build"), **why, verdict="unsure" if lost else verdict, lost=lost)
         elif base.binaries and head.binaries:
             yield from self._of_kernels(
                 *({kernel.name: kernel for kernel in side.kernels} for side in (base.binaries, head.binaries))
             )
 
-    def of_outcomes(self, base: Sequence[Result], head: Sequence[Result]) -> list[Result | Comparison]:
+    def of_outcomes(
+        self, base: Sequence[Result], head: Sequence[Result], *, base_has_run: bool = False
+    ) -> list[Result | Comparison]:
         """Returns both sides' rows and verdicts, for two checks or for two attempts of which one gave no value."""
         old, new = base[0], head[0]
         rows: list[Result | Comparison] = [*base, *head]
@@ -40,15 +44,23 @@ class Verdicts:
             before = {row.metric: row for row in base}
             pairs = (_about(before[row.metric], row) for row in head if row.metric in before)
             rows += (self._exact(**about, pairing="same inputs") for about in pairs)
-        elif old.status != "skipped" or new.status != "skipped":
-            verdict = _by_failure(old.has_failed, new.has_failed)
-            if verdict == "better" and new.status != "ok":
+            return rows
+        lost = _is_lost(old, new, base_has_run or case_of(new) in self._request.base.measured)
+        if lost or old.status != "skipped" or new.status != "skipped":
+            verdict = _by_failure(old.has_failed, new.has_failed or (new.absent and old.status != "skipped"))
+            if verdict == "better" and (lost or new.status != "ok"):
                 verdict = "unsure"
             side, culprit = ("head", new) if new.status != "ok" else ("base", old)
-            why = {"not_compared": side, "status": culprit.status}
+            why = {"not_compared": side, "status": culprit.status, "lost": lost}
             reason = f"{side} {culprit.status}: {culprit.reason}"
             rows.append(self._row(**_about(old, new), **why, verdict=verdict, reason=reason))
         return rows
+
+    def of_base_alone(self, info: CaseInfo) -> Comparison:
+        """The verdict on a case that the suite lists with the base's build, and not with the head's."""
+        about = {**case_of(info)._asdict(), "metric": info.metric, "unit": info.unit, "status": "skipped"}
+        reason = "the suite has this case with the base's build, and not with the head's"
+        return self._row(**about, verdict="unsure", not_compared="head", lost=True, reason=reason)
 
     def of_samples(
         self, info: CaseInfo, base: Samples, head: Samples, how: dict[str, Any], *, look: int, cases: int, why: str = ""
@@ -138,6 +150,13 @@ def is_decided(rows: Sequence[Result | Comparison]) -> bool:
 def _about(base: Result, head: Result) -> dict[str, Any]:
     names = (*CaseKey._fields, "metric", "unit", "timer", "higher_is_better")
     return {name: getattr(head, name) for name in names} | {"base_value": base.value, "head_value": head.value}
+
+
+def _is_lost(base: Result, head: Result, base_has_run: bool) -> bool:
+    """Whether a case that gave no pair could be measured before. A head that fails is told as a failure instead."""
+    if head.status == "skipped":
+        return base_has_run or (base.status != "skipped" and base.status != "expected-failure")
+    return head.status == "ok" and base_has_run and base.status != "expected-failure"
 
 
 def _by_failure(base_failed: bool, head_failed: bool) -> Verdict:

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
+from warpwatch.analysis.coverage import Coverage
 from warpwatch.metrics import is_emulated_time, metric_named
 from warpwatch.records import Comparison, Result, case_of
 from warpwatch.reports import words
-from warpwatch.reports.terminal.run import print_attention
+from warpwatch.reports.terminal.run import print_attention, print_verdict
 from warpwatch.reports.terminal.style import new_table, plain
 from warpwatch.text import counted, percent_change, quantity, without_parameters
 
@@ -16,7 +17,12 @@ _BINARY_CHANGES_LISTED = 20
 
 
 def print_comparison(
-    console: Console, title: str, verdicts: Sequence[Comparison], head: Sequence[Result], unmeasured: Mapping[str, str]
+    console: Console,
+    title: str,
+    verdicts: Sequence[Comparison],
+    head: Sequence[Result],
+    unmeasured: Mapping[str, str],
+    coverage: Coverage,
 ) -> None:
     console.print(plain(f"\n{title}\n"), style="bold")
     ordered = sorted(verdicts, key=lambda row: (words.VERDICTS.index(row.verdict), not row.gates, row.kind == "binary"))
@@ -33,12 +39,14 @@ def print_comparison(
     if notes:
         console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
     print_attention(console, head, unmeasured)
-    counts = Counter(map(words.verdict, ordered))
+    counts = Counter(words.verdict(row) for row in ordered if row.verdict != "unsure" or not row.not_compared)
     failed = sum(row.has_failed for row in head)
-    summary = [f"{count} {verdict}" for verdict, count in counts.items()] or ["Nothing was compared"]
+    summary = [f"{count} {verdict}" for verdict, count in counts.items()] or ["No verdict"]
     summary += [f"{counted(failed, 'failure')} at the head"] if failed else []
-    state = "failed" if failed or counts["worse"] else "unsure" if unmeasured else "ok"
-    console.print(plain(f"\n{', '.join(summary)}.", state))
+    has_failed = bool(failed or counts["worse"])
+    print_verdict(
+        console, ", ".join(summary), coverage, failed=has_failed, unmeasured=bool(unmeasured), is_comparison=True
+    )
 
 
 def _columns(row: Comparison) -> list[str]:
@@ -56,7 +64,9 @@ def _columns(row: Comparison) -> list[str]:
 
 
 def _notes(row: Comparison) -> list[str]:
-    notes = [row.reason] if row.reason and row.not_compared != "head" else []
+    notes = [row.reason] if row.reason and row.not_compared != "head" and not row.lost else []
+    if row.lost and row.verdict == "worse":
+        notes.append(f"it no longer runs ({row.reason})")
     if row.pairs and row.verdict in ("worse", "better") and row.code_changed is not None:
         notes.append(f"its machine code {'changed' if row.code_changed else 'did not change'}")
     if row.pairs and row.verdict == "unsure":

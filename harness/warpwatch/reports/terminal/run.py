@@ -7,6 +7,7 @@ from itertools import groupby
 
 from rich.console import Console
 
+from warpwatch.analysis.coverage import Coverage
 from warpwatch.metrics import ERROR, METRICS, TIME, column_heading, is_own_result
 from warpwatch.records import Result, case_of
 from warpwatch.reports import words
@@ -21,7 +22,7 @@ _RIVALS = "speed against rivals"
 _STAGES = {"nothing": "not built", "failed": "build failed"}
 
 
-def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[str, str]) -> None:
+def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[str, str], coverage: Coverage) -> None:
     for (commit, dirty), group in groupby(results, key=lambda row: (row.commit, row.dirty)):
         rows = list(group)
         console.print(plain(f"\n{'Uncommitted work on' if dirty else 'Commit'} {commit[:10]}\n"), style="bold")
@@ -32,7 +33,19 @@ def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[s
     cases = {(row.commit, row.cell, row.benchmark, row.case) for row in results if row.is_case and row.status == "ok"}
     summary = f"{counted(len(cases), 'case')} ok, {counted(failed, 'failure')}"
     summary += f", {counted(len(unmeasured), 'cell')} not measured" if unmeasured else ""
-    console.print(plain(f"\n{summary}.", "failed" if failed else "unsure" if unmeasured else "ok"))
+    print_verdict(console, summary, coverage, failed=bool(failed), unmeasured=bool(unmeasured), is_comparison=False)
+
+
+def print_verdict(
+    console: Console, finding: str, coverage: Coverage, *, failed: bool, unmeasured: bool, is_comparison: bool
+) -> None:
+    """Names what should have been checked and was not, and ends on the line that sums the job up."""
+    label = "NOT COMPARED" if is_comparison else "NOT RUN"
+    if lines := [f"{label} {cell} {cases}: {reason}" for cell, cases, reason in words.unchecked(coverage.unchecked)]:
+        console.print(plain("\n" + "\n".join(lines), "unsure"), soft_wrap=True)
+    is_open = unmeasured or coverage.unchecked or coverage.unsure or not coverage.ran
+    line = f"\n{finding}: {words.coverage(coverage, is_comparison=is_comparison)}."
+    console.print(plain(line, "failed" if failed else "unsure" if is_open else "ok"), soft_wrap=True)
 
 
 def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mapping[str, str]) -> None:

@@ -16,6 +16,9 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         yield f"{claim}: {', '.join(cells)}"
     for cell, reason in summary.unmeasured.items():
         yield f"NOT MEASURED {cell}: {reason}"
+    yield from (f"NOT COMPARED {cell} {cases}: {reason}" for cell, cases, reason in summary.not_compared)
+    if command := summary.unchecked_command:
+        yield f"  {words.UNCHECKED_ADVICE} {command}"
     for incident in summary.incidents:
         yield ""
         yield from _incident_lines(summary, incident)

@@ -118,7 +118,8 @@ def class_entries(
         if not isinstance(case, Case):
             raise CaseError("crashed", f"{name}.cases holds {case!r}: write each as Case(name=value)", scope="suite")
         if (label := repr(case)) in seen:
-            raise CaseError("crashed", f"{name}.cases lists ({label}) twice: remove one", scope="suite")
+            advice = "remove one, or give them parameters that read differently"
+            raise CaseError("crashed", f"{name}.cases lists ({label}) twice: {advice}", scope="suite")
         seen.add(label)
         waivers = [waiver for waiver in benchmark.waivers if waiver.covers(settings.cell, label)]
         info = replace(

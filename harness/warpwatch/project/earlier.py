@@ -1,0 +1,53 @@
+"""The suite and the build's recipe as an earlier commit had them. Measurements use the working tree's."""
+
+import io
+import os
+from pathlib import Path
+
+from warpwatch.errors import UsageError
+from warpwatch.project.config import Project, parse_project_file
+from warpwatch.project.git import Repository, git
+
+_MOST_BYTES = 1 << 25
+_RECIPE = {"build_command", "install_command", "repo_subdir", "matrix"}
+
+
+def earlier_suite(project: Project, repository: Repository, commit: str) -> dict[str, bytes] | None:
+    """The commit's suite, by path. None if it is today's, is too large to copy, or is not kept in this repository."""
+    sizes = _files(repository, commit, project.suite)
+    if (not sizes and not _files(repository, "HEAD", project.suite)) or sum(sizes.values()) > _MOST_BYTES:
+        return None
+    files = {str(path.relative_to(project.suite)): text for path, text in _contents(repository, commit, sizes).items()}
+    paths = {*(project.suite / name for name in files), *project.suite.rglob("*.py")}
+    today = {str(path.relative_to(project.suite)): path.read_bytes() for path in paths if path.is_file()}
+    return None if files == today else files
+
+
+def has_own_recipe(project: Project, repository: Repository, commit: str) -> bool:
+    """Whether the commit's project file builds it another way than today's does."""
+    path = project.path.resolve()
+    for text in _contents(repository, commit, _files(repository, commit, path)).values():
+        try:
+            then = parse_project_file(text.decode("utf-8-sig", "replace"), path)
+        except UsageError:
+            return True
+        return then.model_dump(include=_RECIPE) != project.file.model_dump(include=_RECIPE)
+    return False
+
+
+def _files(repository: Repository, commit: str, place: Path) -> dict[Path, int]:
+    """The sizes of the commit's plain files at that path or under it."""
+    if repository.is_bare or not place.is_relative_to(repository.root):
+        return {}
+    listing = git(repository.root, "--literal-pathspecs", "ls-tree", "-rlz", commit, "--", str(place))
+    entries = (entry.partition(b"\t") for entry in listing.split(b"\0") if entry.startswith(b"100"))
+    return {repository.root / os.fsdecode(name): int(about.split()[-1]) for about, _, name in entries}
+
+
+def _contents(repository: Repository, commit: str, sizes: dict[Path, int]) -> dict[Path, bytes]:
+    names = b"".join(os.fsencode(f"{commit}:{path.relative_to(repository.root)}\n") for path in sizes)
+    answers, contents = io.BytesIO(git(repository.root, "cat-file", "--batch", stdin=names)), {}
+    for path, size in sizes.items():
+        answers.readline()
+        contents[path] = answers.read(size + 1)[:-1]
+    return contents
