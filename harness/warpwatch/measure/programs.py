@@ -1,7 +1,6 @@
 """Benchmark programs, whose results are measured, compared and bisected like the cases of a suite."""
 
 import hashlib
-import re
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from warpwatch.builds.steps import Place
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.formats.importing import read_results
-from warpwatch.formats.measurements import time_row
+from warpwatch.formats.measurements import failure_status, time_row
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import TIME, VALUE
 from warpwatch.project.commands import parse_command
@@ -22,9 +21,6 @@ from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples
 
 # Standard output goes to a file, whole and apart from the errors. The build's own programs come first.
 _REDIRECTED = 'PATH="$WARPWATCH_BUILD:$WARPWATCH_BUILD/bin:$PATH"; exec "$@" >"$0"'
-_SAYS_WRONG = re.compile(
-    r"incorrect|mismatch|wrong (result|output|answer|value)|(verif|validat)\w*.{0,30}(fail|error)", re.IGNORECASE
-)
 _NOT_FOUND = 127
 
 
@@ -160,7 +156,7 @@ def _measure_of(row: Result) -> dict[str, Any]:
 def _failure(exit_code: int, errors: str, said: str, unreadable: str) -> CaseError:
     if not exit_code:
         return CaseError("crashed", unreadable or "its output holds no results", said)
-    if complaint := next((line for line in said.splitlines() if _SAYS_WRONG.search(line[:400])), ""):
+    if complaint := next((line for line in said.splitlines() if failure_status(line) == "wrong"), ""):
         return CaseError("wrong", complaint.strip()[:400], said)
     how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with status {exit_code}"
     return CaseError("crashed", f"the program {how}: {first_error(errors)}".removesuffix(": "), said)
