@@ -7,6 +7,7 @@ HISTORIES holds injected.csv and injected.json, h100.csv and h100.json, labelled
 
 import argparse
 import json
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -48,18 +49,33 @@ def with_fresh_steps(series, seed):
         yield moved, fresh, percents
 
 
+@dataclass(frozen=True)
+class Tally:
+    hits: int = 0
+    claims: int = 0
+    labels: int = 0
+    alarms: int = 0  # claims in series with no label
+    quiet_points: int = 0
+
+    def __add__(self, other):
+        return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+    def __str__(self):
+        if not self.labels or not self.quiet_points:
+            return "too few"
+        return f"{2 * self.hits / (self.claims + self.labels):.3f} ({1000 * self.alarms / self.quiet_points:.2f})"
+
+
+def tally(found, positions, length):
+    unclaimed, labels = sorted(found), sorted(set(positions))
+    for position in labels:
+        if near := [claim for claim in unclaimed if abs(claim - position) <= MARGIN]:
+            unclaimed.remove(near[0])
+    return Tally(len(found) - len(unclaimed), len(found), len(labels), *(() if labels else (len(found), length)))
+
+
 def scores(detector, series):
-    hits = claims = labels = alarms = quiet_points = 0
-    for values, positions, _ in series:
-        unclaimed = sorted(detector(values))
-        claims, labels = claims + len(unclaimed), labels + len(set(positions))
-        if not positions:
-            alarms, quiet_points = alarms + len(unclaimed), quiet_points + len(values)
-        for position in sorted(set(positions)):
-            if near := [found for found in unclaimed if abs(found - position) <= MARGIN]:
-                unclaimed.remove(near[0])
-                hits += 1
-    return f"{2 * hits / (claims + labels):.3f} ({1000 * alarms / quiet_points:.2f})"
+    return str(sum((tally(detector(values), positions, len(values)) for values, positions, _ in series), Tally()))
 
 
 def nuisances(rng, count=200):

@@ -115,3 +115,19 @@ def test_any_numbers_give_ordered_finite_answers(runs):
 def test_the_unit_does_not_matter(seed, unit):
     values = bell(np.random.default_rng(seed), 0.01, 80) * stepped(80, (30, 1.1))
     assert positions(values * unit) == positions(values)
+
+
+def test_a_level_that_wanders_by_less_than_its_noise_is_mostly_left_alone():
+    def alarms(size):
+        series = (bell(np.random.default_rng(seed), 0.02, 100) * stepped(100, (50, size)) for seed in range(100))
+        return sum(bool(positions(values)) for values in series)
+
+    assert alarms(1.01) <= 15
+    assert alarms(1.035) >= 95
+
+
+@pytest.mark.parametrize(("length", "steps"), [(3, []), (4, []), (5, [30, 35])])
+def test_a_level_of_under_five_points_is_a_spike(length, steps):
+    for seed in range(10):
+        values = bell(np.random.default_rng(seed), 0.01, 60) * stepped(60, (30, 1.5), (30 + length, 1 / 1.5))
+        assert positions(values) == steps

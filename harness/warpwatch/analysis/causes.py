@@ -16,6 +16,7 @@ _SETTINGS: tuple[tuple[str, Cause], ...] = (
     ("driver", "driver"),
 )
 _STEADY = 5  # points on one machine; hosted runners have a new name every time, which explains nothing
+_AROUND = 10  # points on each side of a step that show how often the machine code changes
 
 
 def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
@@ -31,7 +32,7 @@ def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
     if from_binary:
         return "code", ""
 
-    column = "gpu_serial" if any(series.context_of("gpu_serial", start, stop)) else "host"
+    column = _hardware_column(series, point)
     before = series.context_of(column, start + 1 - _STEADY, start + 1)
     after = series.context_of(column, stop - 1, stop - 1 + _STEADY)
     if len(set(before)) == len(set(after)) == 1 and len(before) > 1 and "" != before[0] != after[0] != "":
@@ -40,3 +41,20 @@ def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
     if series.mode == "device" and len(hashes) == 1 and "" not in hashes:
         return "device", "the machine code is the same on both sides"
     return "code", ""
+
+
+def hardware(series: Series, point: ChangePoint) -> tuple[str, str]:
+    """What the step was measured on. Two cells may well share it."""
+    return series.device, series.context_of(_hardware_column(series, point), point.position, point.position + 1)[0]
+
+
+def has_new_code(series: Series, point: ChangePoint) -> bool:
+    """Whether the machine code changed at the step. Where most commits change it, that says nothing."""
+    start, stop = point.earliest - 1, point.latest + 1
+    around = series.context_of("code_hash", start - _AROUND, stop + _AROUND)
+    edits = sum(old != new for old, new in pairwise(around))
+    return len(set(series.context_of("code_hash", start, stop)) - {""}) > 1 and edits <= len(around) / 2
+
+
+def _hardware_column(series: Series, point: ChangePoint) -> str:
+    return "gpu_serial" if any(series.context_of("gpu_serial", point.earliest - 1, point.latest + 1)) else "host"

@@ -1,13 +1,14 @@
 """Change points in one series: `detect_changes`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpwatch.analysis.noise import MAD_TO_SIGMA, Floats, median, noise_width, shift
+from warpwatch.analysis.lookalikes import Step
+from warpwatch.analysis.noise import MAD_TO_SIGMA, Floats, Numbers, median, noise_width, shift
 from warpwatch.analysis.steps import find_steps
 from warpwatch.metrics import LEAST_STEP
 
@@ -62,14 +63,21 @@ def detect_changes(values: ArrayLike, *, least_step: float = LEAST_STEP, exact: 
     unit = 1.0 if logarithmic else median(np.abs(known[known != 0]))
     scaled = np.log(known) if logarithmic else np.clip(known, -1e12 * unit, 1e12 * unit) / unit
     steps = find_steps(scaled, NOISE_FLOOR, least_step, logarithmic)
+    return described(steps, scaled, places, least_step, None if logarithmic else unit)
+
+
+def described(
+    steps: Sequence[Step | ChangePoint], scaled: Floats, places: Numbers, least_step: float, unit: float | None = None
+) -> Detection:
+    """Gives each step its size, and looks for a suspect after the last. `scaled` is in `unit`, or else logarithms."""
     edges = [0, *(step.position for step in steps), len(scaled)]
-    jump = _recent_jump(scaled[edges[-2] :][-2 * SIZE_REACH :], least_step, logarithmic)
+    jump = _recent_jump(scaled[edges[-2] :][-2 * SIZE_REACH :], least_step, unit is None)
 
     def describe(start: int, stop: int, *cut: int) -> ChangePoint:
         old = scaled[max(start, cut[0] - SIZE_REACH) : cut[0]]
         new = scaled[cut[0] : min(stop, cut[0] + SIZE_REACH)]
         position, earliest, latest = (int(places[index]) for index in cut)
-        return ChangePoint(position, earliest, latest, *_size(old, new, unit, logarithmic))
+        return ChangePoint(position, earliest, latest, *_size(old, new, unit))
 
     changes = tuple(
         describe(start, stop, step.position, step.earliest, step.latest)
@@ -92,7 +100,7 @@ def _differences(known: Floats, places: list[int]) -> Iterator[ChangePoint]:
 
 
 def _size(
-    old: Floats, new: Floats, unit: float, logarithmic: bool
+    old: Floats, new: Floats, unit: float | None
 ) -> tuple[float, float, float | None, float | None, float | None]:
     """Estimates the levels before and after a step, and their ratio with its interval."""
     level, size = median(old), shift(old, new)
@@ -101,7 +109,7 @@ def _size(
     variance = spreads[0] ** 2 / len(old) + (spreads[1] if len(new) >= 20 else max(spreads)) ** 2 / len(new)
     margin = (2.0 + 4 / min(len(old), 20)) * 1.1 * variance**0.5
     before, *afters = (
-        math.exp(min(value, 709.0)) if logarithmic else value * unit
+        math.exp(min(value, 709.0)) if unit is None else value * unit
         for value in (level, level + size, level + size - margin, level + size + margin)
     )
     ratio, *bounds = (ratio_of(after, before) for after in afters)

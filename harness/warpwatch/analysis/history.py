@@ -8,12 +8,13 @@ from typing import Literal
 
 import pandas as pd
 
-from warpwatch.analysis.causes import Cause, likely_cause
-from warpwatch.analysis.changes import ChangePoint, detect_changes
+from warpwatch.analysis.attribution import Explained, explained_series
+from warpwatch.analysis.causes import Cause
+from warpwatch.analysis.changes import ChangePoint
 from warpwatch.analysis.series import History, Series, SeriesNames
 from warpwatch.metrics import metric_named, why_no_gate
 from warpwatch.project.accepted import Acceptance, acceptance_for
-from warpwatch.project.thresholds import Threshold, least_step
+from warpwatch.project.thresholds import Threshold
 from warpwatch.records import CONDITIONS, series_of
 
 State = Literal["open", "suspect", "accepted", "recovered", "improved"]
@@ -22,6 +23,7 @@ RECOVERED_SHARE = 0.25  # of a regression that may remain when it counts as reco
 RETIRED_AFTER = 10  # commits measured in the cell since the series' last
 _STATES: tuple[State, ...] = ("open", "suspect", "accepted", "recovered", "improved")
 _ASIDE: dict[Cause, str] = {"benchmark": "the two sides are not comparable", "device": "no commit is to blame"}
+_PRESUMED = "probably the machine's; no pairing has checked it"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,8 @@ class Change(SeriesNames):
     reason: str = ""  # for the state, or for not gating
     gates: bool = False  # an open regression that sets the exit status
     impact: float = 0.0
+    together: int = 0  # benchmarks of the machine that took this step, if nearly all did
+    presumed: bool = False  # to be the machine's from that alone, so that a commit is not ruled out
 
 
 def find_regressions(
@@ -64,15 +68,21 @@ def find_regressions(
     return changes_in(History(results, commits, head), accepted, thresholds)
 
 
-def changes_in(history: History, accepted: Sequence[Acceptance], thresholds: Sequence[Threshold]) -> list[Change]:
+def changes_in(
+    history: History,
+    accepted: Sequence[Acceptance],
+    thresholds: Sequence[Threshold],
+    verdicts: pd.DataFrame | None = None,
+) -> list[Change]:
+    """`verdicts`, from the store's table, settle the steps that all of a machine's benchmarks took together."""
     every_series = list(history)
     measured: dict[str, set[int]] = defaultdict(set)
     for series in every_series:
         measured[series.cell].update(series.places[-RETIRED_AFTER:].tolist())
     changes: list[Change] = []
-    for series in every_series:
+    for series, steps in explained_series(every_series, history.line, thresholds, verdicts):
         retired = sum(place > series.places[-1] for place in measured[series.cell]) >= RETIRED_AFTER
-        changes += _changes_of(series, history.line, accepted, thresholds, retired)
+        changes += _changes_of(series, steps, history.line, accepted, retired)
     groups = by_commit(sorted(_gathered(changes, history.line), key=_rank))
     groups.sort(key=lambda group: (_rank(group[0])[:2], -sum(c.impact for c in group if c.state == group[0].state)))
     return [change for group in groups for change in group]
@@ -91,24 +101,26 @@ def _rank(change: Change) -> tuple[bool, int, float]:
 
 
 def _changes_of(
-    series: Series, line: list[str], accepted: Sequence[Acceptance], thresholds: Sequence[Threshold], retired: bool
+    series: Series, steps: Sequence[Explained], line: list[str], accepted: Sequence[Acceptance], retired: bool
 ) -> Iterator[Change]:
     metric, key = metric_named(series.metric), series_of(series)
-    found = detect_changes(series.values, least_step=least_step(thresholds, key), exact=metric.noise == "exact")
-    points = [*found.changes, *found.suspects]
-    causes = [likely_cause(series, point) for point in points]
+    points = [step.point for step in steps]
     losses = _losses(points, series.higher_is_better)
-    lasting = len(found.changes)
-    comparable = [0.0 if cause == "benchmark" else loss for loss, (cause, _) in zip(losses, causes, strict=True)]
-    recoveries = _recoveries(comparable)
+    lasting = sum(step.lasting for step in steps)
+    recoveries: dict[int, int] = {}
+    # A machine that speeds up has not mended a commit's regression, so each undoes only its own steps.
+    for machines in (False, True):
+        counts = (step.cause != "benchmark" and step.is_machines == machines for step in steps)
+        recoveries |= _recoveries([loss if counted else 0.0 for loss, counted in zip(losses, counts, strict=True)])
 
-    for index, point in enumerate(points):
+    for index, step in enumerate(steps):
+        point = step.point
         good, commit, bad = (int(series.places[at]) for at in (point.earliest - 1, point.position, point.latest))
         within = line[min(good + 1, bad) : bad + 1]
         worse, recovery = losses[index] > 0, recoveries.get(index)
         acceptance = acceptance_for(accepted, within, key)
         state: State = "open"
-        aside = _why_it_does_not_gate(series, point, causes[index][0], retired)
+        aside = _why_it_does_not_gate(series, step, retired)
         if recovery is not None and recovery < lasting:
             state, reason = "recovered", f"recovered at {line[series.places[points[recovery].position]][:10]}"
         elif worse and acceptance:
@@ -130,8 +142,10 @@ def _changes_of(
             **{name: getattr(point, name) for name in ("before", "after", "ratio", "low", "high")},
             verdict="worse" if worse else "better",
             state=state,
-            cause=causes[index][0],
-            evidence=causes[index][1],
+            cause=step.cause,
+            evidence=step.evidence,
+            together=step.together,
+            presumed=step.presumed,
             reason=reason,
             gates=state == "open" and not aside,
             # Twice the registers or the error matters about as much as 7% of the time.
@@ -168,9 +182,9 @@ def _recoveries(losses: Sequence[float]) -> dict[int, int]:
     return undone
 
 
-def _why_it_does_not_gate(series: Series, point: ChangePoint, cause: Cause, retired: bool) -> str:
-    lasting_ratio = math.inf if point.ratio is None else point.ratio
-    otherwise = _ASIDE.get(cause, "no longer measured" if retired else "")
+def _why_it_does_not_gate(series: Series, step: Explained, retired: bool) -> str:
+    lasting_ratio = math.inf if step.point.ratio is None else step.point.ratio
+    otherwise = _PRESUMED if step.presumed else _ASIDE.get(step.cause, "no longer measured" if retired else "")
     return why_no_gate(series, lasting_ratio=lasting_ratio) or otherwise
 
 

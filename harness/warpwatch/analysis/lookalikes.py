@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from warpwatch.analysis.candidates import SHORTEST_LEVEL
 from warpwatch.analysis.noise import Floats, median
 
 SLOPE_SCORE = 2.5  # standard errors that make a slope real
 STEP_SCORE = 4.0  # standard errors by which a step must stand out from a real slope
-SLOPE_POINTS = 130  # beyond so many points a slope is measured well, and gets ever more benefit of the doubt
+SLOPE_POINTS = 130  # over more points than this a slope gets the benefit of the doubt, and over fewer a step does
 DRIFT_REACH = 150  # points
 BRIEF = 25  # points; a level that is left again this soon needs twice the least step, and a shorter one far more
 FLICKER_STEPS = 5
@@ -43,7 +44,7 @@ def without_lookalikes(steps: Sequence[Step], values: Floats) -> list[Step]:
 
 
 def _wobbles(steps: Sequence[Step], edges: list[int], values: Floats) -> Iterator[int]:
-    """The lower edge of each brief excursion that is small, or that goes where the series often hops anyway."""
+    """The lower edge of each brief excursion that is small, is a spike, or goes where the series often hops anyway."""
     for index, (up, down) in enumerate(pairwise(steps)):
         if up.size * down.size >= 0:
             continue
@@ -51,8 +52,13 @@ def _wobbles(steps: Sequence[Step], edges: list[int], values: Floats) -> Iterato
         height = min(abs(up.size), abs(down.size))
         before = values[max(edges[index], start - 2 * BRIEF) : start]
         after = values[stop : min(edges[index + 3], stop + 2 * BRIEF)]
-        if height < up.least * (1 + (BRIEF / (stop - start)) ** 2) or (
-            stop - start <= 2 * BRIEF and _visits(np.concatenate((before, after)), median(values[start:stop]), height)
+        level = median(values[start:stop])
+        # No level is cut shorter than five points, so a spike of three or four comes with a point that stayed behind.
+        away = np.count_nonzero((level - values[start:stop]) * np.sign(up.size) < 0.75 * height)
+        if (
+            height < up.least * (1 + (BRIEF / (stop - start)) ** 2)
+            or away < SHORTEST_LEVEL
+            or (stop - start <= 2 * BRIEF and _visits(np.concatenate((before, after)), level, height))
         ):
             yield index if abs(up.size) < abs(down.size) else index + 1
 
@@ -102,5 +108,5 @@ def is_drift(levels: Sequence[Floats], index: int, width: float = 0.0) -> bool:
     spread = (max(squares - slope * tilt, 0) / (count - len(levels) - 1)) ** 0.5
     slope_size = np.sign(rise) * slope * leverage**0.5
     jump_size = np.sign(rise) * (rise - slope * distance) / (1 / before + 1 / after + distance**2 / leverage) ** 0.5
-    outweighs = slope_size > min(1, SLOPE_POINTS / count) * jump_size and jump_size < 2 * STEP_SCORE * spread
+    outweighs = slope_size > SLOPE_POINTS / count * jump_size and jump_size < 2 * STEP_SCORE * spread
     return bool(outweighs or (slope_size > SLOPE_SCORE * spread and jump_size < STEP_SCORE * spread))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Numbers = NDArray[np.intp]
 
 MAD_TO_SIGMA = 1.4826
 BANDWIDTH = 0.65  # of the density estimate, in noise widths
@@ -72,6 +73,7 @@ class Noise:
     """A stretch's own noise distribution. Timings are skewed, spiky and often have two modes, so none is assumed."""
 
     width: float  # of one mode
+    jitter: float  # from one point to the next, whatever the modes
     memory: float  # how many neighbouring points are worth one independent point
     wildness: float  # how heavy its tails are, from 0 to 1
     shape: Floats  # quantiles
@@ -94,7 +96,7 @@ class Noise:
         correlation = float(bounded[1:] @ bounded[:-1] / (bounded @ bounded + 1e-9))
         excess = max(correlation - HARMLESS_CORRELATION, 0) / (1 - HARMLESS_CORRELATION)
         log_density = np.log((1 - tail) * density + tail * _TAIL)
-        return cls(width, (1 + excess) / (1.001 - excess), wildness, quantiles(residuals), log_density)
+        return cls(width, jitter, (1 + excess) / (1.001 - excess), wildness, quantiles(residuals), log_density)
 
     def level(self, values: Floats) -> float:
         """Returns where this noise has to be centred to look like `values`."""

@@ -7,10 +7,9 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from warpwatch.analysis.ancestry import full_names, mainline, seconds_of
-from warpwatch.analysis.noise import Floats
+from warpwatch.analysis.noise import Floats, Numbers
 from warpwatch.metrics import ERROR
 from warpwatch.records import CONDITIONS, PAIRED, Kind, Result, SeriesKey
 from warpwatch.store.upgrade import RULES, missing_column
@@ -21,8 +20,6 @@ CONTEXT_COLUMNS = (*_SETTINGS, "gpu_serial", "host", "code_hash")
 # An import may give one metric in two units, and two GPUs two times, so each set of conditions is a line of its own.
 _KEYS = (*SeriesKey._fields, *CONDITIONS)
 RESULT_COLUMNS = ("commit", *_KEYS, *CONTEXT_COLUMNS, "value", "status", "dirty", "derived", "source", "recorded")
-
-Numbers = NDArray[np.intp]
 
 
 @dataclass(frozen=True, kw_only=True)

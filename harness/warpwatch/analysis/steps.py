@@ -9,10 +9,13 @@ from warpwatch.analysis.candidates import SHORTEST_LEVEL, propose_cuts
 from warpwatch.analysis.lookalikes import Step, is_drift, without_lookalikes
 from warpwatch.analysis.noise import Floats, Noise, calm_width, median, shift
 
-EVIDENCE = 2.2  # the log likelihood ratio, averaged over positions, that a step needs
+EVIDENCE = 1.0  # the log likelihood ratio, averaged over positions, that a step needs
 WILD_PENALTY = 2.0  # more evidence where there are spikes, which come in clusters
-SHORT_PENALTY = 20.0  # more evidence for a short level: this over its length
+SHORT_PENALTY = 25.0  # more evidence for a short level: this over its length
 VAGUE_PENALTY = 3.0  # more evidence for a step that could be anywhere
+SLIGHT_PENALTY = 16.0  # more evidence for a step that is no larger than the level's own wandering
+SLIGHT_POINTS = 100  # over fewer points, wandering gathers less evidence, and the penalty is less in proportion
+WANDER = (0.75, 1.2)  # noise widths by which a level moves unprompted, in tame and in wild noise
 ROUGH_SHARE = 0.35  # of a level's own noise, that the width it is judged by must reach
 NEAR = 5  # points; a step placed this closely is not vague
 WARM_UP = 8  # a history's first few points are often taken while its machine is still being set up
@@ -108,6 +111,9 @@ class _Judge:
         split = SHORTEST_LEVEL + middle
         evidence -= SHORT_PENALTY / min(split, len(values) - split) + VAGUE_PENALTY * float(1 - near / mass[-1])
         size = shift(values[:split], values[split:])
+        # Runs are not quite independent, so many points do not make a slight shift as sure as it seems.
+        wander = noise.jitter * (WANDER[0] + (WANDER[1] - WANDER[0]) * noise.wildness)
+        evidence -= SLIGHT_PENALTY * min(len(values) / SLIGHT_POINTS, 1) / (1 + (size / wander) ** 4)
         warming_up = start + split < WARM_UP and len(self._values) > 4 * WARM_UP
         if evidence >= EVIDENCE and (
             abs(size) < least or warming_up or is_drift((values[:split], values[split:]), 0, noise.width)

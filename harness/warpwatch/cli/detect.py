@@ -19,6 +19,7 @@ def detect(
     """Find the change points in a table. Needs no project and no store.
 
     A position is the first point of the new level. A suspect is a jump too recent to tell from a spike.
+    With a column named machine, a small step that all of a machine's series take together is listed as the machine's.
 
     Example: warpwatch detect history.csv --json
     """

@@ -18,6 +18,7 @@ from warpwatch.formats.parsing.source import Source, excerpt, read_source
 from warpwatch.formats.parsing.units import split_heading
 
 COLUMNS = ("series", "position", "value")
+MACHINE = "machine"  # a column that a table may lack
 Position = int | float | str
 
 
@@ -30,6 +31,7 @@ class Points:
     order: NDArray[np.number]  # of the positions
     positions: Sequence[Position] | NDArray[np.int64]  # as the file has them
     values: NDArray[np.float64]
+    machines: list[str]  # of each of `names`, by its first row; empty where the table does not say
 
 
 def read_points(path: Path) -> Points:
@@ -40,9 +42,10 @@ def read_points(path: Path) -> Points:
 def _read_clean(source: Source) -> Points | None:
     """Read a clean table quickly. Return None at any doubt, so that every error comes from the slower reader."""
     headings = source.text[:100].splitlines()[0].replace('"', "").split(",")
-    if sorted(headings) != sorted(COLUMNS):
+    if sorted(headings) not in (sorted(COLUMNS), sorted([*COLUMNS, MACHINE])):
         return None
-    types = {"series": pa.dictionary(pa.int32(), pa.string()), "position": pa.int64(), "value": pa.float64()}
+    text = pa.dictionary(pa.int32(), pa.string())
+    types = {"series": text, MACHINE: text, "position": pa.int64(), "value": pa.float64()}
     try:
         table = csv.read_csv(
             pa.BufferReader(source.text.encode()),
@@ -58,7 +61,11 @@ def _read_clean(source: Source) -> Points | None:
     if any(not name or name != name.strip() or "\n" in name for name in names):
         return None
     positions = table["position"].to_numpy()
-    return Points(names, series.indices.to_numpy(), positions, positions, table["value"].to_numpy())
+    numbers, machines = series.indices.to_numpy(), [""] * len(names)
+    if MACHINE in headings:
+        firsts = np.unique(numbers, return_index=True)[1]
+        machines = [machine.strip() for machine in table[MACHINE].take(firsts).to_pylist()]
+    return Points(names, numbers, positions, positions, table["value"].to_numpy(), machines)
 
 
 def _keys(headings: list[str]) -> list[str]:
@@ -99,7 +106,11 @@ def _read_saved(source: Source) -> Points:
         order = np.array([date.timestamp() for date in read_dates(source, cells).values()])
     names: dict[str, int] = {}
     series = np.array([names.setdefault(row.cells[name_at], len(names)) for row in rows])
-    return Points(list(names), series, order, positions, np.array(values, dtype=np.float64))
+    machines = dict.fromkeys(names, "")
+    if MACHINE in keys:
+        machine_at = keys.index(MACHINE)
+        machines |= {row.cells[name_at]: "".join(row.cells[machine_at : machine_at + 1]) for row in reversed(rows)}
+    return Points(list(names), series, order, positions, np.array(values, dtype=np.float64), list(machines.values()))
 
 
 def _position(source: Source, numbers: Numbers, cell: str, line: int) -> int | float:

@@ -1,11 +1,14 @@
 """Finds change points in a `series,position,value` table."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from warpwatch.analysis.changes import ChangePoint, detect_changes
+from warpwatch.analysis.machines import Track, TrackChanges, detect_together
 from warpwatch.errors import UsageError
 from warpwatch.formats.series_table import Points, Position, read_points
 from warpwatch.metrics import LEAST_STEP
@@ -24,6 +27,7 @@ class TableChange:
     ratio: float | None
     low: float | None
     high: float | None
+    together: int = 0  # series of the machine that took this step, if nearly all did
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class TableChanges:
     suspects: list[TableChange]
     series: int
     points: int
+    machine_changes: list[TableChange]  # small steps that nearly all of a machine's series took together
 
 
 def detect_in_file(path: Path, *, least_step: float = LEAST_STEP, exact: bool = False) -> TableChanges:
@@ -51,13 +56,34 @@ def detect_in_file(path: Path, *, least_step: float = LEAST_STEP, exact: bool = 
         rows = rows[firsts]
 
     edges = np.searchsorted(points.series[rows], np.arange(len(points.names) + 1)).tolist()
-    changes: list[TableChange] = []
-    suspects: list[TableChange] = []
-    for name, start, stop in zip(points.names, edges, edges[1:], strict=False):
-        found = detect_changes(values[start:stop], least_step=least_step, exact=exact)
-        changes += (_placed(name, point, points, rows[start:stop]) for point in found.changes)
-        suspects += (_placed(name, point, points, rows[start:stop]) for point in found.suspects)
-    return TableChanges(changes, suspects, len(points.names), len(rows))
+    parts = [slice(start, stop) for start, stop in pairwise(edges)]
+    if exact:
+        results = [TrackChanges(detect_changes(values[part], exact=True)) for part in parts]
+    else:
+        places = np.unique(points.order).searchsorted(points.order[rows])
+        tracks = [
+            Track(name, places[part], values[part], least_step) for name, part in zip(points.names, parts, strict=True)
+        ]
+        results = _by_machine(tracks, points.machines)
+
+    found = TableChanges([], [], len(points.names), len(rows), [])
+    for name, part, result in zip(points.names, parts, results, strict=True):
+        for point in result.found.changes:
+            sharing = result.shared.get(point.position)
+            change = replace(_placed(name, point, points, rows[part]), together=sharing.joint.moved if sharing else 0)
+            (found.machine_changes if sharing and sharing.small else found.changes).append(change)
+        found.suspects.extend(_placed(name, point, points, rows[part]) for point in result.found.suspects)
+    return found
+
+
+def _by_machine(tracks: list[Track], machines: list[str]) -> list[TrackChanges]:
+    groups = defaultdict(list)
+    for index, machine in enumerate(machines):
+        groups[machine].append(index)
+    results: dict[int, TrackChanges] = {}
+    for machine, group in groups.items():
+        results |= zip(group, detect_together([tracks[index] for index in group], presumed=not machine), strict=True)
+    return [results[index] for index in range(len(tracks))]
 
 
 def _placed(name: str, point: ChangePoint, points: Points, rows: np.ndarray) -> TableChange:

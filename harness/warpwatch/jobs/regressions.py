@@ -10,16 +10,17 @@ from pathlib import Path
 import pandas as pd
 
 from warpwatch.analysis.history import Change, changes_in
+from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.errors import UsageError
 from warpwatch.project.accepted import Acceptance, accepted_path, add_acceptance, read_accepted
 from warpwatch.project.checkout import find_branch
 from warpwatch.project.config import ProjectFile, nearby_project
 from warpwatch.project.git import Repository, git, repository_at
-from warpwatch.records import Commit
+from warpwatch.records import CaseKey, Commit, case_of
 from warpwatch.selection import check_pattern
 from warpwatch.store.loading import existing_store
-from warpwatch.store.selecting import select_frame
+from warpwatch.store.selecting import select_frame, stored_cells
 from warpwatch.store.tables import Store
 
 MOST_COMMITS = 200_000  # read from the repository
@@ -53,7 +54,9 @@ def regressions(
 
 
 def _changes(store: Store, accepted: Sequence[Acceptance], cells: Sequence[str], bench: str, rev: str) -> Regressions:
-    results = select_frame(store, RESULT_COLUMNS, cells, bench)
+    # The other benchmarks of a cell show what its machine did, so --bench chooses only among the changes.
+    results = select_frame(store, RESULT_COLUMNS, cells, "")
+    chosen = select_frame(store, CaseKey._fields, cells, bench).drop_duplicates() if bench else None
     commits = store.read("commits")
     project, repository = _surroundings()
     head = _head(project, repository, rev)
@@ -62,7 +65,11 @@ def _changes(store: Store, accepted: Sequence[Acceptance], cells: Sequence[str],
         known = repository.history([head, *_held(repository, results["commit"].unique())], MOST_COMMITS)
         commits = _joined(commits, known)
     history = History(results, commits, head)
-    changes = changes_in(history, accepted, project.warpwatch.thresholds)
+    verdicts = store.read("verdicts", columns=VERDICT_COLUMNS, cell=stored_cells(store, cells))
+    changes = changes_in(history, accepted, project.warpwatch.thresholds, verdicts)
+    if chosen is not None:
+        cases = set(map(case_of, chosen.itertuples()))
+        changes = [change for change in changes if case_of(change) in cases]
     named = commits[commits["commit"].isin({change.commit for change in changes})]
     return Regressions(tuple(changes), dict(zip(named["commit"], named["subject"], strict=True)), history.left_out)
 

@@ -30,6 +30,7 @@ def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, s
     """Gives the verdict, then each commit's changes. Those that need no attention show only with `everything`."""
     changes = [change for group in groups for change in group]
     yield _summary(changes)
+    yield from _presumed(changes)
     hidden = 0
     for group in groups:
         wanted = [change for change in group if everything or _needs_attention(change)]
@@ -48,7 +49,7 @@ def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, s
             yield from aligned([_row(change) for change in there], "    ")
         if len(shown) < len(wanted):
             yield f"  and {len(wanted) - len(shown)} more"
-        if first.gates and first.cause == "code" and first.commits:
+        if ((first.gates and first.cause == "code") or _is_presumed(first)) and first.commits:
             yield f"  To confirm: {_bisect_command(first)}"
     if hidden:
         yield ""
@@ -58,13 +59,20 @@ def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, s
 def table_lines(found: "TableChanges") -> Iterator[str]:
     """Gives the steps that `detect` found in a table, and then their count."""
     rows = [["series", "position", "level", "change", ""]]
-    for number, point in enumerate([*found.changes, *found.suspects]):
-        span = f"at {point.earliest} to {point.latest}" * (point.earliest != point.latest)
-        remark = "suspect" if number >= len(found.changes) else span
-        rows.append([point.series, str(point.position), _levels(point), words.size(point), remark])
+    for points, kind in ((found.changes, ""), (found.machine_changes, "the machine's"), (found.suspects, "suspect")):
+        for point in points:
+            span = f"at {point.earliest} to {point.latest}" * (point.earliest != point.latest)
+            together = f"{point.together:,} series together" * bool(point.together)
+            remark = "; ".join(filter(None, (kind, together, span)))
+            rows.append([point.series, str(point.position), _levels(point), words.size(point), remark])
     yield from aligned(rows) if rows[1:] else ()
     steps = f"{counted(len(found.changes), 'change')} and {counted(len(found.suspects), 'suspect')}"
     yield f"{steps} in {found.series:,} series, {counted(found.points, 'point')}."
+    if found.machine_changes:
+        yield (
+            f"Also {counted(len(found.machine_changes), 'small step')} that a machine's series took together. "
+            "That is taken to be the machine, but a change to all that they measure can do it too."
+        )
 
 
 def _levels(step: Any, unit: str = "") -> str:
@@ -83,6 +91,18 @@ def _summary(changes: Sequence["Change"]) -> str:
         verdict = f"{counted(len(gating), 'open regression')} at {counted(commits, 'commit')}."
     others = Counter("for information" if c.state == "open" else c.state for c in changes if not c.gates)
     return f"{verdict} Also: {', '.join(f'{count} {state}' for state, count in others.items())}." if others else verdict
+
+
+def _is_presumed(change: "Change") -> bool:
+    return change.presumed and change.state == "open"
+
+
+def _presumed(changes: Sequence["Change"]) -> Iterator[str]:
+    if commits := {change.commit for change in changes if _is_presumed(change)}:
+        yield (
+            f"Not checked: at {counted(len(commits), 'commit')} a machine's benchmarks all slowed a little. "
+            "That is taken to be the machine, but a commit can do it too."
+        )
 
 
 def _place(change: "Change") -> str:
