@@ -305,6 +305,7 @@ class Alarm:
     run: str = ""
     kind: Kind = "case"
     told_ratio: float | None = None  # its size when that was last news
+    excess: float = 0.0  # how much of it `base` has already, where no older commit can be compared; a log ratio
 
     @property
     def is_open(self) -> bool:

@@ -1,5 +1,6 @@
 """Events in a repository and a store that must not make a night forget, through the real job and a real store."""
 
+import shlex
 import shutil
 import subprocess
 import sys
@@ -50,10 +51,14 @@ def test_a_baseline_that_crashes_stays_until_it_is_compared_or_given_up(nights):
     assert summary.headline == "Not all was checked: 0 of 2 compared, 2 not" and "no room" in summary.not_compared[0][2]
     assert nights.night(budget=0) == (1, ["new track_first"])
     assert nights.night(executor=BaseCrashes()) == (1, ["known track_first"])
-    assert nights.cli(*nights.outcome.summary.unchecked_command.split()[1:]).returncode == 0
-    assert nights.night(executor=BaseCrashes()) == (0, ["accepted track_first"])
-    (nights.root / "warpwatch-accepted.toml").unlink()
-    assert (nights.night(), nights.alarm().culprit) == ((1, ["new track_first"]), slow)
+    assert nights.cli(*shlex.split(nights.outcome.summary.unchecked_command)[1:]).returncode == 0
+    assert nights.night(executor=BaseCrashes()) == (1, ["known track_first"])
+    assert not nights.outcome.summary.unchecked
+    nights.set("150 100")
+    assert nights.night() == (1, ["known track_first"])
+    assert (nights.alarm().culprit, nights.alarm().ratio) == (slow, pytest.approx(1.5))
+    accept(nights.store, slow, "Safer")
+    assert nights.night() == (0, ["accepted track_first"])
 
 
 def test_a_case_that_starts_to_skip_is_unchecked_until_that_is_accepted(alarmed):
@@ -111,6 +116,10 @@ def test_an_interrupted_partial_night_is_not_resumed_as_a_whole_one(alarmed):
 def test_accepting_a_commit_leaves_open_what_came_before_it(nights):
     accident, purpose = nights.set("130 100"), nights.set("390 100")
     nights.night()
+    assert (
+        f"two steps: {purpose[:10]} (+200.0%), {accident[:10]} (+30.0%)"
+        in nights.outcome.summary.incidents[0].other_steps
+    )
     accept(nights.store, purpose, "Safer")
     assert nights.night() == (1, ["known track_first"])
     assert (nights.alarm().culprit, nights.alarm().ratio) == (accident, pytest.approx(1.3))

@@ -109,6 +109,36 @@ def test_a_base_that_cannot_import_the_suite_runs_its_own(tmp_path):
     project.json("compare", base, "--bench", "new", "--strict")
 
 
+@pytest.mark.parametrize(
+    ("then", "now", "why"),
+    [
+        ("N = 4\ndef track_it():\n    return old() * N\n", "N = 2\ndef track_it():\n    return old() * N\n", "edited"),
+        (
+            "N = 4\ndef track_it():\n    return old() * N\n",
+            "N = 4\ndef track_it():\n    return old() * N\nN //= 2",
+            "edited",
+        ),
+        ("def track_old():\n    return old()\n", "def track_new():\n    return new()\n", "the place of b.track_old"),
+    ],
+    ids=["a constant", "a statement", "a new name"],
+)
+def test_the_base_s_own_suite_does_not_stand_in_for_another_workload(tmp_path, then, now, why):
+    project = Scratch(tmp_path, f"{IMPORTS}from lib import old\n{then}", build_command=LIBRARY)
+    base = project.commit({"lib.py": "def old(): return 10"})
+    project.commit(
+        {"lib.py": "def old(): return 20\nnew = old", "benchmarks/b.py": f"{IMPORTS}from lib import old, new\n{now}"}
+    )
+    assert why in only(project.json("compare", base, status=3)["coverage"]["unchecked"])["reason"]
+
+
+def test_a_change_of_the_build_command_is_said_not_to_be_measured(tmp_path):
+    project = Scratch(tmp_path, build_command=["sh -c 'echo 100 > {build_cache_dir}/value.txt'"])
+    base = project.commit()
+    project.commit({"asv.conf.json": (project.root / "asv.conf.json").read_text().replace("100", "200")})
+    done = project.cli("compare", base, "--strict")
+    assert done.returncode == 3 and "both sides were built with today's" in done.stderr
+
+
 def test_a_module_that_no_suite_of_the_base_can_import_is_not_better(tmp_path):
     project = Scratch(tmp_path, f"{IMPORTS}from lib import new\ndef track_it():\n    return 1\n", build_command=LIBRARY)
     base = project.commit({"lib.py": ""})

@@ -40,6 +40,6 @@ def exit_status(*, failed: bool, unmeasured: object, coverage: Coverage) -> int:
     return FAILED if failed else UNMEASURED if unmeasured or coverage.unchecked else OK
 
 
-def strict_status(status: int, coverage: Coverage) -> int:
-    """The exit status under --strict, where `unsure` is not enough, and nor is a job that only compiled."""
-    return status or (UNMEASURED if coverage.unsure or not coverage.ran else OK)
+def strict_status(status: int, coverage: Coverage, caveat: str = "") -> int:
+    """The exit status under --strict, where `unsure` is not enough, nor a job that only compiled, nor a caveat."""
+    return status or (UNMEASURED if coverage.unsure or not coverage.ran or caveat else OK)

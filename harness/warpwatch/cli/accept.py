@@ -31,7 +31,7 @@ def accept(
     source = existing_store(store) if store else store_at(None)
     done = job.accept(source, commit, reason, cells=cell or (), bench=bench or "", metric=metric, unchecked=unchecked)
     if not done.changes and not unchecked:
-        note("The stored history shows no open change at that commit, though the nightly job may have found one.")
+        note("The stored history shows no open change at that commit. The next night applies it to its own alarms.")
     if as_json:
         entry = done.entry.model_dump(mode="json")
         print_json({"file": str(done.path), "added": done.added, **entry, "changes": done.changes})

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from warpwatch.cli.options import StrictOption, with_option_group
-from warpwatch.cli.output import console, print_json
+from warpwatch.cli.output import console, note, print_json
 from warpwatch.cli.session import Session
 
 
@@ -46,12 +46,16 @@ def compare(
         outcome = job.compare(executor, store, base, head, session.cell, request, base_cell)
     if session.as_json:
         rows = {"verdicts": outcome.verdicts, "results": outcome.head_results, "unmeasured": outcome.unmeasured}
-        print_json({"base": outcome.base, "head": outcome.head, **rows, "coverage": outcome.coverage})
+        print_json(
+            {"base": outcome.base, "head": outcome.head, **rows, "coverage": outcome.coverage, "caveat": outcome.caveat}
+        )
     else:
         title = f"{'Uncommitted work' if outcome.dirty else outcome.head[:10]} against {outcome.base[:10]}"
         print_comparison(console(), title, outcome.verdicts, outcome.head_results, outcome.unmeasured, outcome.coverage)
+    if outcome.caveat:
+        note(f"Warning: {outcome.caveat}")
     if markdown or junit or html:
         from warpwatch.jobs.report import write_comparison
 
         write_comparison(store, project.file, outcome, {"markdown": markdown, "junit": junit, "html": html})
-    raise Exit(strict_status(outcome.exit_status, outcome.coverage) if strict else outcome.exit_status)
+    raise Exit(strict_status(outcome.exit_status, outcome.coverage, outcome.caveat) if strict else outcome.exit_status)

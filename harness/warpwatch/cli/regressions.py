@@ -6,7 +6,7 @@ from typer import Exit, Option
 
 from warpwatch.cli.options import BenchOption, CellOption, JsonOption, StoreOption
 from warpwatch.cli.output import note, print_json, say
-from warpwatch.errors import FAILED, OK
+from warpwatch.errors import FAILED, OK, UNMEASURED
 
 
 def regressions(
@@ -20,6 +20,9 @@ def regressions(
     bench: BenchOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit with 3 if a step is only presumed to be the machine's.")
+    ] = False,
 ) -> None:
     """List the changes in the stored history, by commit, the worst first. Exits with 1 while a regression is open.
 
@@ -37,4 +40,5 @@ def regressions(
         print_json({"changes": found.changes, "left_out": found.left_out})
     else:
         say("\n".join(history_lines(by_commit(found.changes), found.subjects, everything)))
-    raise Exit(FAILED if found.failed else OK)
+    is_unchecked = strict and any(change.wants_pairing for change in found.changes)
+    raise Exit(FAILED if found.failed else UNMEASURED if is_unchecked else OK)

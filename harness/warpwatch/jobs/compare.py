@@ -8,7 +8,7 @@ from itertools import chain
 from warpwatch.analysis.coverage import Coverage, coverage_of, lost_in_comparison
 from warpwatch.analysis.status import exit_status, unmeasured_cells
 from warpwatch.errors import UsageError
-from warpwatch.measure.base_facts import base_facts
+from warpwatch.measure.base_facts import OTHER_RECIPE, base_facts
 from warpwatch.measure.choices import choose_cells
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.request import Request
@@ -29,6 +29,7 @@ class CompareOutcome:
     verdicts: Sequence[Comparison]
     head_results: Sequence[Result]
     unmeasured: Mapping[str, str]
+    caveat: str = ""  # a difference between the two commits that the comparison could not see
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -65,9 +66,10 @@ def compare(
         sides = [((against or cell, base_source), (cell, head_source)) for cell in cells]
         for side in chain(*sides):
             executor.build(*side)
-        tasks = []
+        tasks, caveat = [], ""
         for pair in sides:
             asked = replace(request, base=base_facts(project, repository, store, pair[0][0].name, base_source.commit))
+            caveat = OTHER_RECIPE if asked.base.has_own_recipe else ""
             tasks.append(executor.measure([executor.build_side(*side) for side in pair], asked, writer.add))
         writer.follow(tasks)
     order = {cell.name: index for index, cell in enumerate(cells)}
@@ -78,7 +80,9 @@ def compare(
     unmeasured = unmeasured_cells(cells, results, named=bool(globs), any_judged=any_judged)
     unmeasured |= unmeasured_cells([against], results, named=True) if against else {}
     at_head = sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell])
-    return CompareOutcome(base_source.commit, head_source.commit, head_source.dirty, verdicts, at_head, unmeasured)
+    return CompareOutcome(
+        base_source.commit, head_source.commit, head_source.dirty, verdicts, at_head, unmeasured, caveat
+    )
 
 
 def _one_cell(project: Project, glob: str) -> Cell:

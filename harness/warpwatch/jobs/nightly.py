@@ -8,6 +8,7 @@ from warpwatch.analysis.alarms import latest_results
 from warpwatch.analysis.history import Change, changes_in
 from warpwatch.analysis.night import next_state, state_without_a_job
 from warpwatch.analysis.night.state import NightState, passing
+from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.analysis.status import exit_status, unmeasured_cells
 from warpwatch.measure.commits import CommitMeasurer
@@ -141,7 +142,8 @@ def _read_results(project: Project, store: Store, cells: Sequence[CellNight], pl
     if any(case.kind == "case" for case in fresh):
         table = store.read("results", columns=RESULT_COLUMNS, cell=[one.cell.name for one in cells])
         tonight, thresholds = cells[0].tonight, project.settings.thresholds
-        changes = changes_in(History(table, store.read("commits"), tonight.night.head), tonight.accepted, thresholds)
+        history = History(table, store.read("commits"), tonight.night.head)
+        changes = changes_in(history, tonight.accepted, thresholds, store.read("verdicts", columns=VERDICT_COLUMNS))
     for one in cells:
         one.learn(unmeasured=missing.get(one.cell.name, ""), changes=changes)
 

@@ -20,6 +20,7 @@ class BaseFacts:
 
     measured: Collection[CaseKey] = ()  # the cases that have passed at that commit before
     suite: Mapping[str, bytes] | None = None  # the files of the commit's own suite, if it is known to be another
+    is_extended: bool = False  # today's suite only adds to that one, so their common benchmarks do the same work
     has_own_recipe: bool = False  # its project file builds it another way than today's
 
 

@@ -2,6 +2,8 @@
 
 import io
 import os
+import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 
 from warpwatch.errors import UsageError
@@ -18,21 +20,41 @@ def earlier_suite(project: Project, repository: Repository, commit: str) -> dict
     if (not sizes and not _files(repository, "HEAD", project.suite)) or sum(sizes.values()) > _MOST_BYTES:
         return None
     files = {str(path.relative_to(project.suite)): text for path, text in _contents(repository, commit, sizes).items()}
-    paths = {*(project.suite / name for name in files), *project.suite.rglob("*.py")}
-    today = {str(path.relative_to(project.suite)): path.read_bytes() for path in paths if path.is_file()}
-    return None if files == today else files
+    return None if files == todays_suite(project, files) else files
+
+
+def todays_suite(project: Project, also: Iterable[str]) -> dict[str, bytes]:
+    """The suite's modules in the working tree, and those of the other files named that are there."""
+    paths = {*(project.suite / name for name in also), *project.suite.rglob("*.py")}
+    return {str(path.relative_to(project.suite)): path.read_bytes() for path in paths if path.is_file()}
 
 
 def has_own_recipe(project: Project, repository: Repository, commit: str) -> bool:
-    """Whether the commit's project file builds it another way than today's does."""
+    """Whether the commit's project file or matrix file builds it another way than today's does."""
+    matrix = (project.root / (project.settings.matrix or "")).resolve()
+    if matrix.is_file():
+        then = _contents(repository, commit, _files(repository, commit, matrix)).values()
+        if any(_build_settings(text) != _build_settings(matrix.read_bytes()) for text in then):
+            return True
     path = project.path.resolve()
     for text in _contents(repository, commit, _files(repository, commit, path)).values():
         try:
-            then = parse_project_file(text.decode("utf-8-sig", "replace"), path)
+            file = parse_project_file(text.decode("utf-8-sig", "replace"), path)
         except UsageError:
             return True
-        return then.model_dump(include=_RECIPE) != project.file.model_dump(include=_RECIPE)
+        return file.model_dump(include=_RECIPE) != project.file.model_dump(include=_RECIPE)
     return False
+
+
+def _build_settings(matrix: bytes) -> list[str]:
+    """The flags and variables that a matrix gives to builds."""
+    try:
+        toolchains = tomllib.loads(matrix.decode("utf-8-sig", "replace")).get("toolchains", {})
+        return sorted(
+            {repr([one.get(key) for key in ("flags", "env")]) for one in toolchains.values()} - {"[None, None]"}
+        )
+    except (tomllib.TOMLDecodeError, AttributeError):
+        return []
 
 
 def _files(repository: Repository, commit: str, place: Path) -> dict[Path, int]:

@@ -72,6 +72,7 @@ def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
         name, link = _code(culprit.commit[:10]), summary.link(culprit.commit)
         name = f"[{name}]({quote(link, safe=':/?=&%#')})" if link else name
         yield f"Commit {name} {_text(culprit.subject)}" + (f", by {_text(culprit.author)}" if culprit.author else "")
+        yield _text(incident.other_steps)
     elif summary.kind != "Comparison":
         yield _text(incident.why_no_culprit)
     yield _table(("Cell", "How", "Case", "What", "Detail"), [_alarm_row(alarm) for alarm in incident.alarms])
@@ -80,7 +81,9 @@ def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
     if detail := summary.detail(first):
         lines = [line[:_LONGEST_TEXT] for line in detail.splitlines()[-_LOG_LINES:]]
         yield _folded("The end of the log" if first.kind == "build" else "Details", _fenced("\n".join(lines)))
-    yield _fenced(summary.command(first), "sh")
+    regressions = [alarm for alarm in incident.alarms if alarm.status == "ok" and summary.kind == "Nightly"]
+    accepting = ["# To accept it:", words.acceptance_command(regressions)] if regressions else []
+    yield _fenced("\n".join([summary.command(first), *accepting]), "sh")
 
 
 def _alarm_row(alarm: Alarm) -> tuple[str, ...]:

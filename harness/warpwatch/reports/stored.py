@@ -11,6 +11,7 @@ import pandas as pd
 from warpwatch.analysis.alarms import alarms_outside_a_night, at_its_verdict, latest_results, latest_verdicts
 from warpwatch.analysis.coverage import Unchecked, lost_in_comparison
 from warpwatch.analysis.history import Change, changes_in
+from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.thresholds import Threshold
@@ -99,6 +100,7 @@ def summary_of_comparison(store: Store, outcome: "CompareOutcome") -> Summary:
         alarms=alarms_outside_a_night(results, verdicts),
         unmeasured=unmeasured,
         unchecked=outcome.coverage.unchecked,
+        cell_notes=[(row.cell, outcome.caveat) for row in verdicts if outcome.caveat],
         commits={commit.commit: commit for commit in store.rows(Commit)},
         recorded=max((row.recorded for row in results), default=None),
     )
@@ -148,7 +150,9 @@ class StoredReport:
             verdicts=verdicts,
             alarms=alarms,
             unchecked=lost_in_comparison((), verdicts),
-            suspects=[one for one in self._changes(accepted, thresholds) if one.gates and series_of(one) not in judged],
+            suspects=[
+                one for one in self._changes(accepted, thresholds) if one.wants_pairing and series_of(one) not in judged
+            ],
             commits={commit.commit: commit for commit in store.rows(Commit)},
             recorded=max((row.recorded for row in results), default=None),
         )
@@ -196,4 +200,6 @@ class StoredReport:
             counts = results["commit"].value_counts().reindex(history.line[::-1]).fillna(0).cumsum()
             recent = results["commit"].isin(counts.index[counts <= _POINTS_SEARCHED])
             history = History(results[recent], self._store.read("commits"), history.line[-1] if history.line else "")
-        return changes_in(history, accepted, thresholds)
+        return changes_in(
+            history, accepted, thresholds, self._store.read("verdicts", columns=VERDICT_COLUMNS, cell=self._cells)
+        )

@@ -62,6 +62,12 @@ class Incident:
         return f"in {where}" + f" ({cases} cases)" * (cases > 1)
 
     @property
+    def other_steps(self) -> str:
+        """What the search found, where the culprit makes only a part of the change."""
+        first = self.alarms[0]
+        return first.finding[:1].upper() + first.finding[1:] if first.culprit and first.candidates[1:] else ""
+
+    @property
     def why_no_culprit(self) -> str:
         first = self.alarms[0]
         between = f"Between {first.good[:10]} and {first.bad[:10]}" if first.good and first.good != first.bad else ""
@@ -115,8 +121,9 @@ class Summary:
     @property
     def unchecked_command(self) -> str:
         """The way out for a night's cases that can never be compared with their baselines again."""
-        is_stuck = self.kind == "Nightly" and self.not_compared
-        return f"warpwatch accept {self.head[0][:12]} --unchecked --reason WHY" if is_stuck else ""
+        if self.kind != "Nightly" or not self.not_compared:
+            return ""
+        return words.unchecked_command(self.head[0], self.unchecked)
 
     @property
     def tone(self) -> Tone:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 VERDICTS = ("worse", "unsure", "better", "same")  # in the order of a report
 UNCHECKED_ADVICE = "If that is meant to stay, start again from here:"
 _NAMES_LISTED = 10
+_CASES_IN_A_COMMAND = 3
 _FAILURE_WORDS = {
     "wrong": "wrong result",
     "crashed": "crashed",
@@ -111,6 +112,12 @@ def unchecked(rows: Sequence[Unchecked]) -> list[tuple[str, str, str]]:
     for row in rows:
         groups[row.cell, row.reason].append("every case" if row.kind == "build" else subject(row))
     return [(cell, some_of(names, _NAMES_LISTED), reason) for (cell, reason), names in groups.items()]
+
+
+def unchecked_command(head: str, rows: Sequence[Unchecked]) -> str:
+    cases = {case_of(row) for row in rows}
+    narrowed = ["--bench", exact_pattern(cases)] if len(cases) <= _CASES_IN_A_COMMAND else []
+    return shlex.join(["warpwatch", "accept", head[:12], "--unchecked", *narrowed, "--reason", "WHY"])
 
 
 def acceptance_command(alarms: Sequence[Alarm]) -> str:

@@ -14,6 +14,7 @@ THRESHOLD = 0.01
 MOST_MEASUREMENTS = 800
 CREEP_SHARE = 0.2  # a change whose largest step is a smaller part of it than this has no culprit
 EXPLAINED = 0.75  # of a change, what the commits that are blamed for it must account for
+ONE_SUITE = "Every commit runs the working tree's suite: choose ends that can, or check out an older suite"
 ONLY_COMMIT = "the only commit in the range, confirmed against its parent"
 
 
@@ -93,7 +94,7 @@ class _Explanation:
         whole = Jump(0, last, survey.size, 1.0)
         for end, name in ((0, "good"), (last, "bad")):
             if end in observed.unusable:
-                reason = f"the {name} end cannot be measured: {self._name(end)} {observed.unusable[end]}"
+                reason = f"the {name} end cannot be measured: {self._name(end)} {observed.unusable[end]}. {ONE_SUITE}"
                 return Finding("ambiguous", reason, candidates=self._within(whole), measurements=self.measurements)
         if not survey.jumps and self.words and known_values(observed).get(0):
             return Finding("ambiguous", good_fails_too(self.words[1.0]), measurements=self.measurements)

@@ -25,6 +25,8 @@ def reopen_withdrawn(draft: Draft) -> None:
         if row.accepted and not any(own):
             draft.say(f"{row.accepted[:10]} is no longer accepted, so its baseline goes back.", news=True)
             draft.move(case, row.before)
+            for alarm in draft.regressions_of(case):
+                draft.record(replace(alarm, excess=0.0))
             draft.update(case, accepted="", before="")
 
 
@@ -46,8 +48,18 @@ def move_past_unchecked(draft: Draft, case: CaseKey) -> bool:
         if commit and commit not in passed and (is_fresh or case in draft.was_unchecked):
             later[commit] = entry
     for commit in branch.in_order(later)[-1:]:
-        _close(draft, case, branch.landing(commit), later[commit])
+        # What is open is no part of that. It is taken to be as large there as when it was last measured.
+        for alarm in draft.regressions_of(case):
+            draft.record(replace(alarm, excess=loss(alarm)))
+        _move(draft, case, branch.landing(commit), later[commit])
     return bool(later)
+
+
+def close_beyond_reach(draft: Draft, case: CaseKey) -> None:
+    """Accepts an alarm whose commits lie before the baseline, where its own step can no longer be measured."""
+    for alarm in (alarm for alarm in draft.regressions_of(case) if alarm.excess):
+        if entry := acceptance_for(draft.tonight.accepted, [alarm.culprit, *_range(draft, alarm)], series_of(alarm)):
+            draft.record(replace(alarm, state="accepted", note=entry.reason))
 
 
 def steps(draft: Draft, case: CaseKey, level: Level) -> list[list[str]]:
@@ -154,6 +166,10 @@ def _whole_alarm(
 def _close(draft: Draft, case: CaseKey, commit: str, entry: Acceptance) -> None:
     for alarm in draft.regressions_of(case):
         draft.record(replace(alarm, state="accepted", note=entry.reason))
+    _move(draft, case, commit, entry)
+
+
+def _move(draft: Draft, case: CaseKey, commit: str, entry: Acceptance) -> None:
     before = draft.baselines[case].commit
     draft.move(case, commit)
     draft.update(case, accepted=entry.commit, before=before)

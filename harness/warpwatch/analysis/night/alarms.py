@@ -51,7 +51,7 @@ def take_searches(draft: Draft) -> None:
 
 
 def _regression_tonight(draft: Draft, alarm: Alarm, verdict: Comparison | None) -> Alarm:
-    if alarm.base == draft.head and case_of(alarm) in draft.passing:
+    if alarm.base == draft.head and case_of(alarm) in draft.passing and not alarm.excess:
         return replace(alarm, state="fixed", note="The branch has gone back to before it.")
     if verdict is None or verdict.base_value is None or verdict.head_value is None:
         return _unchecked(draft, alarm)

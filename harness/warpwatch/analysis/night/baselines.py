@@ -86,7 +86,7 @@ def advance(draft: Draft) -> None:
         baseline = draft.baselines[case].commit
         if level.commit != baseline and level.accepted:
             draft.update(case, accepted=level.accepted, before=baseline)
-        is_out_of_reach = level.commit != baseline or not draft.branch.holds(baseline)
+        is_out_of_reach = level.commit != baseline or level.excess or not draft.branch.holds(baseline)
         if case.kind == "binary" or main.verdict == "better" or is_out_of_reach:
             draft.move(case, draft.head)
         elif all(row.verdict in ("same", "better") for row in own) and loss(main) <= 0:

@@ -29,10 +29,11 @@ def compare_all(draft: Draft) -> None:
 
 
 def _compare(draft: Draft, case: CaseKey) -> None:
+    acceptance.close_beyond_reach(draft, case)
     level = _starting_level(draft, case)
     first = verdicts = _verdicts(draft, case, level)
     if verdicts is not None and not _is_compared(verdicts) and acceptance.move_past_unchecked(draft, case):
-        level = Level(draft.baselines[case].commit)
+        level = _starting_level(draft, case)
         first = verdicts = _verdicts(draft, case, level)
     for step in acceptance.steps(draft, case, level) if verdicts else ():
         if not verdicts or not any(map(is_regression, verdicts)):
@@ -54,7 +55,7 @@ def _starting_level(draft: Draft, case: CaseKey) -> Level:
     """The baseline, or if that no longer builds a later commit that has been compared with it."""
     row = draft.baselines[case]
     if row.commit not in draft.tonight.unbuildable:
-        return Level(row.commit)
+        return Level(row.commit, {alarm.metric: alarm.excess for alarm in draft.regressions_of(case) if alarm.excess})
     if row.cleared and draft.can_build(later := row.cleared[-1]):
         draft.say(f"The baseline {row.commit[:10]} no longer builds. {later[:10]} was no worse, and takes its place.")
         draft.move(case, later)

@@ -17,14 +17,16 @@ def against_level(
     """`rows` are against the level's commit, and are none if that is the head. `first` are against the baseline."""
     if not level.excess:
         return list(rows)
-    baseline, direct = draft.baselines[case].commit, {row.metric: row for row in first}
+    baseline = draft.baselines[case].commit
     if level.commit == draft.head:
         rows = [replace(row, verdict="same", ratio=1.0, low=1.0, high=1.0, base_value=row.head_value) for row in first]
     restated = []
     for row in rows:
         excess = 0.0 if row.not_compared else level.excess.get(row.metric, 0.0)
         if excess and math.isinf(excess):
-            restated.append(direct.get(row.metric, row))  # no ratio can carry a rise from zero
+            # No ratio can carry a rise from zero, which lasts for as long as the value is not zero again.
+            zero = {"base_value": 0.0, "ratio": None, "low": None, "high": None}
+            restated.append(replace(row, **zero, base=baseline, verdict="worse" if row.head_value else "same"))  # type: ignore[arg-type]
         else:
             restated.append(replace(_shifted(row, excess) if excess else row, base=baseline))
     return restated

@@ -73,6 +73,7 @@ class Tonight:
     asked: Collection[tuple[Pair, CaseKey]] = ()  # what has been tried, whether or not it gave a verdict
     verdicts: Sequence[Comparison] = ()  # of all the pairings
     pairing_results: Sequence[Result] = ()  # the pairings' rows that failed or were skipped
+    caveat: str = ""  # a difference between a baseline and the head that their pairing could not see
     searched: Sequence[Alarm] = ()  # open alarms, with what their bisections found
 
 
@@ -134,7 +135,7 @@ class Draft:
         stopped = (f"the pairing stopped: {row.reason}" for row in tonight.pairing_results if row.is_unavailable)
         self.unmeasured = tonight.unmeasured or next(stopped, _DAMAGED if last.is_damaged else "")
         self.machine = last.nights[-1].machine if last.nights else ()
-        self.notes: list[str] = []
+        self.notes = [tonight.caveat] if tonight.caveat else []
         self.news = False
 
     def say(self, note: str, *, news: bool = False) -> None:

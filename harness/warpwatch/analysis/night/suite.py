@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from warpwatch.analysis.night.renames import old_names
 from warpwatch.analysis.night.state import Draft, has_built, has_run, listed
+from warpwatch.analysis.renames import old_names
 from warpwatch.records import CaseKey, case_of
 from warpwatch.selection import case_matches, is_inside
 from warpwatch.text import counted
@@ -86,7 +86,7 @@ def _start(draft: Draft, cases: list[CaseKey], *, may_be_renamed: bool) -> None:
     if not cases:
         return
     # The commit before an open step in the history only chooses a baseline, and the pairing decides.
-    steps = (change for change in reversed(draft.tonight.changes) if change.cell == draft.cell and change.gates)
+    steps = (change for change in reversed(draft.tonight.changes) if change.cell == draft.cell and change.wants_pairing)
     nominated = {case_of(change): change.good for change in steps if draft.branch.holds(change.good)}
     # Where the store has lost the baselines, the cases are not new.
     last = draft.branch.fork(draft.nights[-1].head) if draft.is_damaged else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from warpwatch.analysis.alarms import is_regression
-from warpwatch.analysis.bisection.search import good_fails_too
+from warpwatch.analysis.bisection.search import ONE_SUITE, good_fails_too
 from warpwatch.builds.build import Build
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
@@ -156,7 +156,9 @@ def _series_that_moved(
     if both := next((row for row in failures if row.verdict == "same"), None):
         return NothingToBisect("ambiguous", good_fails_too(f"{case_of(both).name} in {both.cell}, {both.reason}"))
     if lost := next((row for row in verdicts if row.lost), None):
-        return NothingToBisect("ambiguous", f"{case_of(lost).name} could not be compared: {lost.reason}")
+        return NothingToBisect(
+            "ambiguous", f"{case_of(lost).name} could not be compared: {lost.reason.rstrip('.')}. {ONE_SUITE}"
+        )
     if candidates:
         names = " or ".join(dict.fromkeys(row.metric for row in candidates))
         return NothingToBisect("no-change", f"the two ends do not differ in {names} ({len(candidates)} compared)")

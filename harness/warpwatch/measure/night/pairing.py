@@ -7,7 +7,7 @@ from dataclasses import replace
 from warpwatch.analysis.night import pairs_wanted
 from warpwatch.analysis.night.state import Pair
 from warpwatch.builds.build import Build
-from warpwatch.measure.base_facts import base_facts
+from warpwatch.measure.base_facts import OTHER_RECIPE, base_facts
 from warpwatch.measure.commits import CommitMeasurer
 from warpwatch.measure.machine import Row
 from warpwatch.measure.night import CellNight
@@ -70,6 +70,8 @@ class Pairing:
         if not (others := set(cases) - kernels):
             return []
         facts = base_facts(measurer.executor.project, measurer.repository, self._store, one.cell.name, pair.base)
+        if facts.has_own_recipe and pair.purpose == "paired":
+            one.learn(caveat=OTHER_RECIPE)
         return [
             measurer.executor.measure(builds, replace(request, bench=exact_pattern(others), base=facts), self._keep)
         ]

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from warpwatch.analysis.night.branch import Branch
 from warpwatch.analysis.night.memory import Memory, last_state
-from warpwatch.analysis.night.renames import old_names
 from warpwatch.analysis.night.state import NightState, Tonight
+from warpwatch.analysis.renames import old_names
 from warpwatch.measure.night import CellNight
 from warpwatch.project.accepted import accepted_path, read_accepted
 from warpwatch.project.cell import Cell

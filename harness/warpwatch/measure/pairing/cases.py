@@ -58,7 +58,7 @@ def compare_cases(
             else:
                 yield from rows
         if unpaired:
-            yield from settle(unpaired, base, request.base.suite, lambda some: pairs.compare(some, lambda _: None))
+            yield from settle(unpaired, base, request.base, suite, lambda some: pairs.compare(some, lambda _: None))
     except CellUnavailableError as error:
         yield verdicts.head.unusable_device(str(error))
 

@@ -6,17 +6,19 @@ Both sides run today's suite, which may need something that the base lacks. The 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from warpwatch.analysis.renames import old_names
 from warpwatch.errors import UsageError
 from warpwatch.measure.pairing.process_pairs import Outcome
+from warpwatch.measure.request import BaseFacts
 from warpwatch.measure.supervisor import Supervisor
-from warpwatch.records import Comparison, Result
+from warpwatch.records import Comparison, Result, case_of
 from warpwatch.selection import is_inside
 from warpwatch.worker.protocol import CaseError, CaseInfo
 
 Rows = Sequence[Result | Comparison]
 
 _WHY = "the base cannot run today's suite, so it ran its own"
-_CHANGED = "Its own suite runs it, but the benchmark has been edited since: set `version` to compare them all the same."
+_CHANGED = "Its own suite runs it, but has been edited since, so the two may not do the same work."
 
 
 def lacks_its_base(rows: Rows) -> bool:
@@ -34,20 +36,26 @@ def listing(worker: Supervisor) -> list[CaseInfo] | None:
 def settle(
     unpaired: Mapping[CaseInfo, Rows],
     base: Supervisor,
-    suite: Mapping[str, bytes] | None,
+    facts: BaseFacts,
+    suite: Sequence[CaseInfo],
     pair: Callable[[Mapping[CaseInfo, str]], Iterator[Outcome]],
 ) -> Iterator[Result | Comparison]:
-    """Yields the final rows of each case. `suite` is the base's own, and `pair` compares cases in fresh processes."""
+    """Yields each case's final rows. `suite` lists the head's cases, and `pair` compares in fresh processes."""
     today = listing(base)
     own = None
-    if suite is not None and not all(info.program for info in unpaired):
-        base.use_suite(suite)
+    if facts.suite is not None and not all(info.program for info in unpaired):
+        base.use_suite(facts.suite)
         own = listing(base)
     versions = {info.name: info.version for info in own or () if not info.program}
     again = dict(pair({info: _WHY for info in unpaired if info.name in versions}))
+    went = {case_of(info) for info in own or () if not info.broken} - set(map(case_of, suite))
+    renamed = old_names(sorted(went), [case_of(info) for info in unpaired if info not in again and not info.program])
     for info, rows in unpaired.items():
         if info in again and not lacks_its_base(again[info]):
-            yield from again[info] if versions[info.name] == info.version else _marked(rows, lost=True, note=_CHANGED)
+            is_same = facts.is_extended and versions[info.name] == info.version
+            yield from again[info] if is_same else _marked(rows, lost=True, note=_CHANGED)
+        elif old := renamed.get(case_of(info)):
+            yield from _marked(rows, lost=True, note=f"It seems to take the place of {old.name}.")
         elif info not in again and not info.program and not _is_hidden(info, own):
             yield from _marked(rows, lost=False, note="The base's own suite does not have it, so it is new.")
         elif not info.program and _is_hidden(info, today):

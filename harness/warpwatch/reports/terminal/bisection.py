@@ -18,7 +18,7 @@ def bisection_lines(bisection: Bisection, commits: Mapping[str, Commit]) -> Iter
     name = case_of(bisection).name
     subject = bisection.metric if not name or bisection.kind == "build" else f"{bisection.metric} of {name}"
     facts = {
-        "series": f"{subject} in {bisection.cell}",
+        "series": f"{subject} in {bisection.cell}" if name else "",
         "change": percent_change(bisection.ratio) if bisection.ratio is not None else "",
         "probability": _probability(bisection.probability) if bisection.probability is not None else "",
         "measurements": str(bisection.measurements or ""),

@@ -46,6 +46,7 @@ def _incident_lines(summary: Summary, incident: Incident) -> Iterator[str]:
     yield f"{'NEW' if incident.is_new else 'KNOWN'} {incident.title}, {incident.extent}"
     if culprit := incident.culprit:
         yield f"  Commit {culprit.commit[:10]} {culprit.subject} ({culprit.author})"
+        yield from filter(str.strip, [f"  {incident.other_steps}"])
     elif incident.why_no_culprit:
         yield f"  {incident.why_no_culprit}"
     yield from _first([_alarm_line(alarm) for alarm in incident.alarms])
