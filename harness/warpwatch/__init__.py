@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from warpwatch.suite.arrays import Input as Input
     from warpwatch.suite.arrays import Output as Output
     from warpwatch.suite.arrays import Workspace as Workspace
+    from warpwatch.suite.assertion import assert_close as assert_close
     from warpwatch.suite.case import Case as Case
     from warpwatch.suite.case import Skip as Skip
     from warpwatch.suite.case import Work as Work
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from warpwatch.suite.kernel import rival as rival
     from warpwatch.suite.library import Library as Library
     from warpwatch.suite.tolerance import Reference as Reference
-    from warpwatch.suite.tolerance import assert_close as assert_close
+    from warpwatch.suite.tolerance import Tolerance as Tolerance
     from warpwatch.suite.waivers import ExpectFailure as ExpectFailure
     from warpwatch.suite.waivers import Widen as Widen
 
@@ -36,7 +37,8 @@ _NAMES = {
     "suite.case": ["Case", "Skip", "Work"],
     "suite.kernel": ["Kernel", "rival"],
     "suite.library": ["Library"],
-    "suite.tolerance": ["Reference", "assert_close"],
+    "suite.tolerance": ["Reference", "Tolerance"],
+    "suite.assertion": ["assert_close"],
     "suite.waivers": ["ExpectFailure", "Widen"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

@@ -30,6 +30,7 @@ class Metric:
     least_bisected: float = LEAST_STEP  # the least change between its ends that a bisection follows
     gates: bool = True  # whether getting worse sets the exit status
     lasting_rise: float | None = None  # if not, the rise that still does once a history shows that it lasts
+    usual: float | None = None  # a check that reads this value stores no row for it
 
 
 METRICS: dict[str, Metric] = {}
@@ -49,6 +50,13 @@ _SHARE = {"is_share": True, "threshold": 1.0, "floor": 0.05, "least_step": 0.2, 
 
 TIME = _define("time", "s")
 ERROR = _define("error", "share of tolerance", origin="launch", noise="seeded", gates=False, lasting_rise=0, **_SHARE)
+_CHECKED = {"origin": "launch", "noise": "seeded"}
+# What a benchmark with a tolerance of its own uses of the derived one.
+DERIVED_ERROR = _define("derived_error", "share of derived tolerance", **_CHECKED, gates=False, **_SHARE)
+# The error over that of float32 arithmetic and one rounding. No fair order of a sum takes it above 1, its least value.
+PRECISION_LOSS = _define(
+    "precision_loss", "times rounding", **_CHECKED, threshold=1.0, least_step=1.0, least_bisected=0.5, usual=1.0
+)
 VALUE = _define("value")
 PEAK_MEMORY = _define("peakmem", "bytes", threshold=HOST_THRESHOLD)
 MEMORY = _define("mem", "bytes")

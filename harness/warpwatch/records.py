@@ -110,6 +110,7 @@ class Result:
     parent_run: str = ""  # the run that started this one, if it has a purpose
     outdated: Outdated = ""
     absent: bool = False  # skipped since the build lacks its function, its library or the case itself
+    tolerance: str = ""  # of a check's row: the benchmark's own in words, or "derived"
 
     @property
     def has_failed(self) -> bool:

@@ -13,7 +13,7 @@ SCRIPTS = sorted((ROOT / "bench").glob("*.py"))
 IMPORT_SCRIPT = """
 import os, runpy, sys
 from unittest.mock import MagicMock
-sys.modules.update(cupy=MagicMock(), cupti=MagicMock())
+sys.modules.update(cupy=MagicMock(), cupti=MagicMock(), torch=MagicMock())
 sys.path[0] = os.path.dirname(sys.argv[1])
 runpy.run_path(sys.argv[1])
 """

@@ -172,8 +172,8 @@ def test_the_action_s_units_and_directions(read, tool, unit, stored):
 def test_the_action_s_history_is_ordered_by_its_commits_and_may_grow(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     store = Store(tmp_path / "store")
-    (tmp_path / "bench").mkdir()
-    (tmp_path / "bench/chart.js").write_text("draw(a, b)\ndraw(1, 2)\n")
+    (tmp_path / "pages").mkdir()
+    (tmp_path / "pages/chart.js").write_text("draw(a, b)\ndraw(1, 2)\n")
     entries = [
         action_entry(
             f"{99 - day:x}" * 20,
@@ -185,8 +185,8 @@ def test_the_action_s_history_is_ordered_by_its_commits_and_may_grow(tmp_path, m
         for day in range(1, 29)
     ]
     for count, added in ((20, 20), (28, 8)):
-        (tmp_path / "bench/data.js").write_text(action_data(Linux=entries[:count]))
-        assert import_paths(store, [tmp_path / "bench"]).added == added
+        (tmp_path / "pages/data.js").write_text(action_data(Linux=entries[:count]))
+        assert import_paths(store, [tmp_path / "pages"]).added == added
     (change,) = regressions(store.path).changes
     assert (change.benchmark, change.case, change.gates) == ("fib", "suite=Linux", True)
     assert {(commit.author, commit.subject) for commit in store.rows(Commit)} == {("test", "Tile it")}

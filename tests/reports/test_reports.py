@@ -112,7 +112,7 @@ def test_uncommitted_work_alone_gives_a_report_of_its_last_run():
     assert summary.headline == "1 failure: 1 of 1 checked" and HEAD[:12] not in summary.command(summary.alarms[0])
     mended = [replace(broken, status="ok", value=0.1), Result(**TIME, commit=HEAD, dirty=True, value=2e-6)]
     summary, html = report(stored(broken, *(replace(row, run="2") for row in mended)), "html")
-    assert (summary.headline, summary.subtitle) == ("No failure", f"uncommitted work on {HEAD[:10]}")
+    assert (summary.headline, summary.subtitle) == ("No failure: 1 of 1 checked", f"uncommitted work on {HEAD[:10]}")
     assert json.dumps("2 µs") in html
 
 
@@ -152,7 +152,7 @@ def test_a_night_is_reported_with_a_word_on_later_results_and_without_cells_that
     summary, text = report(store, "markdown")
     assert (summary.headline, list(summary.heads)) == ("No failure: 1 of 1 checked, none compared", [GPU["cell"]])
     assert "--latest" in text
-    assert report(store, "markdown", latest=True)[0].headline == "1 failure"
+    assert report(store, "markdown", latest=True)[0].headline == "1 failure: 1 of 1 checked"
 
 
 @pytest.mark.parametrize("kind", ["html", "markdown", "junit"])

@@ -57,7 +57,7 @@ def drawn(graph):
 def test_the_report_draws_filters_and_keeps_text_as_text(browser, address, store):
     with visit(browser, address) as seen:
         page = seen.page
-        assert page.inner_text("h1") == "2 regressions, 2 failures"
+        assert page.inner_text("h1").startswith("2 regressions, 2 failures: 4 of 12 compared")
         assert "Widen the tile<img src=x onerror=alert(1)>" in page.inner_text("#verdict")
         assert page.locator(f"#verdict a[href='{COMMIT_URL}{SLOW}']").count() == 1
         assert "no member named 'x'<img" in page.inner_text("#alarms")

@@ -40,7 +40,7 @@ SUITE = """
         def launch(self, lib, case, x, y):
             self.launches += 1
             double = lambda: np.multiply(x.host, 2, out=y.host)
-            if case.how == "tires" and self.launches > 2:
+            if case.how == "tires" and self.launches > 3:
                 double = None
             if case.how == "two kernels":
                 cupy.enqueue(seconds=30e-6)

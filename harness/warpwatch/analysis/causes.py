@@ -23,6 +23,8 @@ def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
     """The cause, and the evidence for it. The code is blamed only when nothing else moved."""
     start, stop = point.earliest - 1, point.latest + 1
     from_binary = metric_named(series.metric).origin == "binary"
+    if len(set(series.context_of("tolerance", start, stop))) > 1:
+        return "benchmark", "the tolerance, or the rule that derives it, changed"
     for column, cause in _SETTINGS:
         if from_binary and cause != "image":
             continue

@@ -52,10 +52,10 @@ class Change(SeriesNames):
     together: int = 0  # benchmarks of the machine that took this step, if nearly all did
     presumed: bool = False  # to be the machine's from that alone, so that a commit is not ruled out
 
-    @property
-    def wants_pairing(self) -> bool:
-        """Whether it is an open regression, or would be one if it were not presumed to be the machine's."""
-        return self.gates or (self.presumed and self.state == "open")
+
+def wants_pairing(change: Change) -> bool:
+    """Whether it is an open regression, or would be one if it were not presumed to be the machine's."""
+    return change.gates or (change.presumed and change.state == "open")
 
 
 def find_regressions(

@@ -16,7 +16,7 @@ from warpwatch.store.upgrade import RULES, missing_column
 
 # What a value may depend on, other than the commit. Results of one commit are one point if their settings agree.
 _SETTINGS = ("benchmark_version", "image", "compiler", "driver")
-CONTEXT_COLUMNS = (*_SETTINGS, "gpu_serial", "host", "code_hash")
+CONTEXT_COLUMNS = (*_SETTINGS, "gpu_serial", "host", "code_hash", "tolerance")
 # An import may give one metric in two units, and two GPUs two times, so each set of conditions is a line of its own.
 _KEYS = (*SeriesKey._fields, *CONDITIONS)
 RESULT_COLUMNS = ("commit", *_KEYS, *CONTEXT_COLUMNS, "value", "status", "dirty", "derived", "source", "recorded")
@@ -105,6 +105,7 @@ def _usable(results: pd.DataFrame) -> pd.DataFrame:
     # A caller's own table may have only the columns of the first release.
     lacking = (name for name in RESULT_COLUMNS if name in RULES[Result] and name not in results)
     results = results.assign(**{name: missing_column(results, RULES[Result][name]) for name in lacking})
+    results = results if "tolerance" in results else results.assign(tolerance="")
     # A wrong result has no time, but its error is the very thing to follow.
     counts = (results["status"] == "ok") | (results["metric"] == ERROR.name)
     finite = np.isfinite(results["value"].to_numpy(np.float64, na_value=np.nan))

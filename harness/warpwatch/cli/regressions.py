@@ -28,7 +28,7 @@ def regressions(
 
     Example: warpwatch regressions --cell 'cuda/*' --all
     """
-    from warpwatch.analysis.history import by_commit
+    from warpwatch.analysis.history import by_commit, wants_pairing
     from warpwatch.jobs import regressions as job
     from warpwatch.reports.terminal.changes import history_lines
     from warpwatch.text import counted
@@ -40,5 +40,5 @@ def regressions(
         print_json({"changes": found.changes, "left_out": found.left_out})
     else:
         say("\n".join(history_lines(by_commit(found.changes), found.subjects, everything)))
-    is_unchecked = strict and any(change.wants_pairing for change in found.changes)
+    is_unchecked = strict and any(map(wants_pairing, found.changes))
     raise Exit(FAILED if found.failed else UNMEASURED if is_unchecked else OK)

@@ -73,7 +73,11 @@ class Rows:
 
     def checked(self, info: CaseInfo, readings: Mapping[str, float]) -> list[Result]:
         """The rows of a check that passed, the error's first."""
-        rows = [self.of_case(info, **about_metric(name), value=value) for name, value in readings.items()]
+        rows = [
+            self.of_case(info, **about_metric(name), value=value, tolerance=info.tolerance)
+            for name, value in readings.items()
+            if value != METRICS[name].usual
+        ]
         reason = "passes, though a failure is expected: remove the waiver" if info.expect_failure else ""
         return [replace(rows[0], reason=reason), *rows[1:]]
 
@@ -91,7 +95,7 @@ class Rows:
     def failed(self, info: CaseInfo, error: CaseError, **fields: Any) -> Result:
         """The row of a case that gave no result. Its metric is the error if it is checked, unless `fields` name one."""
         if info.checked and not fields:
-            fields = {**about_metric(ERROR.name), "value": error.share}
+            fields = {**about_metric(ERROR.name), "value": error.share, "tolerance": info.tolerance}
         status, detail, command = error.status, error.detail.strip(), ""
         if status in FAILURES:
             command = self._command(info)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from warpwatch.analysis.alarms import alarms_outside_a_night, at_its_verdict, latest_results, latest_verdicts
 from warpwatch.analysis.coverage import Unchecked, lost_in_comparison
-from warpwatch.analysis.history import Change, changes_in
+from warpwatch.analysis.history import Change, changes_in, wants_pairing
 from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.project.accepted import Acceptance, acceptance_for
@@ -151,7 +151,9 @@ class StoredReport:
             alarms=alarms,
             unchecked=lost_in_comparison((), verdicts),
             suspects=[
-                one for one in self._changes(accepted, thresholds) if one.wants_pairing and series_of(one) not in judged
+                one
+                for one in self._changes(accepted, thresholds)
+                if wants_pairing(one) and series_of(one) not in judged
             ],
             commits={commit.commit: commit for commit in store.rows(Commit)},
             recorded=max((row.recorded for row in results), default=None),

@@ -9,13 +9,17 @@ from warpwatch.suite.library import Library
 
 @dataclass(frozen=True)
 class Input:
-    """An input that is rounded to `dtype`, starts `offset` elements past an aligned address, or stays on the host."""
+    """An input that is rounded to `dtype`, starts `offset` elements past an aligned address, or stays on the host.
+
+    A view keeps its strides. `constant` promises that its contents never change, so the library may keep a packed copy.
+    """
 
     values: Any
     dtype: Any = None
     _: KW_ONLY
     offset: int = 0
     host: bool = False
+    constant: bool = False
 
 
 @dataclass(frozen=True)

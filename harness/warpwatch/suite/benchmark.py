@@ -5,17 +5,21 @@ import hashlib
 import inspect
 import textwrap
 from abc import ABC
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from warpwatch.metrics import ERROR
-from warpwatch.suite.case import Case
+from warpwatch.suite.case import Case, with_hard_inputs
+from warpwatch.suite.tolerance import Tolerance
 from warpwatch.suite.waivers import Waiver
 
 
 class Benchmark(ABC):
     cases: Sequence[Case] = ()
     waivers: Sequence[Waiver] = ()
+    # A Tolerance, or a dict of them by output or by type, in place of the derived tolerance.
+    tolerance: Tolerance | Mapping[str, Tolerance] | None = None
+    hard_inputs: bool | Sequence[str] = False  # adds checks of each case on "shifted", "wide" and "repeated" inputs
     timeout = 120.0  # seconds, for each step of a case
     version: str  # set it to keep one history through edits of the class
 
@@ -32,7 +36,7 @@ class Benchmark(ABC):
         if not cls._version_is_set:
             cls.version = _source_hash(cls)
         # What stock asv reads.
-        cls.params = [list(cls.cases)]
+        cls.params = [with_hard_inputs(cls.cases, cls.hard_inputs)]
         cls.param_names = ["case"]
 
     def setup(self, case: Case) -> None:

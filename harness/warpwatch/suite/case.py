@@ -1,12 +1,15 @@
 """One set of a benchmark's parameters, and the work that it does."""
 
 import ast
+import copy
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+HARD_INPUTS = ("shifted", "wide", "repeated")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -29,6 +32,7 @@ class Case:
         self.timed = timed
         self.emulate = emulate
         self._params = params
+        self._hard_inputs = ""  # the kind, in a copy that `hard_inputs` has made
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._params:
@@ -40,7 +44,22 @@ class Case:
         return self._params.get(name, default)
 
     def __repr__(self) -> str:
-        return ", ".join(f"{name}={_label(value)}" for name, value in self._params.items())
+        words = [f"{name}={_label(value)}" for name, value in self._params.items()]
+        return ", ".join([*words, f"inputs={self._hard_inputs}"] if self._hard_inputs else words)
+
+
+def with_hard_inputs(cases: Iterable[Case], setting: bool | Sequence[str]) -> list[Case]:
+    """The cases, and then an untimed copy of each for each kind of input that the setting names."""
+    kinds = HARD_INPUTS if setting is True else [setting] if isinstance(setting, str) else setting or ()
+    if unknown := next((kind for kind in kinds if kind not in HARD_INPUTS), None):
+        raise ValueError(
+            f"hard_inputs: {unknown!r} is no kind of input. Write True, or a list of {', '.join(HARD_INPUTS)}"
+        )
+    listed = list(cases)
+    for case, kind in itertools.product([case for case in listed if isinstance(case, Case)], kinds):
+        listed.append(hard := copy.copy(case))
+        hard.timed, hard._hard_inputs = False, kind
+    return listed
 
 
 def _label(value: Any, *, nested: bool = False) -> str:

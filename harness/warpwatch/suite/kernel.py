@@ -1,8 +1,9 @@
 """The base class of a benchmark that launches a kernel on buffers which the harness owns."""
 
+import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -38,6 +39,15 @@ class Kernel(Benchmark):
     gradients: Mapping[str, str] = {}  # output -> the input that it is the gradient of `objective` in
 
     _timed_methods = ("arrays", "launch")
+    _has_judge: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A method of that name which takes no case is the benchmark's own helper.
+        judge = getattr(cls, "judge", None)
+        cls._has_judge = callable(judge) and list(inspect.signature(judge).parameters)[1:2] == ["case"]
+        if cls._has_judge and getattr(cls.reference, "__isabstractmethod__", False):
+            cls.reference = None  # type: ignore[assignment]
 
     @abstractmethod
     def arrays(self, case: Case, rng: np.random.Generator) -> Mapping[str, Any]:
@@ -49,7 +59,11 @@ class Kernel(Benchmark):
 
     @abstractmethod
     def reference(self, case: Case, *args: Any, **inputs: Any) -> Any:
-        """A Reference for the output, or a dict of them by name. Float inputs arrive as float64."""
+        """The plain NumPy formula for the output, or a Reference; or a dict of them by name. Floats arrive as float64.
+
+        Where several answers are right, write `judge(self, case, ...)` instead. It asks for inputs and outputs by name,
+        and raises AssertionError at a wrong answer.
+        """
 
     def work(self, case: Case) -> Work:
         return Work()

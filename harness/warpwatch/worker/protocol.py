@@ -54,6 +54,7 @@ class CaseInfo:
     library: str = ""
     program: str = ""  # the benchmark program that reports it, if no module of the suite does
     waiver: str = ""
+    tolerance: str = ""  # its own in words, or "derived"
     expect_failure: bool = False
 
     @property

@@ -16,7 +16,7 @@ from warpwatch.worker.protocol import Settings
 def _is_close(case: KernelCase) -> bool:
     case.launch(poison=0)
     return all(
-        np.allclose(out.format.decode(out.read()), case._expectations[name].value, 1e-2, 1e-2, equal_nan=True)
+        np.allclose(out.format.decode(out.read()), case._answers._expectations[name].value, 1e-2, 1e-2, equal_nan=True)
         for name, out in case._buffers.outputs.items()
     )
 

@@ -9,6 +9,7 @@ from warpwatch.analysis.night.blame import without_culprit
 from warpwatch.analysis.night.levels import least_loss
 from warpwatch.analysis.night.state import Draft, Level, has_built, has_run, last_cleared
 from warpwatch.analysis.night.suite import is_in_sight
+from warpwatch.metrics import metric_named
 from warpwatch.records import Alarm, Comparison, Result, case_of, series_of
 from warpwatch.text import percent_change
 
@@ -53,6 +54,8 @@ def take_searches(draft: Draft) -> None:
 def _regression_tonight(draft: Draft, alarm: Alarm, verdict: Comparison | None) -> Alarm:
     if alarm.base == draft.head and case_of(alarm) in draft.passing and not alarm.excess:
         return replace(alarm, state="fixed", note="The branch has gone back to before it.")
+    if verdict is None and case_of(alarm) in draft.levels and metric_named(alarm.metric).usual is not None:
+        return replace(alarm, state="fixed", note="It is back at its usual value.")
     if verdict is None or verdict.base_value is None or verdict.head_value is None:
         return _unchecked(draft, alarm)
     if verdict.verdict in ("same", "better"):

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+from warpwatch.analysis.history import wants_pairing
 from warpwatch.analysis.night.state import Draft, has_built, has_run, listed
 from warpwatch.analysis.renames import old_names
 from warpwatch.records import CaseKey, case_of
@@ -86,7 +87,9 @@ def _start(draft: Draft, cases: list[CaseKey], *, may_be_renamed: bool) -> None:
     if not cases:
         return
     # The commit before an open step in the history only chooses a baseline, and the pairing decides.
-    steps = (change for change in reversed(draft.tonight.changes) if change.cell == draft.cell and change.wants_pairing)
+    steps = (
+        change for change in reversed(draft.tonight.changes) if change.cell == draft.cell and wants_pairing(change)
+    )
     nominated = {case_of(change): change.good for change in steps if draft.branch.holds(change.good)}
     # Where the store has lost the baselines, the cases are not new.
     last = draft.branch.fork(draft.nights[-1].head) if draft.is_damaged else ""

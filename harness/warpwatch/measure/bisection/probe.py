@@ -10,6 +10,7 @@ from warpwatch.measure.bisection.target import Target, binary_value
 from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
 from warpwatch.measure.machine import Row
 from warpwatch.measure.request import Request
+from warpwatch.metrics import metric_named
 from warpwatch.project.cell import Cell
 from warpwatch.records import Comparison, Result, case_of, series_of
 from warpwatch.selection import exact_pattern
@@ -104,6 +105,9 @@ class Probe:
             return 0.0
         if own and not target.failure and own[-1].value is not None:
             return own[-1].value
+        has_passed = any(isinstance(r, Result) and case_of(r) == case_of(target) and r.status == "ok" for r in rows)
+        if has_passed and (usual := metric_named(target.metric).usual) is not None:
+            return usual
         return self._unusable(rows, build.commit)
 
     def _unusable(self, rows: Sequence[Row], otherwise: str) -> Unusable:

@@ -9,7 +9,7 @@ from warpwatch.binaries import KernelCode
 from warpwatch.builds.build import Build
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows, about_kernel, about_metric, about_the, centre
-from warpwatch.metrics import METRICS, TIME, default_threshold, why_no_gate
+from warpwatch.metrics import METRICS, TIME, default_threshold, metric_named, why_no_gate
 from warpwatch.project.thresholds import Threshold, threshold_for
 from warpwatch.records import PAIRED, CaseKey, Comparison, Result, Verdict, case_of, series_of
 from warpwatch.worker.protocol import CaseInfo, Samples
@@ -41,8 +41,8 @@ class Verdicts:
         old, new = base[0], head[0]
         rows: list[Result | Comparison] = [*base, *head]
         if old.status == new.status == "ok":
-            before = {row.metric: row for row in base}
-            pairs = (_about(before[row.metric], row) for row in head if row.metric in before)
+            before, after = _with_usual(base, head), _with_usual(head, base)
+            pairs = (_about(before[metric], row) for metric, row in after.items() if metric in before)
             rows += (self._exact(**about, pairing="same inputs") for about in pairs)
             return rows
         lost = _is_lost(old, new, base_has_run or case_of(new) in self._request.base.measured)
@@ -150,6 +150,15 @@ def is_decided(rows: Sequence[Result | Comparison]) -> bool:
 def _about(base: Result, head: Result) -> dict[str, Any]:
     names = (*CaseKey._fields, "metric", "unit", "timer", "higher_is_better")
     return {name: getattr(head, name) for name in names} | {"base_value": base.value, "head_value": head.value}
+
+
+def _with_usual(rows: Sequence[Result], others: Sequence[Result]) -> dict[str, Result]:
+    """One side's rows by metric, with the usual value of those that only the other side had to store."""
+    usual = ((row, metric_named(row.metric).usual) for row in others)
+    missing = {row.metric: replace(row, value=value) for row, value in usual if value is not None}
+    return {row.metric: row for row in rows} | {
+        m: row for m, row in missing.items() if all(r.metric != m for r in rows)
+    }
 
 
 def _is_lost(base: Result, head: Result, base_has_run: bool) -> bool:

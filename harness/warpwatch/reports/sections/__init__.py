@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from warpwatch.reports.sections import accuracy, changes, closed, rivals, roofline, suspects, waivers
+from warpwatch.reports.sections import accuracy, changes, closed, rivals, roofline, suspects, tolerances, waivers
 from warpwatch.reports.sections.model import Reach, Section
 from warpwatch.reports.summary import Summary
 
-SECTIONS = [module.SECTION for module in (suspects, closed, changes, accuracy, waivers, roofline, rivals)]
+SECTIONS = [module.SECTION for module in (suspects, closed, changes, accuracy, tolerances, waivers, roofline, rivals)]
 
 
 def sections_of(summary: Summary, *reaches: Reach) -> list[tuple[Section, Sequence[Any]]]:

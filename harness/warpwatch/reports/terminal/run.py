@@ -8,10 +8,11 @@ from itertools import groupby
 from rich.console import Console
 
 from warpwatch.analysis.coverage import Coverage
-from warpwatch.metrics import ERROR, METRICS, TIME, column_heading, is_own_result
+from warpwatch.metrics import ERROR, METRICS, TIME, column_heading, is_own_result, metric_named
 from warpwatch.records import Result, case_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import grid_of
+from warpwatch.reports.own_tolerances import own_tolerances
 from warpwatch.reports.terminal.style import new_table, plain
 from warpwatch.text import counted
 
@@ -60,6 +61,9 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
         elif row.reason and (row.metric == TIME.name or row.rival) and not row.has_failed:
             rival = row.rival and f"{row.rival}: "
             lines.append(f"{row.cell}: {row.benchmark}: {rival}{row.reason}")
+    for own in own_tolerances(rows):
+        shares = f"{own.share:.1%} of its {own.tolerance}, and {own.derived_share:,.1%} of the derived tolerance"
+        lines.append(f"{own.cell}: {own.benchmark}: uses {shares}")
     skips = defaultdict(set)
     for row in rows:
         if row.status == "skipped" and row.is_case and row.metric != TIME.name and not row.rival:
@@ -88,7 +92,7 @@ def _print_grid(console: Console, rows: Sequence[Result]) -> None:
 def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
     cases: defaultdict[str, defaultdict[str, dict[str, Result]]] = defaultdict(lambda: defaultdict(dict))
     for row in rows:
-        if row.is_case and row.status == "ok" and row.metric != ERROR.name:
+        if row.is_case and row.status == "ok" and metric_named(row.metric).noise != "seeded":
             cases[row.cell][case_of(row).name][row.metric] = row
     for cell, by_case in cases.items():
         lines = [(name, _figures(metrics)) for name, metrics in by_case.items()]

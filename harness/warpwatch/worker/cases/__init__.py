@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warpwatch.suite.benchmark import Benchmark
-from warpwatch.suite.case import Case
+from warpwatch.suite.case import Case, with_hard_inputs
+from warpwatch.suite.tolerance import described
 from warpwatch.suite.waivers import ExpectFailure
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 
@@ -113,8 +114,9 @@ def class_entries(
 ) -> Iterator[Entry]:
     """An entry for each case of a benchmark class. `open_case` takes the benchmark, the case, a Context and a seed."""
     whole = CaseInfo(benchmark=name, checked=True, version=str(benchmark.version), timeout=benchmark.timeout, **traits)
+    whole = replace(whole, tolerance=described(benchmark.tolerance) or "derived")
     seen = set()
-    for case in benchmark.cases:
+    for case in with_hard_inputs(benchmark.cases, benchmark.hard_inputs):
         if not isinstance(case, Case):
             raise CaseError("crashed", f"{name}.cases holds {case!r}: write each as Case(name=value)", scope="suite")
         if (label := repr(case)) in seen:

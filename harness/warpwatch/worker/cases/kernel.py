@@ -1,10 +1,10 @@
 """Kernel classes. A case has its buffers, and the builds and rivals that are launched on them."""
 
 import inspect
-import math
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,16 @@ import numpy as np
 from warpwatch.metrics import ERROR
 from warpwatch.suite.case import Case, Skip
 from warpwatch.suite.formats import Array, number_format
+from warpwatch.suite.hard_inputs import hard_arrays
 from warpwatch.suite.kernel import Kernel
-from warpwatch.suite.library import Library
-from warpwatch.suite.tolerance import Expectation, Reference, vacuity_message
+from warpwatch.suite.library import LaunchError, Library
 from warpwatch.suite.waivers import Widen
 from warpwatch.worker.cases import CheckedCase, Context, Entry, Found, class_entries
-from warpwatch.worker.checks.buffers import FINITE_POISON, GUARD_BYTES, NAN_POISON, Buffers
+from warpwatch.worker.checks.answers import Answers, Judged, Referenced
+from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
+from warpwatch.worker.checks.buffers import GUARD_BYTES, Buffers
 from warpwatch.worker.checks.gradients import check_gradient
+from warpwatch.worker.checks.other_contents import other_contents
 from warpwatch.worker.frameworks import converter
 from warpwatch.worker.loading import load_library
 from warpwatch.worker.protocol import CaseError, Samples, Settings
@@ -46,8 +49,11 @@ class KernelCase(CheckedCase):
         self._passed: dict[str, Array] = {}
         if self._settings.mode == "emulated":
             self._skip_if_too_large()
-        self._rng = np.random.default_rng([seed, zlib.crc32(repr(case).encode())])
-        self._buffers = Buffers(self._kernel.arrays(case, self._rng), self._device, GUARD_BYTES * context.guarded)
+        self._seed = [seed, zlib.crc32(repr(case).encode())]
+        self._rng = np.random.default_rng(self._seed)
+        draw, kind = partial(self._kernel.arrays, case), case._hard_inputs
+        described = hard_arrays(draw, kind, self._seed) if kind else draw(self._rng)
+        self._buffers = Buffers(described, self._device, GUARD_BYTES * context.guarded)
 
     def add_build(self, folder: str | Path) -> None:
         kernel = self._kernel
@@ -91,40 +97,78 @@ class KernelCase(CheckedCase):
             os.environ[_ORDER_VARIABLE] = "forward"
 
     def check(self) -> dict[str, float]:
+        earlier = self._launch_on_other_contents()
         self.launch()
-        share = self.judge()
+        try:
+            readings = self._readings()
+        except CaseError as error:
+            raise self._with_causes(error, earlier) from None
         first = self._passed
         self._check_gradients(first)
         self.launch(FINITE_POISON, "reverse")
         threads = ", with the threads in reverse order" if self._settings.mode == "emulated" else ""
-        share = max(share, self.judge(f"on the second launch{threads}: ", again=True))
-        for name, output in self._passed.items():
-            if not self._kernel.atomics and (differing := _count_differences(output, first[name])):
+        second = self._readings(f"on the second launch{threads}: ", again=True)
+        for name, output in self._passed.items() if self._answers.is_unique and not self._kernel.atomics else ():
+            if differing := _count_differences(output, first[name]):
                 raise CaseError(
                     "wrong",
                     f"{differing} elements of {name} differ between two launches on the same inputs{threads}",
                     "That is a race, or a read of unwritten memory. If it sums with atomics, set `atomics = True`.",
                 )
-        return {ERROR.name: share}
+        return {metric: max(value, second.get(metric, value)) for metric, value in readings.items()}
 
-    def judge(self, when: str = "", *, again: bool = False) -> float:
-        """Judges the outputs as they stand. With `again`, one that equals the last right output is passed over."""
+    def judge(self) -> float:
+        return self._readings()[ERROR.name]
+
+    def _readings(self, when: str = "", *, again: bool = False) -> dict[str, float]:
+        """Judges the outputs as they stand. With `again`, they are passed over if they equal the last right ones."""
         outputs = {name: buffer.read() for name, buffer in self._buffers.outputs.items()}
+        answers = self._answers
         try:
             self._buffers.check_untouched()
+            is_known = (
+                again and self._passed and not any(_count_differences(a, self._passed[n]) for n, a in outputs.items())
+            )
+            readings = {} if is_known else answers.readings(outputs)
         except CaseError as error:
-            raise CaseError("wrong", when + error.reason, error.detail) from None
-        worst = 0.0
-        for name, output in outputs.items():
-            if again and name in self._passed and not _count_differences(output, self._passed[name]):
-                continue
-            judgement = self._expectations[name].judge(output, name)
-            if judgement.share > 1:
-                share = judgement.share if math.isfinite(judgement.share) else None
-                raise CaseError("wrong", when + judgement.summary, judgement.detail, share)
-            worst = max(worst, judgement.share)
+            raise replace(error, reason=when + error.reason) from None
         self._passed = outputs
-        return worst
+        return readings
+
+    def _launch_on_other_contents(self) -> list[Array]:
+        """Returns the start of each output, or nothing if no input can change."""
+        if not self._other_contents:
+            return []
+        for name, values in self._other_contents.items():
+            self._buffers.inputs[name].write(values)
+        try:
+            self.launch()
+        except LaunchError:
+            return []  # the library may refuse contents that its benchmark never meant it to have
+        finally:
+            self._buffers.restore_inputs()
+        return [self._device.download(start) for start in self._buffers.glimpses()]
+
+    @cached_property
+    def _other_contents(self) -> dict[str, Array]:
+        # Another instance draws them, since `arrays` may leave notes on its own for `reference` to read.
+        return other_contents(
+            self._buffers, lambda: type(self._kernel)().arrays(self._case, np.random.default_rng([*self._seed, 1]))
+        )
+
+    def _with_causes(self, error: CaseError, earlier: list[Array]) -> CaseError:
+        """Adds what a wrong output alone cannot show."""
+        now = [self._device.download(start) for start in self._buffers.glimpses()]
+        is_varied = any(np.unique(start).size > 2 for start in now)
+        if error.status == "wrong" and earlier and is_varied and all(map(np.array_equal, now, earlier)):
+            advice = "If the library may keep what it makes of an input, declare that as Input(..., constant=True)."
+            reason = f"{error.reason}. It is the answer of the launch before, on other contents at the same addresses"
+            error = replace(error, reason=reason, detail=f"{error.detail}\n{advice}")
+        views = [f"{n} has the strides {b.layout.strides}" for n, b in self._buffers.inputs.items() if b.layout.strides]
+        if error.status == "wrong" and views:
+            advice = "If the kernel takes only packed arrays, pass it through np.ascontiguousarray in `arrays`."
+            error = replace(error, detail=f"{error.detail}\n{', and '.join(views)}, in elements. {advice}")
+        return error
 
     def sample(self, rounds: int) -> Samples:
         return self._timing().sample(rounds)
@@ -134,7 +178,7 @@ class KernelCase(CheckedCase):
         for buffer in self._buffers.outputs.values():
             buffer.poison(NAN_POISON)
         self._timing().launch_as_timed(side)
-        self.judge("after the timed launches: ", again=True)
+        self._readings("after the timed launches: ", again=True)
 
     def work(self) -> dict[str, Any]:
         work = self._kernel.work(self._case)
@@ -159,22 +203,21 @@ class KernelCase(CheckedCase):
             raise Skip("too large to emulate")
 
     @cached_property
-    def _expectations(self) -> dict[str, Expectation]:
-        outputs = self._buffers.outputs
-        given = _bound(self._kernel.reference, self._buffers.for_reference(), self._case)()
-        if not isinstance(given, Mapping) and len(outputs) == 1:
-            given = dict.fromkeys(outputs, given)
-        if not isinstance(given, Mapping) or given.keys() != outputs.keys():
-            raise CaseError("crashed", f"`reference` must return a dict with an entry for each of {', '.join(outputs)}")
-        covering = (waiver for waiver in self._kernel.waivers if waiver.covers(self._settings.cell, repr(self._case)))
+    def _answers(self) -> Answers:
+        kernel, buffers = self._kernel, self._buffers
+        formats = {name: buffer.format for name, buffer in buffers.outputs.items()}
+
+        def calling(method: Callable[..., Any]) -> Callable[[Mapping[str, Any]], Any]:
+            return lambda arrays: _bound(method, {**buffers.others, **arrays}, self._case)()
+
+        if kernel._has_judge:
+            return Judged(calling(kernel.judge), buffers.for_reference, formats)  # type: ignore[attr-defined]
+        covering = (waiver for waiver in kernel.waivers if waiver.covers(self._settings.cell, repr(self._case)))
         widen = max((waiver.factor for waiver in covering if isinstance(waiver, Widen)), default=1.0)
-        expectations = {}
-        for name, answer in given.items():
-            reference = answer if isinstance(answer, Reference) else Reference(answer)
-            expectations[name] = Expectation(reference, outputs[name].format, widen)
-            if useless_answer := expectations[name].vacuity():
-                raise CaseError("wrong", vacuity_message(name, useless_answer))
-        return expectations
+        is_hard = bool(self._case._hard_inputs)
+        return Referenced(
+            calling(kernel.reference), buffers.stored(), formats, kernel.tolerance, widen, is_hard=is_hard
+        )
 
     def _check_gradients(self, outputs: Mapping[str, Array]) -> None:
         for name, variable in self._kernel.gradients.items():
@@ -187,7 +230,10 @@ class KernelCase(CheckedCase):
                 return value
 
             gradient = self._buffers.outputs[name].format.decode(outputs[name])
-            tolerance = self._expectations[name].tolerance
+            if (tolerance := self._answers.tolerance(name)) is None:
+                raise CaseError(
+                    "crashed", "`gradients` needs the tolerance of a `reference`: write one in place of `judge`"
+                )
             if problem := check_gradient(objective, inputs[variable], gradient, tolerance, self._rng):
                 raise CaseError("wrong", f"{name} is not the gradient of the objective in {variable}: {problem}")
 

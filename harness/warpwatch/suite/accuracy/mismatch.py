@@ -12,8 +12,9 @@ def describe_mismatch(name: str, actual: Array, expected: Array, tolerance: Arra
     bad = (shares > 1).reshape(actual.shape)
     worst = np.unravel_index(int(shares.argmax()), actual.shape)
     place = f"{name}[{', '.join(map(str, worst))}]" if worst else name
+    digits = 9 if f"{actual[worst]:.9g}" != f"{expected[worst]:.9g}" else 17
     summary = (
-        f"{place} is {actual[worst]:.9g}, not {expected[worst]:.9g} (tolerance {tolerance[worst]:.2g}); "
+        f"{place} is {actual[worst]:.{digits}g}, not {expected[worst]:.{digits}g} (tolerance {tolerance[worst]:.2g}); "
         f"{np.count_nonzero(bad)} of {bad.size} elements are wrong"
     )
     lines = []
