@@ -26,13 +26,13 @@ def play(seed: int) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--histories", type=int, default=100_000)
-    parser.add_argument("--first-seed", type=int, default=1_000_000)
+    parser.add_argument("--first-seed", type=int, default=2_000_000)
     options = parser.parse_args()
     with Pool() as pool:
         seeds = range(options.first_seed, options.first_seed + options.histories)
         seen = sum(pool.imap_unordered(play, seeds, chunksize=50), Counter[str]())
     print(f"{options.histories:,} histories of {MOVES} moves, {seen['nights']:,} nights: {seen['wrong']} wrong.")
-    print(", ".join(f"{seen[kind]:,} {kind}" for kind in ("open", "clear", "unchecked", "accepted")))
+    print(", ".join(f"{seen[kind]:,} {kind}" for kind in ("open", "clear", "unchecked", "accepted", "without a level")))
     sys.exit(bool(seen["wrong"]))
 
 

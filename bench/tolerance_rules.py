@@ -1,7 +1,8 @@
 """Holds fair and faulty implementations of common operations against three rules. It needs PyTorch.
 
 The rules are Warpwatch's with the bare reference, `torch.testing.assert_close` with its defaults, and "no more than
-twice eager's error", where eager is the first fair implementation.
+twice eager's error", where eager is the first fair implementation. "With compare" also counts the bugs that
+`warpwatch compare` would fail as lost precision, against the last fair implementation.
 """
 
 import argparse
@@ -15,6 +16,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import numpy as np
 import torch
 
+from warpwatch.metrics import PRECISION_LOSS
 from warpwatch.suite.accuracy import expectations_of
 from warpwatch.suite.arrays import Input
 from warpwatch.suite.assertion import on_host
@@ -22,7 +24,7 @@ from warpwatch.suite.case import HARD_INPUTS
 from warpwatch.suite.hard_inputs import hard_arrays
 
 DTYPES = ("float32", "float16", "bfloat16")
-RULES = ("Warpwatch", "assert_close", "twice eager")
+RULES = ("Warpwatch", "assert_close", "twice eager", "with compare")
 GROUPS = ("development", "held_out")
 
 
@@ -45,13 +47,19 @@ def trial(task):
 
     expectation = expectations_of(reference, inputs, {"y": on_host(eager).format})["y"]
     answer, vacuous = torch.from_numpy(np.array(expectation.value, np.float64)), expectation.vacuity("y")
+    judgements = {name: expectation.judge(on_host(output).array, "y") for name, output in outputs.items()}
+    # What `compare` would hold a faulty commit against: the kernel that it was before.
+    allowed_loss = (1 + PRECISION_LOSS.threshold) * (judgements[list(operation.fair)[-1]].precision_loss or 1)
     rows = []
     for name, output in outputs.items():
-        judgement = expectation.judge(on_host(output).array, "y")
+        judgement = judgements[name]
         passes = (
             judgement.share <= 1 and not vacuous,
             torch_passes(output.cpu(), answer.to(output.dtype)),
             largest_error(output, answer) <= 2 * largest_error(eager, answer),
+            judgement.share <= 1
+            and not vacuous
+            and (name not in bugs or (judgement.precision_loss or 1) <= allowed_loss),
         )
         rows.append(
             (group, operation.name, dtype, name, name in bugs, passes, judgement.share, vacuous or judgement.summary)

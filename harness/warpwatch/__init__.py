@@ -42,6 +42,7 @@ _NAMES = {
     "suite.waivers": ["ExpectFailure", "Widen"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(name for name, home in _HOMES.items() if home.startswith("suite."))
 
 
 def __getattr__(name: str) -> Any:

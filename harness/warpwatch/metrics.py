@@ -55,7 +55,7 @@ _CHECKED = {"origin": "launch", "noise": "seeded"}
 DERIVED_ERROR = _define("derived_error", "share of derived tolerance", **_CHECKED, gates=False, **_SHARE)
 # The error over that of float32 arithmetic and one rounding. No fair order of a sum takes it above 1, its least value.
 PRECISION_LOSS = _define(
-    "precision_loss", "times rounding", **_CHECKED, threshold=1.0, least_step=1.0, least_bisected=0.5, usual=1.0
+    "precision_loss", "x", **_CHECKED, threshold=1.0, least_step=1.0, least_bisected=0.5, usual=1.0
 )
 VALUE = _define("value")
 PEAK_MEMORY = _define("peakmem", "bytes", threshold=HOST_THRESHOLD)

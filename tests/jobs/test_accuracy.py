@@ -6,7 +6,7 @@ from support.projects import Scratch, only, where
 
 SUITE = """
     import numpy as np
-    from warpwatch import Case, Input, Kernel, Output, Tolerance
+    from warpwatch import *
 
     def checks(**params):
         (name, values), = params.items()
@@ -31,9 +31,14 @@ SUITE = """
 
     class WithHelpers(Own):
         tolerance = 1e-3
+        hard_input = True
 
         def judge(self, y):
             raise RuntimeError("a helper of the benchmark's own")
+
+    class Misspelt(Own):
+        def reference(self, case, inp):
+            return inp
 
     class Kept(Kernel):
         cases = [Case(n=n, constant=c, timed=False) for n, c in ((256, False), (1 << 21, False), (256, True))]
@@ -140,6 +145,9 @@ def test_an_own_tolerance_is_reported_beside_the_derived_one(project, rows):
     assert "of its Tolerance(rtol=0.001, atol=0) for float32, and" in project.cli("run", "--bench", "Own").stdout
     assert "Own tolerances" in project.cli("report", "--format", "markdown").stdout
     assert only(rows, benchmark="b.WithHelpers")["tolerance"] == "derived"
+    said = project.cli("run", "--bench", "Helpers|Misspelt").stdout
+    assert "is no warpwatch.Tolerance" in said and "`reference` asks for 'inp', and can have x" in said
+    assert "'hard_input' is no setting. Did you mean 'hard_inputs'?" in said and "Traceback" not in said
 
 
 def test_a_kept_answer_fails_unless_its_input_is_constant(rows):

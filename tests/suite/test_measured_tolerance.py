@@ -157,6 +157,38 @@ def test_a_failure_says_what_it_looks_like(kernel, words):
     assert f"it looks like {words}" in refusal(actual, np.matmul, inputs=[a, b])
 
 
+def test_a_bug_of_the_size_of_tf32_s_error_is_not_offered_tf32_s_tolerance():
+    x, positive = normal(64, 768), np.random.default_rng(0).random((32, 2000), "float32")
+    for said in (
+        refusal(softmax(x, lambda e: serial(e[:, :-1])), softmax, inputs=[x]),
+        refusal(positive[:, :-1].sum(1), lambda x: x.sum(1), inputs=[positive]),
+    ):
+        assert re.search("missing tail|misses its tail", said) and "Tolerance(" not in said
+
+
+def test_a_one_pass_variance_is_named():
+    x = 1024 + normal(64, 768)
+    mean = x.mean(1, keepdims=True)
+    assert "variance that cancels" in refusal(
+        (x - mean) / np.sqrt((x * x).mean(1, keepdims=True) - mean**2), layer_norm, inputs=[x]
+    )
+
+
+@pytest.mark.parametrize(
+    ("reference", "options", "words"),
+    [
+        (lambda x: None, {"inputs": [normal(8)]}, "must return real numbers"),
+        (np.abs, {"inputs": normal(8)}, "inputs=\\(x,\\)"),
+        (normal(8), {"tolerance": 1e-3}, "is a warpwatch.Tolerance"),
+        (normal(8), {"dtype": "bfloat16"}, "raw bits"),
+        (Reference(normal(8), magnitude=normal(3)), {}, "`magnitude` has shape"),
+    ],
+)
+def test_a_mistake_in_the_call_is_named(reference, options, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        assert_close(normal(8), reference, **options)
+
+
 def test_an_own_tolerance_replaces_the_derived_one_and_a_tight_one_says_what_would_pass():
     x = normal(64, 300)
     coarse = softmax(x).astype("float16").astype("float32")

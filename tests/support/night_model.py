@@ -33,6 +33,7 @@ class World:
         self.tables = {table: [] for table in TABLES}
         self.marks = {"": [[], []]}
         self.was_open, self.damaged, self.last_seen = {}, {}, {}
+        self.restarted = set()
         self.count, self.seen = 0, Counter()
         self.night()
 
@@ -91,7 +92,8 @@ class World:
         kept = [] if whole else [row for row in rows if row.run != last.run]
         if len([row for row in rows if row.run == last.run]):
             self.tables[table] = kept
-            self.damaged = dict.fromkeys(self.heads, table) if whole else self.damaged | {self.branch: table}
+            for branch in self.heads if whole else [self.branch]:
+                self.damaged.setdefault(branch, set()).add(table)
             self.night(is_damaged=True)
 
     def night(self, only=None, crash="", crashing=0, *, search=False, is_damaged=False):
@@ -114,19 +116,25 @@ class World:
         baseline = next((r for r in state.baselines if (r.benchmark, r.case) == self._key(case)[1:]), None)
         marks, was_open = self._marks(case), self.was_open.get((self.branch, case))
         self.was_open[self.branch, case] = regression is not None
-        if self.damaged.get(self.branch) in ("baselines", "nights") and not was_open:
-            marks.clear()  # the night has said that it lost the level, and may start from any that it still has
+        if lost := self.damaged.get(self.branch):
+            is_due = is_run and not crash and not self.accepted and len(lost) == 1 and marks and was_open
+            if is_due and lost != {"nights"} and self.costs[self.head][case] > self.costs[marks[-1]][case]:
+                assert regression, "lost with a table"
+            was_open = None
         is_away, name = self.last_seen.get((self.branch, case), (False, ""))
-        if is_run and is_away and name != self._key(case).benchmark:
-            marks.clear()  # what comes back under another name, after nights without it, is a new benchmark
         if is_run and crash != "head":
             self.last_seen[self.branch, case] = False, self._key(case).benchmark
         elif case in self.removed:
             self.last_seen[self.branch, case] = True, name
+        # A night that has lost its baselines has said so, and may start from any level. What comes back under
+        # another name, after nights without it, is a new benchmark.
+        if (lost and lost != {"alarms"}) or (is_run and is_away and name != self._key(case).benchmark):
+            marks.clear()
+            self.restarted.add(case)
         if not marks:
-            marks += [baseline.commit] if baseline else []
-            if baseline and not baseline.gone:
-                marks[:] = baseline.cleared
+            is_level = baseline and self.costs[baseline.commit][case] == self.costs[self.head][case]
+            marks += [self.head] if is_run and not crash and not alarms and is_level else []
+            self.seen["without a level"] += case in self.restarted
             return
         if not is_run or crash == "head":
             assert (regression is None or was_open) if was_open is not None else True, "opened with no comparison"
@@ -164,7 +172,7 @@ class World:
     def _marks(self, case):
         """The marks that the branch still holds. With none left, the level is that of where the histories part."""
         marks, held = self.marks[self.branch][case], self._ancestors(self.head)
-        fork = marks[0] if marks else None
+        fork = marks[0] if marks and case not in self.restarted else None
         while fork and fork not in held:
             fork = self.parents[fork][0]
         marks[:] = [mark for mark in marks if mark in held] or [fork] * bool(fork)

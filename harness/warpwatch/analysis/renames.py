@@ -34,6 +34,11 @@ def old_names(went: Sequence[CaseKey], came: Sequence[CaseKey]) -> dict[CaseKey,
     return found
 
 
+def are_alike(new: CaseKey, old: CaseKey) -> bool:
+    """Whether the two differ only in their benchmark's name, or only in their parameters."""
+    return new.benchmark == old.benchmark or _values(new) == _values(old)
+
+
 def _likeness(new: CaseKey, old: CaseKey) -> tuple[bool, bool, float, float]:
     benchmarks, cases = (SequenceMatcher(None, one, other).ratio() for one, other in zip(new[1:], old[1:], strict=True))
     return new.benchmark == old.benchmark, _values(new) == _values(old), benchmarks, cases

@@ -78,7 +78,7 @@ class Rows:
             for name, value in readings.items()
             if value != METRICS[name].usual
         ]
-        reason = "passes, though a failure is expected: remove the waiver" if info.expect_failure else ""
+        reason = "passes, though a failure is expected: remove the waiver" if info.expect_failure else info.note
         return [replace(rows[0], reason=reason), *rows[1:]]
 
     def sampled(self, info: CaseInfo, samples: Samples) -> list[Result]:

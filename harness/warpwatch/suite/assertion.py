@@ -21,6 +21,10 @@ def assert_close(
     """
     __tracebackhide__ = True
     stored, output = on_host(actual, dtype)
+    if not isinstance(inputs, tuple | list):
+        raise TypeError("`inputs` is a tuple of the formula's arguments, as in inputs=(x,)")
+    if tolerance is not None and not isinstance(tolerance, Tolerance):
+        raise TypeError(f"`tolerance` is a warpwatch.Tolerance, as in Tolerance(rtol=1e-3, atol=0), not {tolerance!r}")
     if inputs and not callable(reference):
         raise TypeError("`inputs` are for a reference that is a function of them: pass the function, not its result")
     answer = reference if callable(reference) or isinstance(reference, Reference) else Reference(reference)
@@ -45,4 +49,6 @@ def on_host(array: Any, dtype: Any = None) -> Stored:
         return Stored(output.encode(tensor.double().numpy()) if tensor.is_floating_point() else tensor.numpy(), output)
     stored = np.asarray(array.get() if hasattr(array, "get") else array)
     output = number_format(dtype or stored.dtype)
+    if stored.itemsize != output.storage.itemsize:
+        raise TypeError(f"`dtype` names the type of raw bits, and a {stored.dtype} array cannot hold {output.name}'s")
     return Stored(stored.view(output.storage), output)

@@ -21,6 +21,10 @@ class AbsentError(Skip):
     """The build lacks what the case launches. That skips an older commit, and counts against a newer one."""
 
 
+class SuiteError(ValueError):
+    """A benchmark's parts do not fit together. The message says how, so no traceback is shown."""
+
+
 class Case:
     """Parameters, read back as attributes: `Case(m=1, k=4096).k`.
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import Any
 
 
@@ -43,8 +44,8 @@ class Tolerance:
         given = [number for number in (self.rtol, self.atol) if number is not None]
         if bool(given) == (self.precision is not None):
             raise ValueError('Tolerance takes rtol and atol, or else a precision such as "tfloat32"')
-        if not all(0 <= number < math.inf for number in given):
-            raise ValueError(f"Tolerance needs finite numbers of 0 or more, not rtol={self.rtol}, atol={self.atol}")
+        if not all(isinstance(number, Real) and 0 <= float(number) < math.inf for number in given):
+            raise ValueError(f"Tolerance needs finite numbers of 0 or more, not rtol={self.rtol!r}, atol={self.atol!r}")
 
     def __str__(self) -> str:
         if self.precision is not None:

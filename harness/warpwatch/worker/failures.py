@@ -6,7 +6,7 @@ from pathlib import Path
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
-from warpwatch.suite.case import AbsentError, Skip
+from warpwatch.suite.case import AbsentError, Skip, SuiteError
 from warpwatch.worker.protocol import CaseError
 
 _OUR_CODE = Path(__file__).parents[1]
@@ -21,6 +21,8 @@ def as_case_error(error: BaseException, suite: Path) -> CaseError:
         return CaseError(
             "skipped", str(error) or "the benchmark skipped this case", absent=isinstance(error, AbsentError)
         )
+    if isinstance(error, SuiteError):
+        return CaseError("crashed", str(error))
     if isinstance(error, AttributeError) and (missing := re.search(r"undefined symbol: (\S+)", str(error))):
         return CaseError("skipped", f"this build has no symbol {missing[1]}", absent=True)
     frames = traceback.extract_tb(error.__traceback__)

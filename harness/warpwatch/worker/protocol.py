@@ -55,6 +55,7 @@ class CaseInfo:
     program: str = ""  # the benchmark program that reports it, if no module of the suite does
     waiver: str = ""
     tolerance: str = ""  # its own in words, or "derived"
+    note: str = ""  # about how it is written, for the row of its check
     expect_failure: bool = False
 
     @property

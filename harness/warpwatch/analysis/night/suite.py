@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from warpwatch.analysis.history import wants_pairing
 from warpwatch.analysis.night.state import Draft, has_built, has_run, listed
-from warpwatch.analysis.renames import old_names
+from warpwatch.analysis.renames import are_alike, old_names
 from warpwatch.records import CaseKey, case_of
 from warpwatch.selection import case_matches, is_inside
 from warpwatch.text import counted
@@ -65,6 +65,8 @@ def _follow_renames(draft: Draft, added: list[CaseKey]) -> dict[CaseKey, CaseKey
     waiting = {c: row for c, row in draft.baselines.items() if row.unmatched or (row.gone and c.benchmark in changed)}
     came = [*added, *(case for case, row in waiting.items() if not row.gone)]
     renamed = old_names([case for case, row in waiting.items() if row.gone], came)
+    # A case that has a baseline already gives it up only on good evidence.
+    renamed = {case: old for case, old in renamed.items() if case not in waiting or are_alike(case, old)}
     for case, old in renamed.items():
         # An accepted entry may name the old case alone, and must not pass for withdrawn.
         kept = {"gone": False, "unmatched": False, "accepted": "", "before": ""}
@@ -95,7 +97,7 @@ def _start(draft: Draft, cases: list[CaseKey], *, may_be_renamed: bool) -> None:
     last = draft.branch.fork(draft.nights[-1].head) if draft.is_damaged else ""
     for case in cases:
         draft.move(case, nominated.get(case) or last or draft.head)
-        draft.update(case, unmatched=may_be_renamed)
+        draft.update(case, unmatched=may_be_renamed and not last)
         draft.guessed[case] = "nominated"
     if suspects := nominated.keys() & set(cases):
         draft.say(f"Paired with the commit before a step in the stored history: {listed(suspects)}.")

@@ -58,7 +58,11 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
         elif row.waiver and row.metric == ERROR.name:
             passing = f" ({row.reason})" if row.status == "ok" and row.reason else ""
             lines.append(f"{row.cell}: {row.benchmark}: {row.waiver}{passing}")
-        elif row.reason and (row.metric == TIME.name or row.rival) and not row.has_failed:
+        elif (
+            row.reason
+            and (row.metric == TIME.name or row.rival or (row.tolerance and row.status == "ok"))
+            and not row.has_failed
+        ):
             rival = row.rival and f"{row.rival}: "
             lines.append(f"{row.cell}: {row.benchmark}: {rival}{row.reason}")
     for own in own_tolerances(rows):
@@ -122,5 +126,7 @@ def _print_failures(console: Console, failures: Sequence[Result]) -> None:
         console.print(plain(f"\n{row.status.upper()} {row.cell}{subject}", "failed"), soft_wrap=True)
         lines = row.detail.splitlines() if index < _FAILURES_IN_FULL and row.kind != "build" else []
         console.print(plain(textwrap.indent("\n".join([row.reason, *lines[-_DETAIL_LINES:]]), "  ")), soft_wrap=True)
+    if any(row.detail and row.kind != "build" for row in failures[_FAILURES_IN_FULL:]):
+        console.print(plain(f"\nOnly the first {_FAILURES_IN_FULL} are in full. --json has all, and --bench chooses."))
     if len(failures) > _FAILURES_LISTED:
         console.print(plain(f"\n{len(failures) - _FAILURES_LISTED} more failures are in the store, and in --json."))

@@ -10,6 +10,7 @@ from warpwatch.suite.accuracy.formula import Formula, Stored
 from warpwatch.suite.accuracy.integers import IntegerExpectation
 from warpwatch.suite.accuracy.measured import measured_bounds
 from warpwatch.suite.accuracy.stated import stated_bounds
+from warpwatch.suite.case import SuiteError
 from warpwatch.suite.formats import Format, number_format
 from warpwatch.suite.tolerance import Reference, Tolerance, described
 
@@ -30,7 +31,7 @@ def expectation_of(formula: Formula, name: str, own: Tolerance | None, widen: fl
     answer, output = formula.answers[name], formula.outputs[name]
     precision = number_format(own.precision) if own and own.precision is not None else None
     if precision and precision.is_integer:
-        raise TypeError(f"Tolerance needs a floating-point precision, not {precision.name}")
+        raise SuiteError(f"Tolerance needs a floating-point precision, not {precision.name}")
     own = None if precision else own
 
     def bounds() -> Bounds:
@@ -55,6 +56,6 @@ def _chosen(tolerance: object, name: str, outputs: Mapping[str, Format]) -> Tole
         try:
             by_type[number_format(key).name] = tolerance[key]
         except TypeError:
-            raise TypeError(f"tolerance: {key!r} is no output and no type.{suggestion(str(key), outputs)}") from None
+            raise SuiteError(f"tolerance: {key!r} is no output and no type.{suggestion(str(key), outputs)}") from None
     chosen: Tolerance | None = tolerance.get(name) or by_type.get(outputs[name].name)
     return chosen

@@ -30,6 +30,7 @@ class Bounds:
     noise: Array  # each element's own error of mixed sign, by which it counts for less in that mean
     ideal: Array  # the typical error of a kernel that computes in float32 or wider, and rounds once
     is_measured: bool = False
+    has_product: bool = True  # it may come from a matrix product
     is_exact: bool = False
     may_be_negligible: bool = False
     shares_roundings: bool = True  # the elements of a row may all depend on one rounded sum

@@ -10,6 +10,7 @@ from warpwatch.suite.accuracy.whole_output import WholeOutput
 from warpwatch.suite.formats import Array, Format, number_format
 
 _TIGHT = 3.0  # times the tolerance
+_FEW = 0.05  # of the elements
 _SMALLEST_TILE = 4
 _FEWEST_FOR_STATISTICS = 64
 _TFLOAT32, _BFLOAT16, _FLOAT32 = map(number_format, ("tfloat32", "bfloat16", "float32"))
@@ -38,11 +39,18 @@ def diagnose(
     if whole.bias > 1 and whole.rms <= 1 and relative < 2 * output.roundoff:
         advice = f"The errors lean {whole.direction}, as when a result is truncated and not rounded to nearest."
         return Diagnosis("lost precision", advice)
-    if 1 < worst <= _TIGHT and whole.rms <= 1 and whole.bias <= 1:
+    if worst <= _TIGHT and max(whole.rms, whole.bias) <= 1 and bad.mean() < _FEW:
         return _tight(value, errors, "The output as a whole is as close as rounding allows. If it is right, write")
-    return _by_size(relative, gain, value.size, output, is_spread=whole.rms > 1 or bad.mean() > 0.25) or (
-        _tight(value, errors, "If it is right, write") if max(worst, whole.rms, whole.bias) <= _TIGHT else Diagnosis()
+    is_spread = max(whole.rms, whole.bias) > 1 or bad.mean() >= _FEW
+    found = (
+        (_by_scale(actual, bounds, relative, gain, output) or _by_size(relative, bounds, output))
+        if is_spread
+        else Diagnosis()
     )
+    if bounds.is_measured or relative > _TFLOAT32.roundoff:
+        return found
+    stated = "If it is a sum, give the formula itself as the reference, or a Reference with `terms` and `magnitude`."
+    return found._replace(advice=f"{found.advice} {stated}".strip())
 
 
 def diagnose_integers(actual: Array, value: Array, bad: Array) -> Diagnosis:
@@ -50,8 +58,8 @@ def diagnose_integers(actual: Array, value: Array, bad: Array) -> Diagnosis:
         return found
     if np.abs(actual[bad].astype(np.float64) - value[bad]).max() == 1:
         advice = (
-            "Each is off by one, and not at a tie: the kernel truncates, or scales in a narrow type. If that is meant, "
-            'write tolerance = warpwatch.Tolerance(precision="bfloat16") with that type.'
+            "Each is off by one, and not at a tie: the kernel truncates, or scales in a narrow type. If it is meant to "
+            "scale in one, name that type as the `precision` of a warpwatch.Tolerance."
         )
         return Diagnosis("lost precision", advice)
     return Diagnosis(
@@ -87,31 +95,43 @@ def _by_place(bad: Array) -> Diagnosis:
     return Diagnosis()
 
 
-def _by_size(relative: float, gain: float, count: int, output: Format, *, is_spread: bool) -> Diagnosis | None:
+def _by_scale(actual: Array, bounds: Bounds, relative: float, gain: float, output: Format) -> Diagnosis | None:
     """`relative` is the root-mean-square error over the answer's, and `gain` the part of it that is a wrong scale."""
-    if not is_spread:
-        return None
+    with np.errstate(all="ignore"):
+        value, errors = (
+            np.nan_to_num(a.reshape(-1)[bounds.sample], posinf=0, neginf=0) for a in (bounds.value, actual)
+        )
+        errors -= value
+        by_row = (
+            np.nan_to_num((errors * value).sum(axis=1) ** 2 / (value * value).sum(axis=1)).sum() / (errors**2).sum()
+        )
     check = "Check that the sum's loop covers its last terms"
-    # Terms of one sign that are left out shrink every element alike. Terms of mixed sign add noise as well.
-    # Operands that are truncated to TF32 shrink it too, but less evenly.
-    evenness = 0.9 if abs(gain) > 4 * _TFLOAT32.roundoff else 0.98
-    is_scaled = abs(gain) > evenness * relative and 4 * output.roundoff < abs(gain) < 0.6
-    is_partial = (
-        count >= _FEWEST_FOR_STATISTICS and 0.5 < -gain / relative**2 < 2 and 3 / math.sqrt(count) < relative < 0.75
-    )
-    if is_scaled and (count >= _FEWEST_FOR_STATISTICS or abs(gain) > 4 * _TFLOAT32.roundoff):
+    # Terms of one sign that are left out move every element the same way. Those of mixed sign add noise as well.
+    is_one_way = np.mean(errors * value * gain >= 0) > 0.97 and abs(gain) > 0.5 * relative
+    if is_one_way and 2 * output.roundoff < abs(gain) < 0.6:
         how = f"The whole output is {100 * abs(gain):.3g}% too {'small' if gain < 0 else 'large'}"
+        if abs(gain) < _TFLOAT32.roundoff / 8:
+            advice = "Check its epsilon, and that the reference has the kernel's constants: 1 - 0.999f is not 0.001."
+            return Diagnosis("a constant that differs", f"{how}. {advice}")
         return Diagnosis("a sum's missing tail, or a wrong factor", f"{how}. {check}, and what it is divided by.")
-    if is_partial:
+    if len(value) > 1 and by_row > 0.95:
+        advice = "Look for a sum that misses its tail, a variance that cancels in one pass, or a misplaced epsilon."
+        return Diagnosis("a wrong statistic of each row", f"Each row is off by a factor of its own. {advice}")
+    if value.size >= _FEWEST_FOR_STATISTICS and 0.5 < -gain / relative**2 < 2 and 3 / value.size**0.5 < relative < 0.75:
         return Diagnosis("a sum's missing tail", f"About {-gain:.2%} of each element's terms are absent. {check}.")
+    return None
+
+
+def _by_size(relative: float, bounds: Bounds, output: Format) -> Diagnosis:
     size = f"The errors are spread evenly, at {relative:.2g} of the answer's size"
-    narrower = [one for one in (_FLOAT32, _TFLOAT32, _BFLOAT16) if one.roundoff > output.roundoff]
-    if like := next((one for one in narrower if one.roundoff / 8 < relative < 3 * one.roundoff), None):
-        name = "TF32 or float16" if like is _TFLOAT32 else like.name
-        write = f'tolerance = warpwatch.Tolerance(precision="{like.name}")'
-        return Diagnosis("lost precision", f"{size}, as from {name} arithmetic. If that is meant, write {write}.")
+    if bounds.has_product and output == _FLOAT32 and _TFLOAT32.roundoff / 8 < relative < 3 * _TFLOAT32.roundoff:
+        write = 'tolerance = warpwatch.Tolerance(precision="tfloat32")'
+        return Diagnosis(
+            "lost precision", f"{size}, as from TF32 or float16. If the kernel is meant to use one, write {write}."
+        )
     if relative < (32 * output.roundoff if output.storage.itemsize < 4 else _BFLOAT16.roundoff):
-        return Diagnosis("lost precision", f"{size}, as from a narrow accumulator, or a formula that cancels.")
+        causes = "a narrow accumulator or a formula that cancels; or else from a term or two that a sum misses"
+        return Diagnosis("lost precision", f"{size}, as from {causes}.")
     return Diagnosis(advice=f"{size}. That is too much for rounding: check the formula, and the ends of its sums.")
 
 

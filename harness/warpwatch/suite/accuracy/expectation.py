@@ -9,6 +9,7 @@ from warpwatch.suite.accuracy.bounds import Bounds
 from warpwatch.suite.accuracy.diagnosis import diagnose
 from warpwatch.suite.accuracy.mismatch import describe_mismatch
 from warpwatch.suite.accuracy.whole_output import WholeOutput, judge_whole
+from warpwatch.suite.case import SuiteError
 from warpwatch.suite.formats import Array, Format
 from warpwatch.suite.tolerance import Tolerance
 
@@ -35,7 +36,7 @@ class Expectation(ABC):
 
     def judge(self, stored: Array, name: str = "output") -> Judgement:
         if stored.shape != self.value.shape:
-            raise ValueError(f"{name} has shape {stored.shape}, but its reference has shape {self.value.shape}")
+            raise SuiteError(f"{name} has shape {stored.shape}, but its reference has shape {self.value.shape}")
         return self._judge(stored, name)
 
     @abstractmethod

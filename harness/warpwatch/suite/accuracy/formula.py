@@ -9,6 +9,7 @@ import numpy as np
 
 from warpwatch.suite.accuracy.bounds import TYPICAL_ROUNDING, rows_of
 from warpwatch.suite.accuracy.tracing import Trace, Traced
+from warpwatch.suite.case import SuiteError
 from warpwatch.suite.formats import Array, Format, number_format
 from warpwatch.suite.tolerance import Reference
 
@@ -25,10 +26,6 @@ class Stored(NamedTuple):
 
     array: Array
     format: Format
-
-
-class FormulaError(Exception):
-    """The reference does not fit the outputs. The message says how."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +117,9 @@ class Formula:
         if not isinstance(given, Mapping) and len(self.outputs) == 1:
             given = dict.fromkeys(self.outputs, given)
         if not isinstance(given, Mapping) or given.keys() != self.outputs.keys():
-            raise FormulaError(f"`reference` must return a dict with an entry for each of {', '.join(self.outputs)}")
+            raise SuiteError(f"`reference` must return a dict with an entry for each of {', '.join(self.outputs)}")
+        if missing := [name for name, answer in given.items() if np.asarray(_value(answer)).dtype.kind not in "fiub"]:
+            raise SuiteError(f"`reference` must return real numbers for {missing[0]}, not {given[missing[0]]!r:.60}")
         return dict(given)
 
 

@@ -89,6 +89,7 @@ def measured_bounds(formula: Formula, name: str, precision: Format | None) -> Bo
             noise=gain * noise,
             ideal=in_float32 + TYPICAL_ROUNDING * (rounded + output.underflow),
             is_measured=True,
+            has_product=bool(trace.longest_product or trace.unseen),
             shares_roundings=trace.has_reduction and not 1 < trace.longest <= largest_input / max(value.size, 1),
         )
 

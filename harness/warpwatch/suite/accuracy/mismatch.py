@@ -23,7 +23,8 @@ def describe_mismatch(name: str, actual: Array, expected: Array, tolerance: Arra
         hit = np.flatnonzero(bad.any(axis=tuple(other for other in range(bad.ndim) if other != axis)))
         lines.append(f"axis {axis} (length {length}): wrong at {_indices(hit, length)}")
     if poisoned := np.count_nonzero(np.isnan(actual[bad])):
-        lines.append(f"{poisoned} are NaN, the poison: never written, or computed from memory that was never written")
+        causes = "never written, since outputs are poisoned with NaN; computed from poison; or from an overflow or 0/0"
+        lines.append(f"{poisoned} are NaN: {causes}")
     return summary, "\n".join(lines)
 
 

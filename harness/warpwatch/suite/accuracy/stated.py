@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from warpwatch.suite.accuracy.bounds import FAIR_BIAS, TERMS_A_TRUNCATION, TYPICAL_ROUNDING, Bounds, sample_of, sampled
+from warpwatch.suite.case import SuiteError
 from warpwatch.suite.formats import Format, number_format
 from warpwatch.suite.tolerance import Reference
 
@@ -14,6 +15,9 @@ _SMALLEST_TILE = 64
 def stated_bounds(reference: Reference, output: Format, inputs: Sequence[Format], precision: Format | None) -> Bounds:
     value = np.asarray(reference.value, np.float64, order="C")
     sample = sample_of(value.shape)
+    for name, given in (("terms", reference.terms), ("magnitude", reference.magnitude)):
+        if any(n not in (1, full) for n, full in zip(np.shape(given)[::-1], value.shape[::-1], strict=False)):
+            raise SuiteError(f"`{name}` has shape {np.shape(given)}, which does not fit the answer's {value.shape}")
     if reference.exact:
         value = value if output.is_integer else output.decode(output.encode(value))
         nothing = dict.fromkeys(("element", "rms", "bias", "noise", "ideal"), np.zeros(()))

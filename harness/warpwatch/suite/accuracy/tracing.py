@@ -166,5 +166,5 @@ def _across_ties(trace: Trace, values: Array, tie: float) -> Array:
     # A zero point that is subtracted leaves an error that does not shrink with the value.
     width = trace.tie_width * (1 + math.sqrt(trace.longest - 1) / 4) * (sizes + sizes.mean() / 4)
     nearest = np.rint(values - tie) + tie
-    is_tied = (np.abs(values - nearest) <= width) & (width < 0.5) & (values != 0)
+    is_tied = (np.abs(values - nearest) <= width) & (values != 0)
     return np.asarray(np.where(is_tied, nearest + (0.25 if trace.draw else -0.25), values))

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from warpwatch.errors import suggestion
 from warpwatch.metrics import ERROR
-from warpwatch.suite.case import Case, Skip
+from warpwatch.suite.case import Case, Skip, SuiteError
 from warpwatch.suite.formats import Array, number_format
 from warpwatch.suite.hard_inputs import hard_arrays
 from warpwatch.suite.kernel import Kernel
 from warpwatch.suite.library import LaunchError, Library
+from warpwatch.suite.tolerance import described
 from warpwatch.suite.waivers import Widen
 from warpwatch.worker.cases import CheckedCase, Context, Entry, Found, class_entries
 from warpwatch.worker.checks.answers import Answers, Judged, Referenced
@@ -37,7 +39,22 @@ _ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
     for name, kernel in found.classes:
         if isinstance(kernel, Kernel):
-            yield from class_entries(name, kernel, settings, KernelCase, library=kernel.library)
+            yield from class_entries(name, kernel, settings, KernelCase, library=kernel.library, note=_unused(kernel))
+
+
+def _unused(kernel: Kernel) -> str:
+    """Says what a benchmark has that looks like a setting and is none. It may be its own, so it is no error."""
+    notes = []
+    if kernel.tolerance is not None and not described(kernel.tolerance):
+        notes.append("its `tolerance` is no warpwatch.Tolerance, so the derived one is used")
+    if kernel._has_judge and any(
+        {"judge", "reference"} <= {n for n, v in vars(c).items() if v} for c in type(kernel).__mro__
+    ):
+        notes.append("its `judge` takes the place of its `reference`, which is not used")
+    for name in sorted(set(dir(kernel)) - {*dir(Kernel), "judge"}):
+        if nearest := suggestion(name, ["tolerance", "hard_inputs", "judge"], 0.88):
+            notes.append(f"{name!r} is no setting.{nearest}")
+    return "; ".join(notes)
 
 
 class KernelCase(CheckedCase):
@@ -52,8 +69,8 @@ class KernelCase(CheckedCase):
         self._seed = [seed, zlib.crc32(repr(case).encode())]
         self._rng = np.random.default_rng(self._seed)
         draw, kind = partial(self._kernel.arrays, case), case._hard_inputs
-        described = hard_arrays(draw, kind, self._seed) if kind else draw(self._rng)
-        self._buffers = Buffers(described, self._device, GUARD_BYTES * context.guarded)
+        arrays = hard_arrays(draw, kind, self._seed) if kind else draw(self._rng)
+        self._buffers = Buffers(arrays, self._device, GUARD_BYTES * context.guarded)
 
     def add_build(self, folder: str | Path) -> None:
         kernel = self._kernel
@@ -241,6 +258,12 @@ class KernelCase(CheckedCase):
 def _bound(method: Callable[..., Any], arrays: Mapping[str, Any], *leading: Any) -> Callable[[], Any]:
     """Binds the method to those of the arrays that it names."""
     parameters = inspect.signature(method).parameters
+    required = (p for p in list(parameters.values())[len(leading) :] if p.default is p.empty)
+    named = [p.name for p in required if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    if unknown := next((name for name in named if name not in arrays), None):
+        raise SuiteError(f"`{method.__name__}` asks for {unknown!r}, and can have {', '.join(arrays) or 'no array'}")
+    if clash := next((name for name in list(parameters)[: len(leading)] if name in arrays), None):
+        raise SuiteError(f"`{method.__name__}` must take {'`lib` and ' * (len(leading) > 1)}`case` before {clash!r}")
     takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     return partial(method, *leading, **{name: one for name, one in arrays.items() if takes_all or name in parameters})
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from warpwatch.metrics import DERIVED_ERROR, ERROR, PRECISION_LOSS
 from warpwatch.suite.accuracy import expectations_of
-from warpwatch.suite.accuracy.formula import FormulaError, Stored
+from warpwatch.suite.accuracy.formula import Stored
 from warpwatch.suite.case import Skip
 from warpwatch.suite.formats import Array, Format
 from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
@@ -43,10 +43,7 @@ class Referenced(Answers):
         *,
         is_hard: bool,
     ) -> None:
-        try:
-            self._expectations = expectations_of(reference, inputs, outputs, tolerance, widen)
-        except FormulaError as error:
-            raise CaseError("crashed", str(error)) from None
+        self._expectations = expectations_of(reference, inputs, outputs, tolerance, widen)
         for name, expectation in self._expectations.items():
             if problem := expectation.vacuity(name):
                 # Hard inputs can make an operation so ill-conditioned that no kernel could be told from another.
@@ -87,7 +84,9 @@ class Judged(Answers):
         try:
             self._ask(outputs)
         except AssertionError as error:
-            raise CaseError("wrong", f"`judge` refuses the answer: {_words(error)}", str(error)) from None
+            raise CaseError(
+                "wrong", f"`judge` refuses the answer: {_words(error)}", str(error).strip().partition("\n")[2]
+            ) from None
         if not self._has_been_tried and any(output.size for output in outputs.values()):
             self._has_been_tried = True
             if all(self._passes_unwritten(outputs, byte) for byte in (NAN_POISON, FINITE_POISON)):
