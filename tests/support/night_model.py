@@ -114,10 +114,19 @@ class World:
         alarms = [alarm for alarm in state.alarms if alarm.is_open and alarm.benchmark.startswith(own)]
         regression = next((alarm for alarm in alarms if alarm.status == "ok"), None)
         baseline = next((r for r in state.baselines if (r.benchmark, r.case) == self._key(case)[1:]), None)
+        before = self.marks[self.branch][case][-1:]
         marks, was_open = self._marks(case), self.was_open.get((self.branch, case))
         self.was_open[self.branch, case] = regression is not None
         if lost := self.damaged.get(self.branch):
-            is_due = is_run and not crash and not self.accepted and len(lost) == 1 and marks and was_open
+            is_due = (
+                is_run
+                and not crash
+                and not self.accepted
+                and len(lost) == 1
+                and was_open
+                and marks
+                and marks[-1:] == before
+            )
             if is_due and lost != {"nights"} and self.costs[self.head][case] > self.costs[marks[-1]][case]:
                 assert regression, "lost with a table"
             was_open = None

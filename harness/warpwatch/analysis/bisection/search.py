@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from warpwatch.analysis.bisection.exact import known_values, survey_exact
 from warpwatch.analysis.bisection.noisy import survey_noisy
-from warpwatch.analysis.bisection.observations import Jump, Measure, Observation, Observations, Survey
+from warpwatch.analysis.bisection.observations import Jump, Measure, Observation, Observations, Survey, log_ratio
 from warpwatch.analysis.changes import ratio_of
 from warpwatch.records import Outcome
 
@@ -14,7 +14,6 @@ THRESHOLD = 0.01
 MOST_MEASUREMENTS = 800
 CREEP_SHARE = 0.2  # a change whose largest step is a smaller part of it than this has no culprit
 EXPLAINED = 0.75  # of a change, what the commits that are blamed for it must account for
-ONE_SUITE = "Every commit runs the working tree's suite: choose ends that can, or check out an older suite"
 ONLY_COMMIT = "the only commit in the range, confirmed against its parent"
 
 
@@ -94,7 +93,7 @@ class _Explanation:
         whole = Jump(0, last, survey.size, 1.0)
         for end, name in ((0, "good"), (last, "bad")):
             if end in observed.unusable:
-                reason = f"the {name} end cannot be measured: {self._name(end)} {observed.unusable[end]}. {ONE_SUITE}"
+                reason = f"the {name} end cannot be measured: {self._name(end)} {observed.unusable[end]}"
                 return Finding("ambiguous", reason, candidates=self._within(whole), measurements=self.measurements)
         if not survey.jumps and self.words and known_values(observed).get(0):
             return Finding("ambiguous", good_fails_too(self.words[1.0]), measurements=self.measurements)
@@ -138,7 +137,7 @@ class _Explanation:
             where = "the budget ended before the rest was found" if unfinished else "the rest is a slow creep"
             named = notes or [f"one step is {self._place(main)} ({self._size(main)})"]
             notes = [*named, f"the ends differ by more ({self._size(whole)}): {where}"]
-            if share < EXPLAINED:
+            if share < EXPLAINED and abs(rest) > 2 * self._spread_of_ends():
                 return self._range(whole, "; ".join(notes), None)
         elif (self.survey.divided or self.exact) and EXPLAINED * share > 1:
             notes.append(f"other commits won a part of that back, so the ends differ by less ({self._size(whole)})")
@@ -152,6 +151,12 @@ class _Explanation:
         candidates = tuple(commit for jump in [main, *others] for commit in self._within(jump))
         culprit = self.observed.commits[main.high]
         return Finding("found", reason, culprit, main.probability, candidates, self._ratio(main), self.measurements)
+
+    def _spread_of_ends(self) -> float:
+        """How far the readings of the ends lie apart. A part of their difference that is smaller may be noise."""
+        last = len(self.observed.commits) - 1
+        sizes = [log_ratio(*reading[2:]) for reading in self.observed.readings if reading[:2] == (0, last)]
+        return 0.0 if self.exact or not sizes else max(sizes) - min(sizes)
 
     def _range(self, jump: Jump, reason: str, probability: float | None) -> Finding:
         return Finding("ambiguous", reason, "", probability, self._within(jump), self._ratio(jump), self.measurements)

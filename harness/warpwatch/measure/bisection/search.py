@@ -10,7 +10,7 @@ from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.bisection.ancestry import line_between, search_history
 from warpwatch.measure.bisection.checkpoint import Checkpoint, Seed
 from warpwatch.measure.bisection.probe import Probe
-from warpwatch.measure.bisection.target import NothingToBisect, Target
+from warpwatch.measure.bisection.target import ONE_SUITE, NothingToBisect, Target
 from warpwatch.measure.commits import BudgetEndedError, CommitMeasurer
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.request import Request
@@ -95,6 +95,9 @@ class _Search:
         finding = search_history(self._measurer.repository, line, self._along)
         failure = self._probe.failures.get(finding.commit) if self._words else ""
         reason = f"{finding.reason}: {failure}" if failure else finding.reason
+        unusable = {seen.commit for seen in self._checkpoint.observations if isinstance(seen, Unusable)}
+        if finding.outcome == "ambiguous" and unusable & {line[0], line[-1]} - self._probe.failures.keys():
+            reason = f"{reason}. {ONE_SUITE}"
         measurements = finding.measurements - self._probe.reused
         finding = replace(finding, reason=reason, measurements=measurements)
         return replace(finding, ratio=None, ends_ratio=None) if self._words else finding

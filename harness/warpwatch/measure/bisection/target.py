@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from warpwatch.analysis.alarms import is_regression
-from warpwatch.analysis.bisection.search import ONE_SUITE, good_fails_too
+from warpwatch.analysis.bisection.search import good_fails_too
 from warpwatch.builds.build import Build
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
@@ -17,6 +17,7 @@ from warpwatch.records import Alarm, CaseKey, Comparison, Kind, Outcome, Result,
 from warpwatch.selection import case_matches
 
 BUILD = "build"  # what --metric calls a failed build
+ONE_SUITE = "Every commit runs the working tree's suite: choose ends that can, or check out an older suite"
 _ALIASES = {"wrong": ERROR.name, "crashed": ERROR.name, "timeout": ERROR.name, "build-failed": BUILD}
 
 

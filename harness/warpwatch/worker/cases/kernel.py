@@ -11,14 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from warpwatch.errors import suggestion
 from warpwatch.metrics import ERROR
-from warpwatch.suite.case import Case, Skip, SuiteError
+from warpwatch.suite.case import Case, Skip
 from warpwatch.suite.formats import Array, number_format
 from warpwatch.suite.hard_inputs import hard_arrays
 from warpwatch.suite.kernel import Kernel
 from warpwatch.suite.library import LaunchError, Library
-from warpwatch.suite.tolerance import described
 from warpwatch.suite.waivers import Widen
 from warpwatch.worker.cases import CheckedCase, Context, Entry, Found, class_entries
 from warpwatch.worker.checks.answers import Answers, Judged, Referenced
@@ -26,6 +24,7 @@ from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
 from warpwatch.worker.checks.buffers import GUARD_BYTES, Buffers
 from warpwatch.worker.checks.gradients import check_gradient
 from warpwatch.worker.checks.other_contents import other_contents
+from warpwatch.worker.declarations import bound, unused_settings
 from warpwatch.worker.frameworks import converter
 from warpwatch.worker.loading import load_library
 from warpwatch.worker.protocol import CaseError, Samples, Settings
@@ -39,22 +38,9 @@ _ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
     for name, kernel in found.classes:
         if isinstance(kernel, Kernel):
-            yield from class_entries(name, kernel, settings, KernelCase, library=kernel.library, note=_unused(kernel))
-
-
-def _unused(kernel: Kernel) -> str:
-    """Says what a benchmark has that looks like a setting and is none. It may be its own, so it is no error."""
-    notes = []
-    if kernel.tolerance is not None and not described(kernel.tolerance):
-        notes.append("its `tolerance` is no warpwatch.Tolerance, so the derived one is used")
-    if kernel._has_judge and any(
-        {"judge", "reference"} <= {n for n, v in vars(c).items() if v} for c in type(kernel).__mro__
-    ):
-        notes.append("its `judge` takes the place of its `reference`, which is not used")
-    for name in sorted(set(dir(kernel)) - {*dir(Kernel), "judge"}):
-        if nearest := suggestion(name, ["tolerance", "hard_inputs", "judge"], 0.88):
-            notes.append(f"{name!r} is no setting.{nearest}")
-    return "; ".join(notes)
+            yield from class_entries(
+                name, kernel, settings, KernelCase, library=kernel.library, note=unused_settings(kernel)
+            )
 
 
 class KernelCase(CheckedCase):
@@ -98,7 +84,7 @@ class KernelCase(CheckedCase):
     def use_rival(self, name: str) -> None:
         self._stopwatch = None
         try:
-            self._rival = _bound(self._rivals()[name], self._buffers.for_launch(), self._case)()
+            self._rival = bound(self._rivals()[name], self._buffers.for_launch(), self._case)()
         except ImportError as error:
             raise Skip(f"{error.name or error} is not installed") from None
 
@@ -211,7 +197,7 @@ class KernelCase(CheckedCase):
 
     def _side(self, library: Library) -> Side:
         arrays = self._buffers.for_launch(converter(self._kernel.framework, self._device))
-        return _bound(self._kernel.launch, arrays, library, self._case)
+        return bound(self._kernel.launch, arrays, library, self._case)
 
     def _skip_if_too_large(self) -> None:
         work = self._kernel.work(self._case)
@@ -225,7 +211,7 @@ class KernelCase(CheckedCase):
         formats = {name: buffer.format for name, buffer in buffers.outputs.items()}
 
         def calling(method: Callable[..., Any]) -> Callable[[Mapping[str, Any]], Any]:
-            return lambda arrays: _bound(method, {**buffers.others, **arrays}, self._case)()
+            return lambda arrays: bound(method, {**buffers.others, **arrays}, self._case)()
 
         if kernel._has_judge:
             return Judged(calling(kernel.judge), buffers.for_reference, formats)  # type: ignore[attr-defined]
@@ -243,7 +229,7 @@ class KernelCase(CheckedCase):
                 continue  # an optional operand that this case leaves out
 
             def objective(values: Array, inputs: Mapping[str, Any] = inputs, variable: str = variable) -> float | None:
-                value: float | None = _bound(self._kernel.objective, {**inputs, variable: values}, self._case)()
+                value: float | None = bound(self._kernel.objective, {**inputs, variable: values}, self._case)()
                 return value
 
             gradient = self._buffers.outputs[name].format.decode(outputs[name])
@@ -253,19 +239,6 @@ class KernelCase(CheckedCase):
                 )
             if problem := check_gradient(objective, inputs[variable], gradient, tolerance, self._rng):
                 raise CaseError("wrong", f"{name} is not the gradient of the objective in {variable}: {problem}")
-
-
-def _bound(method: Callable[..., Any], arrays: Mapping[str, Any], *leading: Any) -> Callable[[], Any]:
-    """Binds the method to those of the arrays that it names."""
-    parameters = inspect.signature(method).parameters
-    required = (p for p in list(parameters.values())[len(leading) :] if p.default is p.empty)
-    named = [p.name for p in required if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    if unknown := next((name for name in named if name not in arrays), None):
-        raise SuiteError(f"`{method.__name__}` asks for {unknown!r}, and can have {', '.join(arrays) or 'no array'}")
-    if clash := next((name for name in list(parameters)[: len(leading)] if name in arrays), None):
-        raise SuiteError(f"`{method.__name__}` must take {'`lib` and ' * (len(leading) > 1)}`case` before {clash!r}")
-    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return partial(method, *leading, **{name: one for name, one in arrays.items() if takes_all or name in parameters})
 
 
 def _count_differences(one: Array, other: Array) -> int:
