@@ -1,13 +1,13 @@
 """The suite and the build's recipe as an earlier commit had them. Measurements use the working tree's."""
 
-import io
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from warpwatch.errors import UsageError
 from warpwatch.project.config import Project, parse_project_file
+from warpwatch.project.contents import SourceFile, stored_contents
 from warpwatch.project.git import Repository, git
 
 _MOST_BYTES = 1 << 25
@@ -19,7 +19,7 @@ def earlier_suite(project: Project, repository: Repository, commit: str) -> dict
     sizes = _files(repository, commit, project.suite)
     if (not sizes and not _files(repository, "HEAD", project.suite)) or sum(sizes.values()) > _MOST_BYTES:
         return None
-    files = {str(path.relative_to(project.suite)): text for path, text in _contents(repository, commit, sizes).items()}
+    files = {str(path.relative_to(project.suite)): text for path, text in _contents(repository, sizes).items()}
     return None if files == todays_suite(project, files) else files
 
 
@@ -33,11 +33,11 @@ def has_own_recipe(project: Project, repository: Repository, commit: str) -> boo
     """Whether the commit's project file or matrix file builds it another way than today's does."""
     matrix = (project.root / (project.settings.matrix or "")).resolve()
     if matrix.is_file():
-        then = _contents(repository, commit, _files(repository, commit, matrix)).values()
+        then = _contents(repository, _files(repository, commit, matrix)).values()
         if any(_build_settings(text) != _build_settings(matrix.read_bytes()) for text in then):
             return True
     path = project.path.resolve()
-    for text in _contents(repository, commit, _files(repository, commit, path)).values():
+    for text in _contents(repository, _files(repository, commit, path)).values():
         try:
             file = parse_project_file(text.decode("utf-8-sig", "replace"), path)
         except UsageError:
@@ -57,19 +57,16 @@ def _build_settings(matrix: bytes) -> list[str]:
         return []
 
 
-def _files(repository: Repository, commit: str, place: Path) -> dict[Path, int]:
+def _files(repository: Repository, commit: str, place: Path) -> dict[SourceFile, int]:
     """The sizes of the commit's plain files at that path or under it."""
     if repository.is_bare or not place.is_relative_to(repository.root):
         return {}
     listing = git(repository.root, "--literal-pathspecs", "ls-tree", "-rlz", commit, "--", str(place))
     entries = (entry.partition(b"\t") for entry in listing.split(b"\0") if entry.startswith(b"100"))
-    return {repository.root / os.fsdecode(name): int(about.split()[-1]) for about, _, name in entries}
+    described = ((os.fsdecode(name), *about.decode().split()) for about, _, name in entries)
+    return {SourceFile(name, mode, blob, repository.root): int(size) for name, mode, _, blob, size in described}
 
 
-def _contents(repository: Repository, commit: str, sizes: dict[Path, int]) -> dict[Path, bytes]:
-    names = b"".join(os.fsencode(f"{commit}:{path.relative_to(repository.root)}\n") for path in sizes)
-    answers, contents = io.BytesIO(git(repository.root, "cat-file", "--batch", stdin=names)), {}
-    for path, size in sizes.items():
-        answers.readline()
-        contents[path] = answers.read(size + 1)[:-1]
-    return contents
+def _contents(repository: Repository, files: Collection[SourceFile]) -> dict[Path, bytes]:
+    contents = stored_contents(repository.root, list(files))
+    return {repository.root / file.path: content for file, content in zip(files, contents, strict=True)}

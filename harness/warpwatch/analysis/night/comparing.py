@@ -16,12 +16,13 @@ def compare_all(draft: Draft) -> None:
         _compare(draft, case)
     rows = {case_of(row): row for row in draft.results if not row.rival}
     has_failed = any(row.has_failed and row.kind != "case" for row in draft.results)
+    ran = has_run(draft.results)
     for case, baseline in list(draft.baselines.items()):
         if case.kind != "case" or case in draft.passing or baseline.gone or acceptance.lets_skip(draft, case):
             continue
         if case in rows and rows[case].status == "skipped":
             _skipped(draft, case, rows[case])
-        elif case not in rows and not has_failed and not has_run(draft.results) and is_in_sight(draft, case):
+        elif case not in rows and not has_failed and not ran and is_in_sight(draft, case):
             why = next((row.reason for row in draft.results if row.kind in ("build", "device")), "the cell did not run")
             draft.update(case, unchecked=why)
     if draft.unconfirmed:

@@ -16,7 +16,8 @@ def follow_suite(draft: Draft) -> None:
     _follow_kernels(draft, present)
     known = {case for case in draft.baselines if case.kind == "case"}
     unseen = [case for case in known - present if not draft.baselines[case].gone]
-    removed = [case for case in unseen if has_run(draft.results) and is_in_sight(draft, case)]
+    ran = has_run(draft.results)
+    removed = [case for case in unseen if ran and is_in_sight(draft, case)]
     added = sorted(case for case in draft.passing - known if case.kind == "case")
     for case in known & present:
         draft.update(case, gone=False, unmatched=draft.baselines[case].unmatched and not draft.baselines[case].gone)
@@ -31,7 +32,7 @@ def follow_suite(draft: Draft) -> None:
         draft.say(f"--bench left out {counted(len(left_out), 'case')} that earlier nights compared.")
     # A new case that fails may yet turn out to be an old one.
     has_unknown = any(row.has_failed and case_of(row) not in draft.baselines for row in draft.results)
-    if has_run(draft.results) and not draft.bench and not has_unknown:
+    if ran and not draft.bench and not has_unknown:
         for case in [case for case, row in draft.baselines.items() if row.unmatched]:
             draft.update(case, unmatched=False)
 

@@ -154,11 +154,11 @@ def _about(base: Result, head: Result) -> dict[str, Any]:
 
 def _with_usual(rows: Sequence[Result], others: Sequence[Result]) -> dict[str, Result]:
     """One side's rows by metric, with the usual value of those that only the other side had to store."""
-    usual = ((row, metric_named(row.metric).usual) for row in others)
-    missing = {row.metric: replace(row, value=value) for row, value in usual if value is not None}
-    return {row.metric: row for row in rows} | {
-        m: row for m, row in missing.items() if all(r.metric != m for r in rows)
-    }
+    by_metric = {row.metric: row for row in rows}
+    for row in others:
+        if (usual := metric_named(row.metric).usual) is not None:
+            by_metric.setdefault(row.metric, replace(row, value=usual))
+    return by_metric
 
 
 def _is_lost(base: Result, head: Result, base_has_run: bool) -> bool:
