@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from warpwatch.suite.case import Case as Case
     from warpwatch.suite.case import Skip as Skip
     from warpwatch.suite.case import Work as Work
+    from warpwatch.suite.case import grid as grid
     from warpwatch.suite.kernel import Kernel as Kernel
     from warpwatch.suite.kernel import rival as rival
     from warpwatch.suite.library import Library as Library
+    from warpwatch.suite.op import Op as Op
     from warpwatch.suite.tolerance import Reference as Reference
     from warpwatch.suite.tolerance import Tolerance as Tolerance
     from warpwatch.suite.waivers import ExpectFailure as ExpectFailure
@@ -34,9 +36,10 @@ _NAMES = {
     "analysis.verdict": ["judge_pairs"],
     "store.loading": ["load"],
     "suite.arrays": ["Input", "Output", "Workspace"],
-    "suite.case": ["Case", "Skip", "Work"],
+    "suite.case": ["Case", "Skip", "Work", "grid"],
     "suite.kernel": ["Kernel", "rival"],
     "suite.library": ["Library"],
+    "suite.op": ["Op"],
     "suite.tolerance": ["Reference", "Tolerance"],
     "suite.assertion": ["assert_close"],
     "suite.waivers": ["ExpectFailure", "Widen"],

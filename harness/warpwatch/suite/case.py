@@ -52,6 +52,14 @@ class Case:
         return ", ".join([*words, f"inputs={self._hard_inputs}"] if self._hard_inputs else words)
 
 
+def grid(**axes: Any) -> list[Case]:
+    """A Case for each combination of the values, the last name changing fastest. A lone value needs no list."""
+    lists = [list(a) if isinstance(a, Iterable) and not isinstance(a, str | bytes) else [a] for a in axes.values()]
+    if empty := [name for name, values in zip(axes, lists, strict=True) if not values]:
+        raise ValueError(f"grid: {empty[0]} has no value, so there would be no case. Give it one")
+    return [Case(**dict(zip(axes, values, strict=True))) for values in itertools.product(*lists)]
+
+
 def with_hard_inputs(cases: Iterable[Case], setting: bool | Sequence[str]) -> list[Case]:
     """The cases, and then an untimed copy of each for each kind of input that the setting names."""
     kinds = HARD_INPUTS if setting is True else [setting] if isinstance(setting, str) else setting or ()

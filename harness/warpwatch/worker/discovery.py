@@ -17,12 +17,14 @@ from warpwatch.suite.benchmark import Benchmark
 from warpwatch.worker.cases import Entry, Found, all_entries
 from warpwatch.worker.failures import as_case_error, places_in
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
+from warpwatch.worker.triton_kernels import prepare_triton
 
 # At import, these come from the suite's own text whichever commit is measured.
 _MISTAKES = (SyntaxError, NameError)
 
 
 def discover(suite: Path, settings: Settings) -> dict[str, Entry]:
+    prepare_triton(settings)
     update_sys_path(str(suite))
     entries = list(_broken_modules(suite.name, suite))
     # The errors are in `entries` already; asv_runner would print them again.

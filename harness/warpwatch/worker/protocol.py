@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ class Settings:
     mode: Mode
     warm: bool = False
     timer: str = "auto"
+    tests: Sequence[str] = ()  # pytest's files, folders and ids, each of whose tests is a case
 
     def variables(self) -> dict[str, str]:
         return {SETTINGS_VARIABLE: json.dumps(asdict(self))}
@@ -52,6 +53,7 @@ class CaseInfo:
     self_sampled: bool = False  # it chooses how many samples to take, as asv does, and its value is their median
     fresh_process: bool = False  # what ran before it in the process would change its value
     library: str = ""
+    takes_revisions: bool = False  # it launches each build's Python code through `Context.revision`
     program: str = ""  # the benchmark program that reports it, if no module of the suite does
     waiver: str = ""
     tolerance: str = ""  # its own in words, or "derived"
@@ -105,9 +107,10 @@ class CaseError(Exception):
     # "suite": a mistake in the user's benchmarks. "cell": nothing that needs this device can run.
     scope: Literal["case", "suite", "cell"] = "case"
     absent: bool = False  # the build lacks the case's function, its library or the case itself
+    survivable: bool = False  # the worker is as sound as before, so the next case needs no fresh one
 
     def fields(self) -> Mapping[str, Any]:
-        return {name: getattr(self, name) for name in ("status", "reason", "detail", "share", "scope", "absent")}
+        return asdict(self)
 
     def __str__(self) -> str:
         return f"{self.reason}\n{self.detail}".strip()

@@ -16,6 +16,7 @@ from warpwatch.suite.case import Case, with_hard_inputs
 from warpwatch.suite.tolerance import described
 from warpwatch.suite.waivers import ExpectFailure
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
+from warpwatch.worker.revisions import Revision
 
 if TYPE_CHECKING:
     from warpwatch.worker.device import Device
@@ -34,6 +35,10 @@ class Context:
         from warpwatch.worker.device import open_device
 
         return open_device(self.settings)
+
+    def revision(self, folder: str | Path) -> Revision:
+        """The Python code of the build whose products are in that folder."""
+        return Revision()
 
 
 class OpenCase(ABC):
