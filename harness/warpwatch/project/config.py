@@ -19,7 +19,13 @@ from warpwatch.project.validation import Strict, key_path, read_settings_text, v
 
 _FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 _OTHER_ASV_KEYS = frozenset({"project_url", "install_timeout", "build_cache_size", "wheel_cache_size"})
-_Commands = Annotated[list[str] | None, BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+_Commands = Annotated[list[str] | None, BeforeValidator(_as_list)]
 
 
 def _as_program(value: Any) -> Any:
@@ -49,6 +55,7 @@ class Settings(Strict):
     ignored_inputs: list[str] = []
     needs_git: bool | None = None  # by default, judged from the build's files
     programs: dict[str, Annotated[Program, BeforeValidator(_as_program)]] = {}
+    tests: Annotated[list[str], BeforeValidator(_as_list)] = []
 
 
 class ProjectFile(BaseModel):
@@ -102,6 +109,12 @@ class Project:
     @property
     def suite(self) -> Path:
         return (self.root / self.file.benchmark_dir).resolve()
+
+    @property
+    def tests(self) -> tuple[str, ...]:
+        """pytest's files, folders and ids, with absolute paths."""
+        parts = (test.partition("::") for test in self.settings.tests)
+        return tuple(f"{(self.root / path).resolve()}{colons}{rest}" for path, colons, rest in parts)
 
     @property
     def store(self) -> Path:
