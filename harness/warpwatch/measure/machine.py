@@ -124,7 +124,8 @@ class Machine:
 
     def worker(self, build: Build, request: Request, gpu: Gpu | None, *also_loads: Build) -> Supervisor:
         cell = build.cell
-        settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer)
+        tests = self._project.settings.tests
+        settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer, tests)
         parts = (self._project, self.runtime(cell), build, settings, gpu, also_loads)
         if not self._project.settings.programs:
             return Supervisor(*parts)
