@@ -28,7 +28,7 @@ class Needs:
 
 
 def suite_text(project: Project) -> str:
-    texts = [path.read_text(errors="replace") for path in sorted(project.suite.rglob("*.py")) if path.is_file()]
+    texts = [path.read_text(errors="replace") for path in project.modules]
     return "\n".join([*texts, *(program.command for program in project.settings.programs.values())])
 
 
@@ -39,12 +39,12 @@ def needs_of(project: Project, source: Source, suite: str) -> Needs:
     packaging = {str(PurePosixPath(file.repo_subdir, name)) for name in ("setup.py", "pyproject.toml")}
     is_packaged = any(each.path in packaging for each in source.files)
     might_make_wheel = is_packaged and (file.build_command is None or file.install_command is None)
-    asks_git = project.settings.needs_git
+    asks_git, has_tests = project.settings.needs_git, bool(project.tests.ids)
     return Needs(
         git=_asks_git(source, commands) if asks_git is None else asks_git,
-        python=bool(roots or might_make_wheel or file.install_command or _PYTHON_WORD.search(commands)),
+        python=bool(roots or has_tests or might_make_wheel or file.install_command or _PYTHON_WORD.search(commands)),
         import_roots=roots,
-        source=re.search(r"ASV_BUILD_DIR|\{build_dir\}|\.\./src\b", suite) is not None,
+        source=has_tests or re.search(r"ASV_BUILD_DIR|\{build_dir\}|\.\./src\b", suite) is not None,
         commit=re.search(r"ASV_COMMIT|\{commit\}", suite) is not None,
     )
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +14,7 @@ from warpwatch.project.cell import HOST, Cell
 from warpwatch.project.commands import PREBUILT_PLACEHOLDERS, PROGRAM_PLACEHOLDERS, check_command, check_text
 from warpwatch.project.environments import in_environments
 from warpwatch.project.matrix import read_matrix
+from warpwatch.project.tests import Tests, find_tests
 from warpwatch.project.thresholds import Threshold
 from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
 
@@ -97,6 +98,7 @@ class Project:
     path: Path
     file: ProjectFile
     cells: tuple[Cell, ...]
+    tests: Tests = field(default_factory=Tests)
 
     @property
     def root(self) -> Path:
@@ -111,10 +113,9 @@ class Project:
         return (self.root / self.file.benchmark_dir).resolve()
 
     @property
-    def tests(self) -> tuple[str, ...]:
-        """pytest's files, folders and ids, with absolute paths."""
-        parts = (test.partition("::") for test in self.settings.tests)
-        return tuple(f"{(self.root / path).resolve()}{colons}{rest}" for path, colons, rest in parts)
+    def modules(self) -> list[Path]:
+        """The working tree's Python files that measure every commit: the suite's and the tests'."""
+        return [*sorted(path for path in self.suite.rglob("*.py") if path.is_file()), *self.tests.modules()]
 
     @property
     def store(self) -> Path:
@@ -143,7 +144,8 @@ def load_project(start: Path | None = None, *, matrix: Path | None = None) -> Pr
             "Run this in a project, or start one with `warpwatch init .`"
         )
     file = read_project_file(path)
-    if not (path.parent / file.benchmark_dir).is_dir() and not file.warpwatch.programs:
+    suite = (path.parent / file.benchmark_dir).resolve()
+    if not suite.is_dir() and not file.warpwatch.programs and not file.warpwatch.tests:
         raise UsageError(f"{path}: benchmark_dir: there is no folder {file.benchmark_dir!r}. Name the suite's folder.")
     if matrix is None and file.warpwatch.matrix:
         matrix = path.parent / file.warpwatch.matrix
@@ -152,7 +154,8 @@ def load_project(start: Path | None = None, *, matrix: Path | None = None) -> Pr
                 f"{path}: warpwatch.matrix: there is no file {file.warpwatch.matrix!r}. "
                 "Give its path from this file's folder, or remove the key to use the host cell alone."
             )
-    return Project(path, file, in_environments(read_matrix(matrix) if matrix else (HOST,), dict(file), path))
+    cells = in_environments(read_matrix(matrix) if matrix else (HOST,), dict(file), path)
+    return Project(path, file, cells, find_tests(file.warpwatch.tests, path, suite))
 
 
 def read_project_file(path: Path) -> ProjectFile:

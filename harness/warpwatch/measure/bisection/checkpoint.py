@@ -32,7 +32,7 @@ class Checkpoint:
     def __init__(self, project: Project, *question: object) -> None:
         inputs = inputs_of(project, HOST, Source("", False, ())).all
         digest = hashlib.sha256(repr((socket.gethostname(), project, inputs, question)).encode(errors="replace"))
-        for module in sorted(project.suite.rglob("*.py")):
+        for module in project.modules:
             digest.update(module.read_bytes())
         self._path = cache_folder() / "bisections" / f"{digest.hexdigest()[:24]}.jsonl"
         self.entries: list[Entry] = []
