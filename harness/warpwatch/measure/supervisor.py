@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from warpwatch.builds.build import Build
 from warpwatch.builds.cache import remove_folder
 from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.measure.channel import Channel
+from warpwatch.measure.tests_tree import lay_out_tests
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.runtime.commands import Command, Runtime
 from warpwatch.runtime.faults import check_room
@@ -29,7 +31,7 @@ class Supervisor:
         gpu: Gpu | None = None,
         also_loads: Sequence[Build] = (),
     ) -> None:
-        self.build, self.settings, self.gpu = build, settings, gpu
+        self.build, self.gpu = build, gpu
         self.before_case: Callable[[CaseInfo], None] = lambda info: None
         self._project, self._runtime = project, runtime
         self._folders = [*(other.products.parent for other in (build, *also_loads)), *build.uses]
@@ -39,6 +41,9 @@ class Supervisor:
         self._discovered = False
         self._listed: set[str] = set()  # the cases that any process has found in the suite
         self._timeout = self._default_timeout = project.file.default_benchmark_timeout
+        self.settings = replace(settings, tests=lay_out_tests(project.tests, build, self._scratch))
+        if not project.suite.is_dir():
+            self.use_suite({})  # the project has only tests or programs
 
     def __enter__(self) -> Self:
         return self
@@ -51,12 +56,17 @@ class Supervisor:
     def is_running(self) -> bool:
         return self._channel is not None
 
+    @property
+    def has_case(self) -> bool:
+        """Whether the case that was loaded last is still there. A crash unloads it, even if the worker lives on."""
+        return self._channel is not None
+
     def command(self, *argv: str) -> Command:
         """A command with the worker's environment, folders and GPU."""
         variables = {**self.build.variables, **self.settings.variables(), "PYTHONDONTWRITEBYTECODE": "1"}
         if self._runtime.image:
             variables["CUPY_CACHE_DIR"] = str(self._scratch / "cupy")
-        readable = [self._project.suite, *self._folders]
+        readable = [*filter(Path.is_dir, [self._project.suite]), *self._folders]
         return Command(argv, self._scratch, variables, readable, [self._scratch], self.gpu)
 
     @property

@@ -37,7 +37,10 @@ def main(suite: Path) -> None:
             sys.stdout.flush()
         replies.write(REPLY_MARK + json.dumps({"number": request["number"], **reply}, default=asdict).encode() + b"\n")
         replies.flush()
-    os._exit(0)  # a benchmark's threads must not keep it alive
+    try:
+        service.close()
+    finally:
+        os._exit(0)  # a benchmark's threads must not keep it alive
 
 
 if __name__ == "__main__":

@@ -43,6 +43,9 @@ class Service:
         if case:
             case.teardown()
 
+    def close(self) -> None:
+        self._context.cleanups.close()
+
     def _entry(self, name: str) -> Entry:
         if name in self._entries:
             return self._entries[name]

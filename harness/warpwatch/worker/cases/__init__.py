@@ -4,6 +4,7 @@ import pkgutil
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
@@ -29,6 +30,7 @@ class Context:
     settings: Settings
     scratch: Path = field(default_factory=Path.cwd)
     guarded: bool = True  # whether buffers get guard bands
+    cleanups: ExitStack = field(default_factory=ExitStack)  # they run when the worker ends of its own accord
 
     @cached_property
     def device(self) -> "Device":
