@@ -29,6 +29,8 @@ class Layout:
     def is_in_test_folder(self, path: Path) -> bool:
         return any(path.is_relative_to(self.root / folder) for folder in self.folders)
 
-    def module_name(self, path: Path) -> str:
-        """A test file's or folder's path in dotted words, which starts the names of its benchmarks."""
-        return ".".join(path.relative_to(self.root).parts).removesuffix(".py") or "tests"
+    def name_of(self, test: str | Path) -> str:
+        """The benchmark's name for a test's id, or the start of it for a file or a folder, in dotted words."""
+        path, *inner = str(test).split("::")
+        module = ".".join(Path(path).relative_to(self.root).parts).removesuffix(".py")
+        return ".".join(filter(None, [module, *inner])).partition("[")[0] or "tests"

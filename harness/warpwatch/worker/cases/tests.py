@@ -1,0 +1,76 @@
+"""The project's own pytest tests. A case is one test, which runs whole for its check and again for each timing."""
+
+import os
+import time
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from warpwatch.metrics import ERROR
+from warpwatch.worker.cases import CheckedCase, Context, Entry, Found
+from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
+
+if TYPE_CHECKING:
+    from warpwatch.worker.pytest_tests.session import OpenSession
+
+_SECONDS_A_SAMPLE = 1.0
+
+
+def entries(found: Found, settings: Settings) -> Iterator[Entry]:
+    if not settings.tests or settings.mode == "compiled":
+        return
+    from warpwatch.worker.pytest_tests.layout import Layout
+
+    layout = Layout.around(settings.tests[0])
+    if find_spec("pytest") is None:
+        error = CaseError("skipped", "pytest is not installed: install it where the cell's Python finds it")
+        failures = dict.fromkeys((layout.name_of(test) for test in settings.tests), error)
+    else:
+        from warpwatch.worker.pytest_tests.session import open_session
+
+        session = open_session(layout, settings)
+        failures = session.failures
+        yield from (Entry(info, partial(PytestCase, session, info)) for info in session.cases)
+    for name, error in failures.items():
+        yield Entry(CaseInfo(benchmark=name, broken=True, is_test=True), partial(_raise, error))
+
+
+class PytestCase(CheckedCase):
+    def __init__(self, session: "OpenSession", info: CaseInfo, context: Context, seed: int) -> None:
+        self._run = partial(session.run, info, context, seed)
+
+    def add_build(self, folder: str | Path) -> None:
+        assert Path(folder) == Path(os.environ["WARPWATCH_BUILD"]), "a test imports its own process's build"
+
+    def check(self) -> dict[str, float]:
+        self.launch()
+        return {ERROR.name: self.judge()}
+
+    def launch(self) -> None:
+        self._run(rounds=0)
+
+    def judge(self) -> float:
+        """A test judges itself as it runs, and does not say how much of its tolerance it used."""
+        return 0.0
+
+    def sample(self, rounds: int) -> Samples:
+        """A test that sets its own number of calls gives one round each time that it runs."""
+        deadline = time.monotonic() + _SECONDS_A_SAMPLE
+        samples = self._timed(rounds)
+        while (taken := len(samples.values[0])) < rounds and (taken < 2 or time.monotonic() < deadline):
+            samples = samples.extended(self._timed(rounds - taken))
+        return samples
+
+    def check_timed(self, side: int) -> None:
+        """Each timing has run the test's assertions already."""
+
+    def _timed(self, rounds: int) -> Samples:
+        if (samples := self._run(rounds=rounds)) is None:
+            raise CaseError("skipped", "the test passes, but never calls the benchmark fixture that it asks for")
+        return samples
+
+
+def _raise(error: CaseError, *_: object) -> NoReturn:
+    raise error

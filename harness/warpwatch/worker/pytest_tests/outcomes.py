@@ -1,0 +1,131 @@
+"""pytest's reports, as the status and the reason of a case."""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from warpwatch.worker.failures import as_case_error, places_in
+from warpwatch.worker.protocol import CaseError, Settings
+from warpwatch.worker.pytest_tests.layout import Layout
+
+# What PyTorch, Triton and CuPy say where there is no GPU for them. They have no type of error for that.
+_NO_GPU = re.compile(
+    r"Torch not compiled with CUDA enabled|PyTorch is not linked with support for cuda|Found no NVIDIA driver"
+    r"|No (CUDA|HIP) GPUs are available|Cannot (get CUDA generator|initialize CUDA) without ATen_cuda"
+    r"|Tried to instantiate dummy base class|\b0 active drivers|libcuda\.so(\.1)?(: cannot open| cannot found)"
+    r"|(cuda|hip)Error(NoDevice|InsufficientDriver)|Cannot access accelerator device when none is available"
+)
+_CPU_TENSOR = re.compile(r"cannot be accessed from Triton \(cpu tensor\?\)")
+_LINES_SHOWN = 4
+_LONGEST_MESSAGE = 400
+_LONGEST_DETAIL = 20_000
+
+
+class Outcomes:
+    """A plugin for pytest."""
+
+    def __init__(self, layout: Layout, settings: Settings) -> None:
+        self._layout, self._settings = layout, settings
+        self._reports: list[pytest.TestReport] = []
+        self._errors: dict[int, BaseException] = {}  # by the id of their report
+        self.uncollected: dict[str, CaseError] = {}  # by the name of the file or folder
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.passed or not collector.path.is_relative_to(self._layout.root):
+            return
+        inner = collector.nodeid.split("::")[1:]
+        name = self._layout.name_of("::".join([str(collector.path), *inner]))
+        if report.skipped:
+            self.uncollected[name] = _skipped(report)
+        else:
+            self.uncollected[name] = self.of_collection(report.call.excinfo.value, collector.path)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        self._errors.pop(id(report), None)
+        if call.excinfo:
+            self._errors[id(report)] = call.excinfo.value
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._reports.append(report)
+
+    def of_collection(self, error: BaseException, path: Path) -> CaseError:
+        """A file that cannot be imported has run no test, so it is never `wrong`."""
+        # pytest wraps what an import raised.
+        cause = error.__cause__ if error.__cause__ and type(error).__module__.startswith("_pytest") else error
+        if isinstance(cause, pytest.skip.Exception):
+            return CaseError("skipped", str(cause))
+        failure = self._of_error(cause, path)
+        if failure.status == "crashed":
+            return replace(failure, reason=f"the tests cannot be collected: {failure.reason}")
+        return failure
+
+    def take(self, item: pytest.Item) -> CaseError | None:
+        """What became of the test that has just run. A failure goes before a skip, and None says that it passed."""
+        reports, errors = self._reports, self._errors
+        self._reports, self._errors = [], {}
+        # A subtest that is skipped leaves the others to decide.
+        stopped = (r for r in reports if r.failed or (r.skipped and not hasattr(r, "context")))
+        if (report := min(stopped, key=lambda report: not report.failed, default=None)) is None:
+            return None
+        error = errors.get(id(report))
+        if report.skipped and not hasattr(report, "wasxfail"):
+            return _skipped(report)
+        failure = self._of_error(error, item.path) if error else CaseError("wrong", report.longreprtext)
+        if failure.status == "skipped" or (failure.status == "crashed" and not failure.survivable):
+            return failure
+        if report.skipped:
+            why = report.wasxfail.removeprefix("reason: ")
+            return CaseError("expected-failure", f"xfail: {why or failure.reason}")
+        detail = self._shortened("\n".join(filter(None, [report.longreprtext, report.capstdout[-2000:]])))
+        if report.when != "call":
+            return replace(failure, reason=f"in its {report.when}: {failure.reason}", detail=detail)
+        return failure if isinstance(error, CaseError) else replace(failure, status="wrong", detail=detail)
+
+    def _of_error(self, error: BaseException, path: Path) -> CaseError:
+        if needs_gpu := self._needs_gpu(error):
+            return needs_gpu
+        # Places are shown from the parent of this folder, which is the top of the repository.
+        top = self._layout.root.joinpath(*path.relative_to(self._layout.root).parts[:1])
+        failure = as_case_error(error, top)
+        if isinstance(error, AssertionError | pytest.fail.Exception):
+            lines = [line.strip() for line in str(error).splitlines() if line.strip()][:_LINES_SHOWN]
+            message = " ".join(lines)[:_LONGEST_MESSAGE] or "an assertion failed"
+            places = [f" ({Path(file).relative_to(top.parent)}, line {line})" for file, line in places_in(top, error)]
+            failure = replace(failure, reason=message + "".join(places[:1]), survivable=True)
+        return replace(failure, reason=self._shortened(failure.reason), detail=self._shortened(failure.detail))
+
+    def _needs_gpu(self, error: BaseException) -> CaseError | None:
+        cell = self._settings.cell
+        for text in (str(cause).strip() for cause in _causes(error)):
+            said = text.partition("\n")[0][:_LONGEST_MESSAGE]
+            if self._settings.mode != "device" and (_NO_GPU.search(text) or _CPU_TENSOR.search(text)):
+                return CaseError("skipped", f"needs a GPU, and {cell} has none ({said})")
+            if _NO_GPU.search(text):
+                advice = "install a build of the framework that suits this GPU and its driver"
+                return CaseError("skipped", f"the tests cannot use the GPU ({said}): {advice}", scope="cell")
+        return None
+
+    def _shortened(self, text: str) -> str:
+        return text.replace(f"{self._layout.root}/", "")[-_LONGEST_DETAIL:]
+
+
+def _skipped(report: pytest.TestReport) -> CaseError:
+    reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
+    return CaseError("skipped", reason.removeprefix("Skipped").removeprefix(": ") or "the test was skipped")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        # `pytest.raises(match=...)` fails while it handles the error that it did not expect.
+        error = error.__cause__ or error.__context__
