@@ -111,6 +111,7 @@ class Result:
     outdated: Outdated = ""
     absent: bool = False  # skipped since the build lacks its function, its library or the case itself
     tolerance: str = ""  # of a check's row: the benchmark's own in words, or "derived"
+    tuning: str = ""  # of a time: the configuration that autotuning chose for each kernel
 
     @property
     def has_failed(self) -> bool:

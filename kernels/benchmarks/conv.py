@@ -117,7 +117,7 @@ class ConvBiasReluAdd(warpwatch.Kernel):
         x, w, added = (torch.from_dlpack(array).permute(0, 3, 1, 2) for array in (images, weights, residual))
         stride, dilation = (shape.stride_height, shape.stride_width), (shape.dilation_height, shape.dilation_width)
         settings = (torch.from_dlpack(bias), stride, (shape.pad_top, shape.pad_left), dilation, 1)
-        return lambda: torch.cudnn_convolution_relu(x, w, *settings).add_(added)
+        return lambda: torch.cudnn_convolution_relu(x, w, *settings).add_(added).permute(0, 2, 3, 1)
 
 
 class ConvBiasReluAtomicAdd(warpwatch.Kernel):

@@ -15,6 +15,7 @@ from warpwatch.records import Result
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples
 
 _ROUNDS = 10
+_FEWEST_RIVAL_ROUNDS = 3  # a plain formula can take seconds
 _PRECISION = 0.002
 _SECONDS_A_CASE = 1.0
 
@@ -57,7 +58,7 @@ class Measurement:
         self._worker.call("check_timed", side=0)
         work, rivals = self._worker.call("work"), self._worker.call("rivals")
         yield from (*checked, *sampled)
-        for name in rivals if self._rows.mode == "device" else ():
+        for name in rivals:
             yield self._against(name, info)
         yield from self._rates(info, sampled[0], **work)
 
@@ -80,10 +81,13 @@ class Measurement:
     def _against(self, rival: str, info: CaseInfo) -> Result:
         about = {**about_metric(SPEEDUP.name), "metric": f"{SPEEDUP.name}:{rival}", "rival": rival, "derived": True}
         try:
-            if not self._worker.is_running:
+            if not self._worker.has_case:
                 self._load(info)
-            self._worker.call("use_rival", name=rival)
-            samples = self._worker.sample(2 * _ROUNDS)
+            note = self._worker.call("use_rival", name=rival)
+            samples = self._worker.sample(_FEWEST_RIVAL_ROUNDS)
+            seconds = sum(sum(side[-1]) for side in samples.values)
+            if rounds := min(2 * _ROUNDS - _FEWEST_RIVAL_ROUNDS, int(_SECONDS_A_CASE / seconds)):
+                samples = samples.extended(self._worker.sample(rounds))
         except CaseError as error:
             return self._rows.failed(info, error, **about)
         ours, theirs = ([typical(launches) for launches in side] for side in samples.values)
@@ -94,7 +98,7 @@ class Measurement:
             reason = f"one side waits for the GPU or leaves the stream, so {counted}"
         detail = f"{rival} {typical(theirs):.6g} s, ours {typical(ours):.6g} s"
         about |= {"value": typical(ratios), "samples": ratios, "timer": samples.timer}
-        return self._rows.of_case(info, **about, reason=reason, detail=detail)
+        return self._rows.of_case(info, **about, reason="; ".join(filter(None, (note, reason))), detail=detail)
 
     def _rates(self, info: CaseInfo, timing: Result, flops: float, bytes: float, dtype: str) -> Iterator[Result]:
         assert timing.value is not None

@@ -90,7 +90,8 @@ class Rows:
             return self.of_case(info, **fields, value=centre(info, values), samples=values, timer=samples.timer)
 
         others = (row(rounds, **about_metric(name)) for name, rounds in whole.others.items())
-        return [row(whole.values, reason=samples.note, clock_mhz=samples.clock_mhz), *others]
+        tuning = next(iter(samples.tunings), "")
+        return [row(whole.values, reason=samples.note, clock_mhz=samples.clock_mhz, tuning=tuning), *others]
 
     def failed(self, info: CaseInfo, error: CaseError, **fields: Any) -> Result:
         """The row of a case that gave no result. Its metric is the error if it is checked, unless `fields` name one."""

@@ -6,7 +6,7 @@ import inspect
 import textwrap
 from abc import ABC
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from warpwatch.metrics import ERROR
 from warpwatch.suite.case import Case, with_hard_inputs
@@ -20,13 +20,17 @@ class Benchmark(ABC):
     # A Tolerance, or a dict of them by output or by type, in place of the derived tolerance.
     tolerance: Tolerance | Mapping[str, Tolerance] | None = None
     hard_inputs: bool | Sequence[str] = False  # adds checks of each case on "shifted", "wide" and "repeated" inputs
+    cache: Literal["cold", "warm"] = "cold"
+    atomics = False  # the order of sums may differ from launch to launch
     timeout = 120.0  # seconds, for each step of a case
     version: str  # set it to keep one history through edits of the class
 
     _timed_methods: ClassVar[tuple[str, ...]] = ()  # their source makes the version
     _version_is_set = False
+    _has_judge: ClassVar[bool] = False
+    _times_reference: ClassVar[bool] = False  # as a rival
     # Checks a case for stock asv. The worker sets it, since a suite knows nothing of what runs it.
-    _check_for_asv: ClassVar[Callable[["Benchmark", Case], Any] | None] = None
+    _check_for_asv: ClassVar[Callable[..., Any] | None] = None
 
     params: list[list[Case]]
     param_names: list[str]
@@ -43,7 +47,7 @@ class Benchmark(ABC):
         """Checks the case for stock asv, which takes only an error in `setup` as a skip."""
         if Benchmark._check_for_asv is None:
             raise RuntimeError(
-                'A Kernel needs a cell. Add "plugins": [".warpwatch.plugins.asv"] and '
+                'This benchmark needs a cell. Add "plugins": [".warpwatch.plugins.asv"] and '
                 '"environment_type": "warpwatch" to asv.conf.json.'
             )
         self._checked = Benchmark._check_for_asv(self, case)

@@ -3,7 +3,7 @@
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -14,11 +14,14 @@ from warpwatch.suite.library import Library
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
-def rival(name: str) -> Callable[[_Method], _Method]:
-    """Marks a method `(self, case, **arrays)` that returns a function to time beside `launch`, on a GPU."""
+def rival(name: str, *, checked: bool = True) -> Callable[[_Method], _Method]:
+    """Marks a method whose work is timed beside the benchmark's own. Unless it does other work, its answer is checked.
+
+    A Kernel's is `(self, case, **arrays)`, and returns a function to time. An Op's is like `call`.
+    """
 
     def mark(method: _Method) -> _Method:
-        method.__dict__["rival"] = name
+        method.__dict__.update(rival=name, checks_answer=checked)
         return method
 
     return mark
@@ -34,12 +37,9 @@ class Kernel(Benchmark):
     framework: Literal["", "torch"] = ""  # whose arrays `launch` gets; by default CuPy's on a GPU, else NumPy's
     error_function = ""  # a C function `const char* f(void)` that explains the last error code
     skip_codes: Collection[int] = ()  # error codes that mean "not supported here"
-    cache: Literal["cold", "warm"] = "cold"
-    atomics = False  # the order of sums may differ from launch to launch
     gradients: Mapping[str, str] = {}  # output -> the input that it is the gradient of `objective` in
 
     _timed_methods = ("arrays", "launch")
-    _has_judge: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

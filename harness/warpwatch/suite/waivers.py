@@ -1,6 +1,7 @@
 """Exceptions to the accuracy rule, each for named cells and with a reason."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from warpwatch.selection import cell_matches
@@ -43,3 +44,8 @@ class ExpectFailure(Waiver):
 
     def __str__(self) -> str:
         return f"failure expected: {self.reason}"
+
+
+def widening(waivers: Iterable[Waiver], cell: str, case: str) -> float:
+    """The factor on that case's tolerance in that cell."""
+    return max((one.factor for one in waivers if isinstance(one, Widen) and one.covers(cell, case)), default=1.0)

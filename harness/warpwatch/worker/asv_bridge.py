@@ -11,6 +11,7 @@ from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.case import Case, Skip
 from warpwatch.worker.cases import CheckedCase, Context, Found, all_entries
 from warpwatch.worker.protocol import CaseError, Settings
+from warpwatch.worker.triton_kernels import prepare_triton
 
 _ROUNDS = 10
 SEED_VARIABLE = "WARPWATCH_SEED"
@@ -19,12 +20,13 @@ SEED_VARIABLE = "WARPWATCH_SEED"
 class RightCase:
     """A case that has passed its check. Making one raises otherwise, so a wrong result has no time."""
 
-    def __init__(self, benchmark: Benchmark, case: Case) -> None:
+    def __init__(self, benchmark: Benchmark, case: Case, suffix: str = "") -> None:
         settings = Settings.from_environment()
         if settings.mode == "compiled":
             raise Skip(f"{settings.cell} has no GPU here")
-        entries = all_entries(Found(classes=[(type(benchmark).__name__, benchmark)]), settings)
-        entry = next(entry for entry in entries if entry.info.case == repr(case))
+        name = type(benchmark).__name__
+        entries = all_entries(Found(classes=[(name, benchmark)]), settings)
+        entry = next(one for one in entries if (one.info.benchmark, one.info.case) == (name + suffix, repr(case)))
         self._is_sampled = entry.info.sampled
         seed = int(os.environ.get(SEED_VARIABLE) or secrets.randbits(32))
         try:
@@ -48,5 +50,6 @@ class RightCase:
 
 if __name__ == "__main__":
     Benchmark._check_for_asv = RightCase
+    prepare_triton(Settings.from_environment())
     del sys.argv[0]
     runpy.run_path(sys.argv[0], run_name="__main__")

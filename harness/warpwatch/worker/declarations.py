@@ -1,4 +1,4 @@
-"""Reads what a Kernel's class declares, and says where that is mistaken."""
+"""Reads what a benchmark's class declares, and says where that is mistaken."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from warpwatch.errors import suggestion
+from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.case import SuiteError
-from warpwatch.suite.kernel import Kernel
 from warpwatch.suite.tolerance import described
 
 
@@ -24,16 +24,16 @@ def bound(method: Callable[..., Any], arrays: Mapping[str, Any], *leading: Any) 
     return partial(method, *leading, **{name: one for name, one in arrays.items() if takes_all or name in parameters})
 
 
-def unused_settings(kernel: Kernel) -> str:
+def unused_settings(benchmark: Benchmark, kind: type[Benchmark]) -> str:
     """Says what a benchmark has that looks like a setting and is none. It may be its own, so it is no error."""
     notes = []
-    if kernel.tolerance is not None and not described(kernel.tolerance):
+    if benchmark.tolerance is not None and not described(benchmark.tolerance):
         notes.append("its `tolerance` is no warpwatch.Tolerance, so the derived one is used")
-    if kernel._has_judge and any(
-        {"judge", "reference"} <= {n for n, v in vars(c).items() if v} for c in type(kernel).__mro__
-    ):
+    has_both = any({"judge", "reference"} <= {n for n, v in vars(c).items() if v} for c in type(benchmark).__mro__)
+    if benchmark._has_judge and has_both and not kind._times_reference:
         notes.append("its `judge` takes the place of its `reference`, which is not used")
-    for name in sorted(set(dir(kernel)) - {*dir(Kernel), "judge"}):
-        if nearest := suggestion(name, ["tolerance", "hard_inputs", "judge"], 0.88):
+    settings = [name for name in ("tolerance", "hard_inputs", "backward", "in_place") if hasattr(kind, name)]
+    for name in sorted(set(dir(benchmark)) - {*dir(kind), "judge"}):
+        if nearest := suggestion(name, [*settings, "judge"], 0.88):
             notes.append(f"{name!r} is no setting.{nearest}")
     return "; ".join(notes)

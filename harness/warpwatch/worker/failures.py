@@ -12,6 +12,12 @@ from warpwatch.worker.protocol import CaseError
 _OUR_CODE = Path(__file__).parents[1]
 _LONGEST_REASON = 500
 _LONGEST_DETAIL = 20_000
+# No build installs these, so their absence is no fault of a commit.
+_USERS_OWN = {
+    "torch": ("PyTorch", "torch"),
+    "triton": ("Triton", "triton"),
+    "cupy": ("CuPy", "cupy-cuda13x, cupy-cuda12x or cupy-rocm-7-0"),
+}
 
 
 def as_case_error(error: BaseException, suite: Path) -> CaseError:
@@ -23,6 +29,8 @@ def as_case_error(error: BaseException, suite: Path) -> CaseError:
         )
     if isinstance(error, SuiteError):
         return CaseError("crashed", str(error))
+    if isinstance(error, ModuleNotFoundError) and error.name in _USERS_OWN:
+        return CaseError("skipped", not_installed(error.name))
     if isinstance(error, AttributeError) and (missing := re.search(r"undefined symbol: (\S+)", str(error))):
         return CaseError("skipped", f"this build has no symbol {missing[1]}", absent=True)
     frames = traceback.extract_tb(error.__traceback__)
@@ -33,6 +41,11 @@ def as_case_error(error: BaseException, suite: Path) -> CaseError:
     shown = [frame for frame in frames if not theirs or not _is_plumbing(frame.filename)]
     detail = "".join([*traceback.format_list(shown), *traceback.format_exception_only(error)])
     return CaseError("crashed", reason, detail[-_LONGEST_DETAIL:])
+
+
+def not_installed(module: str) -> str:
+    name, package = _USERS_OWN[module]
+    return f"{name} is not installed where the benchmarks run: pip install {package}"
 
 
 def places_in(suite: Path, error: BaseException) -> list[tuple[str, int | None]]:

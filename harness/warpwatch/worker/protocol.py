@@ -54,6 +54,7 @@ class CaseInfo:
     fresh_process: bool = False  # what ran before it in the process would change its value
     library: str = ""
     takes_revisions: bool = False  # it launches each build's Python code through `Context.revision`
+    is_test: bool = False  # one of the project's own tests, which may be flaky, and which the base need not pass
     program: str = ""  # the benchmark program that reports it, if no module of the suite does
     waiver: str = ""
     tolerance: str = ""  # its own in words, or "derived"
@@ -78,6 +79,7 @@ class Samples:
     busy_only: bool = False  # the time for which the GPU waited for the host is left out
     note: str = ""
     clock_mhz: float | None = None
+    tunings: Sequence[str] = ()  # by side, what its autotuners chose
 
     def extended(self, later: "Samples") -> "Samples":
         def joined(old: Rounds, new: Rounds) -> Rounds:
@@ -87,7 +89,7 @@ class Samples:
         return replace(later, values=joined(self.values, later.values), others=others)
 
     def of_side(self, side: int) -> "Samples":
-        return self._each(lambda rounds: [rounds[side]])
+        return replace(self._each(lambda rounds: [rounds[side]]), tunings=self.tunings[side : side + 1])
 
     def as_one_round(self) -> "Samples":
         return self._each(lambda rounds: [[[value for launches in side for value in launches]] for side in rounds])

@@ -76,7 +76,7 @@ class Verdicts:
             shared_a_clock = (new.mode, new.metric) == ("device", TIME.name)
             rows += (replace(row, source=PAIRED) if shared_a_clock else row for row in (old, new))
             how |= {"pairs": len(before), "threshold": threshold, "code_changed": self._code_changed(info.library)}
-            reason = "; ".join(filter(None, (why, new.reason)))
+            reason = "; ".join(filter(None, (_tuned_apart(old, new), why, new.reason)))
             rows.append(self._row(**_about(old, new), **asdict(estimate), **how, reason=reason))
         return rows
 
@@ -145,6 +145,17 @@ def verdicts_of_builds(base: Build, head: Build, request: Request) -> list[Compa
 
 def is_decided(rows: Sequence[Result | Comparison]) -> bool:
     return not any(isinstance(row, Comparison) and row.verdict == "unsure" for row in rows)
+
+
+def _tuned_apart(base: Result, head: Result) -> str:
+    """Names the kernels' configurations that only one side launched."""
+    if base.tuning == head.tuning or not (base.tuning and head.tuning):
+        return ""
+    old, new = (row.tuning.split("; ") for row in (base, head))
+    before, after = (
+        " and ".join(c for c in one if c not in other) or "none" for one, other in ((old, new), (new, old))
+    )
+    return f"autotuning chose {before} for the base, and {after} for the head"
 
 
 def _about(base: Result, head: Result) -> dict[str, Any]:

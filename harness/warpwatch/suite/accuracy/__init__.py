@@ -23,8 +23,12 @@ def expectations_of(
     widen: float = 1.0,
 ) -> dict[str, Expectation]:
     """`reference` maps the inputs to the answers. `tolerance` is a Tolerance, or a dict of them by output or type."""
-    formula = Formula(reference, inputs, outputs)
-    return {name: expectation_of(formula, name, _chosen(tolerance, name, outputs), widen) for name in formula.answers}
+    return expectations_from(Formula(reference, inputs, outputs), tolerance, widen)
+
+
+def expectations_from(formula: Formula, tolerance: object, widen: float) -> dict[str, Expectation]:
+    chosen = {name: _chosen(tolerance, name, formula.outputs) for name in formula.answers}
+    return {name: expectation_of(formula, name, own, widen) for name, own in chosen.items()}
 
 
 def expectation_of(formula: Formula, name: str, own: Tolerance | None, widen: float = 1.0) -> Expectation:

@@ -8,6 +8,7 @@ import numpy as np
 from warpwatch.suite.accuracy.bounds import Bounds
 from warpwatch.suite.accuracy.diagnosis import diagnose
 from warpwatch.suite.accuracy.mismatch import describe_mismatch
+from warpwatch.suite.accuracy.placement import beside, decoded, fetched, largest, module_of, rounded_to, size_of, taken
 from warpwatch.suite.accuracy.whole_output import WholeOutput, judge_whole
 from warpwatch.suite.case import SuiteError
 from warpwatch.suite.formats import Array, Format
@@ -19,6 +20,7 @@ _VACUITY_SAMPLE = 1 << 16
 # Row sums of like numbers are nearly equal by nature, which is no fault of a measured tolerance.
 _NEARLY_EQUAL = 1 / 16
 _CHUNK = 1 << 16  # elements judged at a time, so that the temporaries stay in cache
+_DEVICE_CHUNK = 1 << 25  # in another framework, where each step has a cost of its own
 
 
 @dataclass(frozen=True)
@@ -51,32 +53,33 @@ class FloatExpectation(Expectation):
     def __init__(self, bounds: Bounds, output: Format, own: Tolerance | None = None, widen: float = 1.0) -> None:
         self._bounds, self._output, self._own, self._widen = bounds, output, own, widen
         self.value = value = bounds.value
-        allowed = bounds.element
+        xp, allowed = module_of(value), bounds.element
         if own:
             with np.errstate(invalid="ignore"):
                 # The correctly rounded answer always passes, as it does against an answer in the kernel's own type.
-                rounding = np.abs(output.decode(output.encode(value)) - value) if not output.is_integer else 0.0
-                allowed = np.maximum((own.atol or 0.0) + (own.rtol or 0.0) * np.abs(value), rounding)
-            allowed = np.nan_to_num(allowed, nan=0.0, posinf=0.0)
-        self.tolerance = np.broadcast_to(allowed if widen == 1 else widen * allowed, value.shape)
+                rounding = xp.zeros_like(value) if output.is_integer else xp.abs(rounded_to(value, output) - value)
+                allowed = xp.maximum((own.atol or 0.0) + (own.rtol or 0.0) * xp.abs(value), rounding)
+            allowed = xp.nan_to_num(allowed, nan=0.0, posinf=0.0)
+        self.tolerance = xp.broadcast_to(allowed if widen == 1 else widen * allowed, value.shape)
 
     def _judge(self, stored: Array, name: str) -> Judgement:
         flat, bounds = stored.reshape(-1), self._bounds
         shares = self._all_shares(flat, self.tolerance)
-        worst = float(shares.max(initial=0.0))
+        worst = largest(shares)
         whole = WholeOutput()
         if not bounds.is_exact and not self._output.is_integer:
-            whole = judge_whole(self._output.decode(flat[bounds.sample]), bounds, self._output, self._widen)
+            whole = judge_whole(self._at(flat, bounds.sample), bounds, self._output, self._widen)
         loss = None if bounds.is_exact or self._output.is_integer else whole.precision_loss
         judgement = Judgement(worst, precision_loss=loss)
         if self._own:
-            derived = float(self._all_shares(flat, np.broadcast_to(bounds.element, stored.shape)).max(initial=0.0))
+            derived = largest(self._all_shares(flat, module_of(flat).broadcast_to(bounds.element, stored.shape)))
             judgement, whole = replace(judgement, derived_share=max(derived, whole.rms, whole.bias)), WholeOutput()
         if max(worst, whole.rms, whole.bias) <= 1:
             return judgement
-        actual = self._output.decode(stored)
+        actual, shares = fetched(decoded(stored, self._output)), fetched(shares)
+        bounds = replace(bounds, value=fetched(bounds.value))
         if worst > 1:
-            summary, detail = describe_mismatch(name, actual, self.value, self.tolerance, shares)
+            summary, detail = describe_mismatch(name, actual, bounds.value, fetched(self.tolerance), shares)
         else:
             worst, detail = max(whole.rms, whole.bias), ""
             what = "root-mean-square error" if whole.rms > 1 else f"bias, {whole.direction},"
@@ -90,7 +93,7 @@ class FloatExpectation(Expectation):
         return replace(judgement, share=worst, summary=summary, detail=f"{detail}\n{found.advice}".strip())
 
     def vacuity(self, name: str) -> str:
-        size, is_measured = self.value.size, self._bounds.is_measured and not self._own
+        size, is_measured = size_of(self.value), self._bounds.is_measured and not self._own
         if self._bounds.may_be_negligible or (is_measured and size < _FEWEST_TO_SHUFFLE):
             return ""
         rng = np.random.default_rng(0)
@@ -116,7 +119,7 @@ class FloatExpectation(Expectation):
 
     def _useless_answer(self, indices: Array, rng: np.random.Generator, same: float | None) -> str:
         """An answer that is within `same` of the right one, relatively, is not useless."""
-        value, tolerance = self.value.reshape(-1)[indices], self.tolerance.reshape(-1)[indices]
+        value, tolerance = taken(self.value, indices), taken(self.tolerance, indices)
         answers = {"zeros": np.zeros_like(value)}
         if value.size >= _FEWEST_TO_SHUFFLE:
             answers["a shuffled answer"] = rng.permutation(value)
@@ -126,19 +129,25 @@ class FloatExpectation(Expectation):
                 return words
         return ""
 
+    def _at(self, flat: Array, indices: Array) -> Array:
+        return fetched(decoded(flat[beside(indices, flat)], self._output))
+
     def _all_shares(self, flat: Array, tolerance: Array) -> Array:
-        value, tolerance, shares = self.value.reshape(-1), tolerance.reshape(-1), np.empty(flat.size)
-        for start in range(0, flat.size, _CHUNK):
-            part = slice(start, start + _CHUNK)
-            shares[part] = self._shares(self._output.decode(flat[part]), value[part], tolerance[part])
+        xp, value, tolerance = module_of(flat), self.value.reshape(-1), tolerance.reshape(-1)
+        shares: Array = xp.empty_like(value)
+        chunk = _CHUNK if xp is np else _DEVICE_CHUNK
+        for start in range(0, len(flat), chunk):
+            part = slice(start, start + chunk)
+            shares[part] = self._shares(decoded(flat[part], self._output), value[part], tolerance[part])
         return shares
 
     def _shares(self, actual: Array, value: Array, tolerance: Array) -> Array:
+        xp = module_of(value)
         with np.errstate(all="ignore"):
-            shares: Array = np.abs(actual - value) / tolerance
-            unsettled = ~np.isfinite(shares)
+            shares: Array = xp.abs(actual - value) / tolerance
+            unsettled = ~xp.isfinite(shares)
             if unsettled.any():
-                overflows = np.isinf(actual) & (np.sign(actual) * value + tolerance > self._output.largest)
-                agrees = (actual == value) | (np.isnan(actual) & np.isnan(value)) | overflows
-                shares[unsettled] = np.where(agrees, 0.0, np.inf)[unsettled]
+                overflows = xp.isinf(actual) & (xp.sign(actual) * value + tolerance > self._output.largest)
+                agrees = (actual == value) | (xp.isnan(actual) & xp.isnan(value)) | overflows
+                shares = xp.where(unsettled, xp.where(agrees, 0.0, np.inf), shares)
         return shares

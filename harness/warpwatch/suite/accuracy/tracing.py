@@ -1,20 +1,21 @@
 """Arrays that let us watch a NumPy formula's sums and roundings, and do them as a fair kernel might."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
+from warpwatch.suite.accuracy.placement import module_of, size_of
 from warpwatch.suite.formats import Array
 
 _PRODUCTS = {"dot", "vdot", "inner", "tensordot", "einsum", "convolve", "correlate"}
 _SERIAL = (np.add, np.multiply, np.logaddexp)
 # Where each rounding to an integer changes its answer: at the halves, or at the integers.
 _TIES = {np.rint: 0.5, np.floor: 0.0, np.ceil: 0.0, np.trunc: 0.0}
-_LONGEST_SERIAL_SUM = 1 << 15  # no fair kernel gives one thread more terms
+LONGEST_SERIAL_SUM = 1 << 15  # no fair kernel gives one thread more terms
 _FEW = 64
 _MANY_ROWS = 256  # of which a quarter show what a serial sum loses
 _SIGNS = 65_521
@@ -35,6 +36,10 @@ class Trace:
     has_rounding: bool = False
     factors: set[float] = field(default_factory=set)  # the constants that it multiplies or divides by
 
+    def note_factors(self, operands: Iterable[Any]) -> None:
+        if len(self.factors) < _FEW:
+            self.factors |= {float(one) for one in operands if isinstance(one, int | float | np.integer | np.floating)}
+
     def follow(self, array: Array) -> Array:
         return array.view(self._array_type)
 
@@ -51,9 +56,10 @@ class Traced(np.ndarray[Any, Any]):
         plain, options = _plain(inputs), {name: _plain(option) for name, option in options.items()}
         if ufunc in _TIES and method == "__call__":
             trace.has_rounding = True
-            plain = (_across_ties(trace, np.asarray(plain[0]), _TIES[ufunc]),) if trace.tie_width else plain
-        if ufunc in (np.multiply, np.divide) and len(trace.factors) < _FEW:
-            trace.factors |= {float(one) for one in inputs if isinstance(one, int | float | np.integer | np.floating)}
+            is_nudged = trace.tie_width and np.asarray(plain[0]).dtype.kind == "f"
+            plain = (across_ties(trace, np.asarray(plain[0]), _TIES[ufunc]),) if is_nudged else plain
+        if ufunc in (np.multiply, np.divide):
+            trace.note_factors(inputs)
         result = getattr(ufunc, method)(*plain, **options)
         trace.has_reduction |= method != "__call__" and method != "outer"
         if ufunc is np.matmul:
@@ -118,7 +124,7 @@ def _sum(trace: Trace, terms: Array, result: Any, count: int, axis: Any) -> Any:
     if not trace.draw:
         # One term after another is the worst fair order, and loses small terms in a way that no model of noise does.
         some = slice(None, None, 1 if len(rows) < _MANY_ROWS else 4)
-        runs = (rows[some, start : start + _LONGEST_SERIAL_SUM] for start in range(0, count, _LONGEST_SERIAL_SUM))
+        runs = (rows[some, start : start + LONGEST_SERIAL_SUM] for start in range(0, count, LONGEST_SERIAL_SUM))
         result = np.array(result, order="C")
         result.reshape(-1)[some] = sum(np.add.accumulate(run, 1)[:, -1] for run in runs)
     spread = np.sqrt(np.einsum("ij,ij->i", rows, rows)).reshape(np.shape(result))
@@ -159,12 +165,14 @@ def _signs(seed: int) -> Array:
     return np.asarray(np.random.default_rng(seed).integers(2, size=_SIGNS) * 2 - 1, np.float32)
 
 
-def _across_ties(trace: Trace, values: Array, tie: float) -> Array:
-    if values.dtype.kind != "f" or not values.size:
+def across_ties(trace: Trace, values: Any, tie: float) -> Any:
+    """Moves the floats that lie near a tie to one side of it."""
+    if not size_of(values):
         return values
-    sizes = np.abs(np.nan_to_num(values, posinf=0, neginf=0))
+    xp = module_of(values)
+    sizes = xp.abs(xp.nan_to_num(values, posinf=0, neginf=0))
     # A zero point that is subtracted leaves an error that does not shrink with the value.
     width = trace.tie_width * (1 + math.sqrt(trace.longest - 1) / 4) * (sizes + sizes.mean() / 4)
-    nearest = np.rint(values - tie) + tie
-    is_tied = (np.abs(values - nearest) <= width) & (values != 0)
-    return np.asarray(np.where(is_tied, nearest + (0.25 if trace.draw else -0.25), values))
+    nearest = xp.round(values - tie) + tie
+    is_tied = (xp.abs(values - nearest) <= width) & (values != 0)
+    return xp.where(is_tied, nearest + (0.25 if trace.draw else -0.25), values)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from warpwatch.suite.accuracy.bounds import Bounds
+from warpwatch.suite.accuracy.placement import taken
 from warpwatch.suite.formats import Array, Format
 
 _STANDARD_ERRORS = 6
@@ -30,7 +31,7 @@ class WholeOutput:
 
 def judge_whole(actual: Array, bounds: Bounds, output: Format, widen: float = 1.0) -> WholeOutput:
     """`actual` holds the output's values at the sample."""
-    value = bounds.value.reshape(-1)[bounds.sample]
+    value = taken(bounds.value, bounds.sample)
     with np.errstate(all="ignore"):
         errors = actual - value
         counts = np.isfinite(errors + bounds.rms + bounds.ideal) & (bounds.rms > 0)

@@ -3,20 +3,19 @@
 import math
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from warpwatch.metrics import DERIVED_ERROR, ERROR, PRECISION_LOSS
-from warpwatch.suite.accuracy import expectations_of
-from warpwatch.suite.accuracy.formula import Stored
+from warpwatch.suite.accuracy.expectation import Expectation
+from warpwatch.suite.accuracy.placement import module_of
 from warpwatch.suite.case import Skip
-from warpwatch.suite.formats import Array, Format
+from warpwatch.suite.formats import Array
 from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
 from warpwatch.worker.protocol import CaseError
 
-Call = Callable[[Mapping[str, Any]], Any]
 # An exact answer has no derived tolerance, and a metric must be finite.
 _LARGEST_SHARE = 1e9
 
@@ -34,18 +33,11 @@ class Answers(ABC):
 
 class Referenced(Answers):
     def __init__(
-        self,
-        reference: Call,
-        inputs: Mapping[str, Stored],
-        outputs: Mapping[str, Format],
-        tolerance: object,
-        widen: float,
-        *,
-        is_hard: bool,
+        self, expectations: Mapping[str, Expectation], may_be_zero: Collection[str] = (), *, is_hard: bool = False
     ) -> None:
-        self._expectations = expectations_of(reference, inputs, outputs, tolerance, widen)
-        for name, expectation in self._expectations.items():
-            if problem := expectation.vacuity(name):
+        self._expectations = expectations
+        for name, expectation in expectations.items():
+            if name not in may_be_zero and (problem := expectation.vacuity(name)):
                 # Hard inputs can make an operation so ill-conditioned that no kernel could be told from another.
                 raise (
                     Skip(f"on these inputs the tolerance of {name} is vacuous")
@@ -76,31 +68,32 @@ class Referenced(Answers):
 class Judged(Answers):
     is_unique = False
 
-    def __init__(self, judge: Call, inputs: Callable[[], Mapping[str, Any]], outputs: Mapping[str, Format]) -> None:
-        self._judge, self._inputs, self._formats = judge, inputs, outputs
+    def __init__(self, judge: Callable[[Any], Any], unwritten: Callable[[Any, int], Any], advice: str) -> None:
+        """`unwritten` gives outputs like these that hold only a poison, or the same ones if they are empty."""
+        self._judge, self._unwritten, self._advice = judge, unwritten, advice
         self._has_been_tried = False
 
-    def readings(self, outputs: Mapping[str, Array]) -> dict[str, float]:
+    def readings(self, outputs: Any) -> dict[str, float]:
         try:
             self._ask(outputs)
         except AssertionError as error:
             raise CaseError(
                 "wrong", f"`judge` refuses the answer: {_words(error)}", str(error).strip().partition("\n")[2]
             ) from None
-        if not self._has_been_tried and any(output.size for output in outputs.values()):
+        if not self._has_been_tried:
             self._has_been_tried = True
             if all(self._passes_unwritten(outputs, byte) for byte in (NAN_POISON, FINITE_POISON)):
-                advice = "Have it ask for the outputs by name, and raise AssertionError at a wrong one"
-                raise CaseError("wrong", f"`judge` is vacuous: outputs that were never written would pass. {advice}")
+                reason = f"`judge` is vacuous: outputs that were never written would pass. {self._advice}"
+                raise CaseError("wrong", reason)
         return {ERROR.name: 0.0}
 
-    def _ask(self, outputs: Mapping[str, Array]) -> None:
-        decoded = {name: self._formats[name].decode(np.array(output)) for name, output in outputs.items()}
-        if (answer := self._judge({**self._inputs(), **decoded})) is not None and not np.all(answer):
+    def _ask(self, outputs: Any) -> None:
+        if (answer := self._judge(outputs)) is not None and not module_of(answer).all(answer):
             raise AssertionError("it returned False")
 
-    def _passes_unwritten(self, outputs: Mapping[str, Array], byte: int) -> bool:
-        unwritten = {n: np.full(a.nbytes, byte, np.uint8).view(a.dtype).reshape(a.shape) for n, a in outputs.items()}
+    def _passes_unwritten(self, outputs: Any, byte: int) -> bool:
+        if (unwritten := self._unwritten(outputs, byte)) is outputs:
+            return False
         try:
             with np.errstate(all="ignore"):
                 self._ask(unwritten)

@@ -55,6 +55,10 @@ class Buffer:
         self._poison = NAN_POISON
         self._initial: Any = None
 
+    def is_like(self, other: "Buffer") -> bool:
+        contents = [None if one.content is None else one.content.tobytes() for one in (self, other)]
+        return (self.layout, type(self._device), contents[0]) == (other.layout, type(other._device), contents[1])
+
     def poison(self, byte: int) -> None:
         """Fills the guard bands, and the buffer too unless it has content."""
         self._poison = byte
@@ -80,6 +84,11 @@ class Buffer:
     def read(self) -> Array:
         array: Array = self.layout.view(self._device.download(self.bytes))
         return array
+
+    def is_written(self) -> bool:
+        """Whether an output holds anything but the poison or the values that it starts with."""
+        before = self._poison if self.content is None else self._image(self.content)
+        return bool((self._device.download(self.bytes) != before).any())
 
     def check_guards(self) -> None:
         size = self.format.storage.itemsize

@@ -12,7 +12,7 @@ from warpwatch.suite.library import Library
 from warpwatch.worker.checks.buffer import NAN_POISON, Buffer, Layout
 from warpwatch.worker.device import Device, HostDevice
 from warpwatch.worker.protocol import CaseError
-from warpwatch.worker.timers.stopwatch import Operands
+from warpwatch.worker.timers.stopwatch import Operands, Side
 
 GUARD_BYTES = 1 << 14
 _GLIMPSE_BYTES = 1 << 16
@@ -39,6 +39,12 @@ class Buffers(Operands):
                 self.others[name] = value
         if not self.outputs:
             raise CaseError("crashed", "`arrays` describes no Output, so nothing can be checked: add one")
+
+    def adopt(self, other: "Buffers") -> None:
+        """Takes the other's buffers where they are the same as its own, since an address can bias a time."""
+        for mine, theirs in ((self.inputs, other.inputs), (self.outputs, other.outputs)):
+            mine.update({n: theirs[n] for n, buffer in mine.items() if n in theirs and buffer.is_like(theirs[n])})
+        self._workspaces = {name: buffer for name, buffer in other._workspaces.items() if name in self._sizes}
 
     def fit_workspaces(self, library: Library) -> None:
         """Builds share each workspace, at the larger of their sizes."""
@@ -72,7 +78,7 @@ class Buffers(Operands):
             buffer.poison(byte)
         self.reset()
 
-    def reset(self) -> None:
+    def reset(self, side: Side | None = None) -> None:
         for buffer in self.outputs.values():
             buffer.reset()
 

@@ -45,7 +45,7 @@ class ActivityRecorder:
             elif inside is None:
                 inside = []
             elif not inside:
-                raise CaseError("crashed", "`launch` ran nothing on the GPU, so it cannot be timed: set timed=False")
+                raise CaseError("crashed", "the launch ran nothing on the GPU, so it cannot be timed: set timed=False")
             else:
                 # From the first start to the last end: the gaps between an operation's kernels are its time too.
                 span = max(end for _, end in inside) - min(start for start, _ in inside)

@@ -37,15 +37,15 @@ class GpuStopwatch(Stopwatch):
         super().__init__(sides, operands)
         self._recorder, self._gate, self._flush = recorder, gate, flush
         self._clock = ClockMeter()
-        self._batch = _LARGEST_BATCH
+        self._batch = 1 if operands.reset_may_wait else _LARGEST_BATCH
         self._gated = True
         # Compiling and loading code waits for the device, so it must be over before the first gate.
         for side in sides:
-            self._prepare()
+            self._prepare(side)
             side()
         cupy.cuda.runtime.deviceSynchronize()
         name = recorder.name
-        waits = [synchronises(side, gate) for side in sides]
+        waits = [synchronises(side, gate, operands) for side in sides]
         if any(leaves_stream(side, gate, operands) for side, wait in zip(sides, waits, strict=True) if not wait):
             self._gated, self.by_host_clock = False, not recorder.sees_all_streams
             name = HOST_CLOCK if self.by_host_clock else f"{name}-ungated"
@@ -75,9 +75,11 @@ class GpuStopwatch(Stopwatch):
         done = misses = 0
         while done < len(order):
             batch = order[done : done + self._batch]
+            if is_reset := self._operands.reset_may_wait:
+                self._operands.reset(batch[0])
             with self._gate.closed(), self._clock.counting():
                 for side in batch:
-                    self._prepare()
+                    self._prepare(side, is_reset=is_reset)
                     self._recorder.start()
                     side()
                     self._recorder.stop()
@@ -93,7 +95,7 @@ class GpuStopwatch(Stopwatch):
 
     def _launch_alone(self, side: Side) -> float:
         """Launches with no gate, and returns the time by the host's clock."""
-        self._prepare()
+        self._prepare(side)
         self._recorder.start()
         if self.by_host_clock or self._recorder.sees_all_streams:
             cupy.cuda.runtime.deviceSynchronize()  # another stream must not overtake the flush
@@ -103,9 +105,10 @@ class GpuStopwatch(Stopwatch):
         cupy.cuda.runtime.deviceSynchronize()
         return time.perf_counter() - start
 
-    def _prepare(self) -> None:
+    def _prepare(self, side: Side, *, is_reset: bool = False) -> None:
         # The reset comes first, or it would warm the cache again.
-        self._operands.reset()
+        if not is_reset:
+            self._operands.reset(side)
         if self._flush:
             self._flush()
 

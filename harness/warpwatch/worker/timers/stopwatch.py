@@ -17,8 +17,13 @@ _ROUND_SECONDS = 2e-3
 class Operands:
     """What a launch works on. This class itself suits a launch whose outputs nobody checks."""
 
-    def reset(self) -> None:
-        """Restores the outputs that a launch accumulates into."""
+    reset_may_wait = False  # for the GPU, so that it cannot be queued behind the gate
+
+    def reset(self, side: Side) -> None:
+        """Comes before each launch of that side, outside the timing, and restores what a launch changes."""
+
+    def release(self) -> None:
+        """Lets go of what the last launch returned, so that the next gets the same memory."""
 
     def poison(self) -> None:
         """Spoils the outputs, so that a launch shows in them."""
@@ -75,7 +80,7 @@ class HostStopwatch(Stopwatch):
     def _time(self, order: Sequence[Side]) -> list[float]:
         times = []
         for side in order:
-            self._operands.reset()
+            self._operands.reset(side)
             start = time.perf_counter()
             side()
             times.append(time.perf_counter() - start)

@@ -13,9 +13,10 @@ _SHORTEST_WAIT = 1e-3
 _STRAGGLER_SECONDS = 50e-6
 
 
-def synchronises(side: Side, gate: Gate) -> bool:
+def synchronises(side: Side, gate: Gate, operands: Operands) -> bool:
     # Twice, since a stalled host can miss one gate.
     for _ in range(2):
+        operands.reset(side)
         with gate.closed():
             side()
         cupy.cuda.runtime.deviceSynchronize()
@@ -25,11 +26,12 @@ def synchronises(side: Side, gate: Gate) -> bool:
 
 
 def leaves_stream(side: Side, gate: Gate, operands: Operands) -> bool:
-    return _outlasts_stream(side) or _runs_behind_closed_gate(side, gate, operands)
+    return _outlasts_stream(side, operands) or _runs_behind_closed_gate(side, gate, operands)
 
 
-def _outlasts_stream(side: Side) -> bool:
+def _outlasts_stream(side: Side, operands: Operands) -> bool:
     for _ in range(3):
+        operands.reset(side)
         side()
         cupy.cuda.get_current_stream().synchronize()
         start = time.perf_counter()
@@ -40,11 +42,13 @@ def _outlasts_stream(side: Side) -> bool:
 
 
 def _runs_behind_closed_gate(side: Side, gate: Gate, operands: Operands) -> bool:
+    operands.reset(side)
     start = time.perf_counter()
     side()
     cupy.cuda.runtime.deviceSynchronize()
     wait = min(_LONGEST_WAIT, _SHORTEST_WAIT + 2 * (time.perf_counter() - start))
     operands.poison()
+    operands.reset(side)
     glimpses = operands.glimpses()
     before = [glimpse.get().tobytes() for glimpse in glimpses]
     onlooker = cupy.cuda.Stream(non_blocking=True)

@@ -8,6 +8,7 @@ from warpwatch.errors import suggestion
 from warpwatch.suite.case import Skip
 from warpwatch.suite.formats import Format
 from warpwatch.worker.device import Device
+from warpwatch.worker.failures import not_installed
 from warpwatch.worker.protocol import CaseError
 
 
@@ -20,7 +21,7 @@ def converter(framework: str, device: Device) -> Callable[[Any, Format], Any]:
     try:
         torch = import_module("torch")
     except ModuleNotFoundError as error:
-        raise Skip(f"{error.name} is not installed") from None
+        raise Skip(not_installed("torch") if error.name == "torch" else f"{error.name} is not installed") from None
     device.synchronize()  # now that PyTorch is imported, this puts it on our stream
 
     def to_tensor(array: Any, number: Format) -> Any:

@@ -1,0 +1,1 @@
+"""The parts of an Op's case: its inputs, its launches, and their right answers."""
