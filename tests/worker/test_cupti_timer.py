@@ -91,7 +91,9 @@ class Replay:
     def leave_stream(self):
         self.cupy.enqueue(lambda: self._output.host.fill(1), stream=self.cupy.cuda.Stream(non_blocking=True))
 
-    def reset(self):
+    reset_may_wait = False
+
+    def reset(self, side):
         """Nothing accumulates."""
 
     def poison(self):

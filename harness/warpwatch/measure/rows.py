@@ -50,7 +50,8 @@ class Rows:
         if build.status != "ok":
             yield self.row(**about_the("build"), status=build.status, reason=build.reason, detail=build.log)
         elif self.mode == "compiled":
-            yield self.row(**about_the("build"), reason=f"compiled, not run: no {build.cell.arch} GPU here")
+            not_run = f"compiled, not run: no {build.cell.arch} GPU here"
+            yield self.row(**about_the("build"), reason="; ".join(filter(None, (not_run, build.reason))))
         for kernel in build.binaries.kernels if build.binaries else ():
             for metric, value in kernel.metrics.items():
                 about = {**about_metric(metric), **about_kernel(kernel.name), "code_hash": kernel.code_hash}
