@@ -2,12 +2,16 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warpwatch.selection import is_inside
 from warpwatch.worker.cases import Context, Entry, OpenCase
 from warpwatch.worker.discovery import discover
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
+
+if TYPE_CHECKING:
+    from warpwatch.worker.triton_kernels.calls import CompilingCalls
+    from warpwatch.worker.triton_kernels.outcome import CaseOutcome
 
 
 class Service:
@@ -42,6 +46,21 @@ class Service:
         case, self._case = self._case, None
         if case:
             case.teardown()
+
+    @cached_property
+    def _compiling(self) -> "CompilingCalls":
+        from warpwatch.worker.triton_kernels.calls import CompilingCalls
+
+        return CompilingCalls(self._suite, self._context)
+
+    def import_own(self, modules: list[str], folder: str) -> list[str]:
+        return self._compiling.import_own(modules, folder)
+
+    def has_triton_kernels(self) -> bool:
+        return self._compiling.has_kernels()
+
+    def compile_case(self, name: str, folder: str) -> "CaseOutcome":
+        return self._compiling.compile_case(self._entry(name), folder)
 
     def close(self) -> None:
         self._context.cleanups.close()

@@ -88,7 +88,8 @@ class CheckedCase(OpenCase):
     def rivals(self) -> list[str]:
         return []
 
-    def use_rival(self, name: str) -> None:
+    def use_rival(self, name: str) -> str:
+        """Makes that rival the last side, and returns a note on its answer."""
         raise NotImplementedError
 
 
@@ -111,7 +112,7 @@ def all_entries(found: Found, settings: Settings) -> list[Entry]:
     for kind in pkgutil.iter_modules(__path__):
         # A kind with a class of its own is loaded only for a suite that uses it: a plain suite may have no NumPy.
         home = f"warpwatch.suite.{kind.name}"
-        if home in sys.modules or find_spec(home) is None:
+        if not kind.name.startswith("_") and (home in sys.modules or find_spec(home) is None):
             entries += import_module(f"{__name__}.{kind.name}").entries(found, settings)
     return sorted(entries, key=lambda entry: entry.info.checked)
 
