@@ -65,3 +65,8 @@ def may_match_inside(module: str, pattern: str) -> bool:
     anchored = None if "|" in pattern else re.match(r"\^((?:[\w-]|\\\.)*)(?![*?{])", pattern)
     start = anchored[1].replace("\\", "") if anchored else ""
     return f"{module}.".startswith(start) or is_inside(start, module)
+
+
+def plain_arch(arch: str) -> str:
+    """An architecture as a GPU names it, without a suffix such as those of sm_90a and gfx90a:xnack-."""
+    return re.sub(r"(?<=^sm_)(\d+)[af]$", r"\1", arch.partition(":")[0])

@@ -12,6 +12,7 @@ import pytest
 
 from warpwatch.worker.cases import Context
 from warpwatch.worker.protocol import HOST_CLOCK, Samples
+from warpwatch.worker.pytest_tests.waiting import gpu_waiter
 from warpwatch.worker.timers.stopwatch import HostStopwatch, Operands, Side
 
 _SHORTEST_SECONDS = 2.5e-4  # that is read from the host's clock; a quicker function is called several times
@@ -119,14 +120,7 @@ class Benchmark:
 
     def _waiting(self, call: Side) -> Side:
         """Makes a call wait for the GPU, or the host's clock would time only the queueing of its work."""
-        torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-        if self._context.settings.mode != "device":
-            return call
-        if torch and torch.cuda.is_available():
-            wait = torch.cuda.synchronize
-        elif cupy:
-            wait = cupy.cuda.runtime.deviceSynchronize
-        else:
+        if (wait := gpu_waiter(self._context.settings)) is None:
             return call
 
         def call_and_wait() -> Any:

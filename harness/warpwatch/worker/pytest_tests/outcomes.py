@@ -11,6 +11,7 @@ import pytest
 from warpwatch.worker.failures import as_case_error, places_in
 from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.pytest_tests.layout import Layout
+from warpwatch.worker.pytest_tests.waiting import gpu_waiter
 
 # What PyTorch, Triton and CuPy say where there is no GPU for them. They have no type of error for that.
 _NO_GPU = re.compile(
@@ -71,6 +72,11 @@ class Outcomes:
         """What became of the test that has just run. A failure goes before a skip, and None says that it passed."""
         reports, errors = self._reports, self._errors
         self._reports, self._errors = [], {}
+        if wait := gpu_waiter(self._settings):
+            try:
+                wait()
+            except Exception as fault:  # a kernel's fault shows late, and belongs to this test and not to the next
+                return replace(self._of_error(fault, item.path), survivable=False)
         # A subtest that is skipped leaves the others to decide.
         stopped = (r for r in reports if r.failed or (r.skipped and not hasattr(r, "context")))
         if (report := min(stopped, key=lambda report: not report.failed, default=None)) is None:
@@ -79,14 +85,14 @@ class Outcomes:
         if report.skipped and not hasattr(report, "wasxfail"):
             return _skipped(report)
         failure = self._of_error(error, item.path) if error else CaseError("wrong", report.longreprtext)
-        if failure.status == "skipped" or (failure.status == "crashed" and not failure.survivable):
+        if failure.status == "skipped":
             return failure
         if report.skipped:
             why = report.wasxfail.removeprefix("reason: ")
             return CaseError("expected-failure", f"xfail: {why or failure.reason}")
         detail = self._shortened("\n".join(filter(None, [report.longreprtext, report.capstdout[-2000:]])))
         if report.when != "call":
-            return replace(failure, reason=f"in its {report.when}: {failure.reason}", detail=detail)
+            return replace(failure, reason=f"in its {report.when}: {failure.reason}", detail=detail, survivable=True)
         return failure if isinstance(error, CaseError) else replace(failure, status="wrong", detail=detail)
 
     def _of_error(self, error: BaseException, path: Path) -> CaseError:
@@ -99,7 +105,7 @@ class Outcomes:
             lines = [line.strip() for line in str(error).splitlines() if line.strip()][:_LINES_SHOWN]
             message = " ".join(lines)[:_LONGEST_MESSAGE] or "an assertion failed"
             places = [f" ({Path(file).relative_to(top.parent)}, line {line})" for file, line in places_in(top, error)]
-            failure = replace(failure, reason=message + "".join(places[:1]), survivable=True)
+            failure = replace(failure, reason=message + "".join(places[:1]))
         return replace(failure, reason=self._shortened(failure.reason), detail=self._shortened(failure.detail))
 
     def _needs_gpu(self, error: BaseException) -> CaseError | None:
