@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from support.packages import sorter
 from support.projects import only, where
 from support.pytest_projects import by_name, project_with_tests
 
@@ -42,6 +43,8 @@ OUTCOMES = """
         yield
         assert False, "it leaks"
 
+    def test_setup(broken): pass
+    def test_teardown(leaking): pass
     def test_crashes(): os.abort()
 
     @pytest.mark.timeout(1)
@@ -50,8 +53,6 @@ OUTCOMES = """
     def test_asserts(shared): assert double(shared) == 5
     def test_raises(): double(None)
     def test_fails(): pytest.fail("not so")
-    def test_setup(broken): pass
-    def test_teardown(leaking): pass
     def test_skips(): pytest.skip("not today")
     def test_our_skip(): raise warpwatch.Skip("not here")
 
@@ -91,7 +92,7 @@ def test_each_outcome_has_its_status_and_costs_one_case(tmp_path):
     wanted = {
         "test_crashes": ("crashed", "SIGABRT"),
         "test_hangs": ("timeout", "no result in 1 s"),
-        "test_asserts": ("wrong", "assert 4 == 5 + where 4 = double(2) (tests/test_a.py, line 19)"),
+        "test_asserts": ("wrong", "assert 4 == 5 + where 4 = double(2) (tests/test_a.py, line 21)"),
         "test_raises": ("wrong", "TypeError: unsupported operand"),
         "test_fails": ("wrong", "not so"),
         "test_setup": ("crashed", "in its setup: OSError: no data"),
@@ -132,3 +133,174 @@ def test_ids_choose_tests_and_mistakes_are_named(tmp_path):
     (scratch.root / "test_x.py").unlink()
     done = scratch.cli("run")
     assert done.returncode == 2 and "there is no file or folder 'test_x.py'" in " ".join(done.stderr.split())
+
+
+COUNTS = "from sorter import COMPARISONS\ndef test_it(): assert COMPARISONS == 100"
+ADDED = """
+    def test_added():
+        import added
+"""
+IN_A_CHILD = """
+    import os, pathlib, subprocess, sys
+
+    def test_in_a_child():
+        source = pathlib.Path(__file__).resolve().parents[1] / "src"
+        assert "100" in (source / "sorter/__init__.py").read_text()
+        check = "import sorter; assert sorter.COMPARISONS == 100"
+        subprocess.run([sys.executable, "-c", check], env={**os.environ, "PYTHONPATH": str(source)}, check=True)
+"""
+
+
+@pytest.mark.parametrize("layout", ["src", "flat", "installed"])
+def test_the_working_trees_package_never_stands_in(tmp_path, layout):
+    """The commit is right and the working tree is wrong, and the tests do all that they can to reach the latter."""
+    home = "src/" if layout == "src" else ""
+    tests = "sorter/tests" if layout == "installed" else "tests"
+    files = sorter() if layout == "installed" else {f"{home}sorter/__init__.py": "COMPARISONS = 100"}
+    files |= {f"{tests}/__init__.py": "", f"{tests}/test_a.py": "def test_it(): assert False, 'an old test'"}
+    files |= {f"{tests}/test_removed.py": "def test_removed(): assert False", "conftest.py": "assert False"}
+    packaged = {"build_command": None, "install_command": None} if layout == "installed" else {}
+    scratch = project_with_tests(tmp_path, files, [tests], **packaged)
+    (scratch.root / tests / "test_removed.py").unlink()
+    source = str(scratch.root / home)
+    scratch.write({f"{home}sorter/__init__.py": "COMPARISONS = 7", f"{home}added.py": ""})
+    scratch.write(
+        {f"{tests}/test_a.py": COUNTS, f"{tests}/test_b.py": ADDED, "pytest.ini": "[pytest]\npythonpath = src ."}
+    )
+    scratch.write({"conftest.py": f"import sys\nsys.path.insert(0, {source!r})"})
+    scratch.write({"tests/test_c.py": IN_A_CHILD} if layout == "src" else {})
+    scratch.env["PYTHONPATH"] = source  # as an editable install does
+    old, new = (by_name(scratch.json("run", *commit, status=1)["results"]) for commit in (["HEAD"], []))
+    child = ["test_in_a_child"] if layout == "src" else []
+    assert {name: row["status"] for name, row in old.items()} == {
+        **dict.fromkeys(["test_it", *child], "ok"),
+        "test_added": "wrong",
+    }
+    assert "No module named 'added'" in old["test_added"]["reason"]
+    assert {name: row["status"] for name, row in new.items()} == {
+        **dict.fromkeys(["test_it", *child], "wrong"),
+        "test_added": "ok",
+    }
+    assert "assert 7 == 100" in new["test_it"]["reason"]
+
+
+def test_a_break_a_fix_and_a_missing_name_are_bisected(tmp_path):
+    def package(factor, name="scale"):
+        return {"norms.py": f"def {name}(x): return {factor} * x"}
+
+    scratch = project_with_tests(tmp_path, {**package(2, "older"), "tests/test_a.py": ""})
+    too_old = scratch.git("rev-parse", "HEAD")
+    good, broke, bad, fixed, last = (scratch.commit({**package(f), "value.txt": str(n)}) for n, f in enumerate("23322"))
+    gone = scratch.commit(package(2, "newer"))
+    scratch.write({"tests/test_a.py": "from norms import scale\ndef test_scale(): assert scale(1) == 2"})
+    found = scratch.json("bisect", good, bad)
+    assert (found["commit"], found["benchmark"], found["metric"]) == (broke, "tests.test_a.test_scale", "error")
+    assert "ok to wrong" in found["reason"] and "assert 3 == 2" in found["reason"]
+    found = scratch.json("bisect", broke, last)
+    assert found["commit"] == fixed and "wrong to ok" in found["reason"] and "assert 3 == 2" in found["reason"]
+    found = scratch.json("bisect", too_old, good, status=3)
+    assert found["commit"] is None and "cannot import name 'scale'" in found["reason"]
+    found = scratch.json("bisect", fixed, gone)
+    assert found["commit"] == gone and "cannot be collected" in found["reason"]
+
+
+TIMED = """
+    import time, pytest
+    from norms import SECONDS
+
+    def wait(result=None):
+        time.sleep(SECONDS)
+        return result
+
+    @pytest.mark.benchmark(group="waits")
+    def test_called(benchmark):
+        assert benchmark(wait, result=3) == 3
+        benchmark.extra_info["rate"] = 1 / benchmark.stats.stats.mean
+
+    def test_pedantic(benchmark):
+        made, ended = [], []
+        setup = lambda: made.append(1) or ((len(made),), {})
+        assert benchmark.pedantic(wait, setup=setup, teardown=ended.append, rounds=2, warmup_rounds=1) == len(made)
+        assert ended == ([1] if benchmark.disabled else [1, 2, 3])
+
+    def test_wrong(benchmark):
+        assert benchmark(wait, 1) == 2
+
+    def test_wrong_when_repeated(benchmark):
+        calls = []
+        assert benchmark(lambda: calls.append(1) or len(calls)) == 1
+
+    def test_device(device_benchmark):
+        assert device_benchmark(wait, 4) == 4
+
+    @pytest.mark.parametrize("benchmark", ["a parameter"])
+    def test_own(benchmark):
+        assert benchmark == "a parameter"
+"""
+HOST_AND_EMULATED = '[toolchains.host]\nbackend = "host"\n[toolchains.emu]\nbackend = "emulator"\narchs = ["sm_80"]'
+
+
+def test_benchmark_fixtures_give_times(tmp_path):
+    files = {"norms.py": "SECONDS = 0.001", "tests/test_a.py": TIMED}
+    scratch = project_with_tests(tmp_path, files, matrix=HOST_AND_EMULATED)
+    rows = scratch.json("run", status=1)["results"]
+    times = {(row["cell"], row["benchmark"]): row["value"] for row in where(rows, metric="time")}
+    assert times.keys() == {("host", "tests.test_a.test_called"), ("host", "tests.test_a.test_pedantic")}
+    assert min(times.values()) >= 0.001
+    failed = {(row["cell"], row["benchmark"].rpartition(".")[2]) for row in rows if row["status"] != "ok"}
+    assert failed == {("host", "test_wrong"), ("emu/sm_80", "test_wrong"), ("host", "test_wrong_when_repeated")}
+
+    scratch.write({"norms.py": "SECONDS = 0.03"})
+    scratch.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # as if pytest-benchmark were not installed
+    verdicts = scratch.json("compare", "HEAD", "--cell", "host", "--bench", "test_called", status=1)["verdicts"]
+    assert only(verdicts, metric="time")["verdict"] == "worse"
+
+
+WITH_TORCH = """
+    import os, random, numpy, pytest, torch
+
+    AT_IMPORT = torch.rand(1).item()
+
+    @pytest.fixture(scope="session")
+    def shared():
+        return torch.rand(1).item()
+
+    def test_first(shared): pass
+
+    def test_numbers(shared):
+        pytest.fail(str([AT_IMPORT, shared, random.random(), numpy.random.rand(), torch.rand(1).item()]))
+
+    def test_tensor(): torch.ones(1, device="cuda")
+    def test_moved(): torch.nn.Linear(1, 1).to("cuda")
+    def test_generator(): torch.Generator("cuda")
+    def test_event(): torch.cuda.Event()
+    def test_capability(): torch.cuda.get_device_capability()
+
+    def test_expecting_another_error():
+        with pytest.raises(AssertionError, match="contiguous"):
+            torch.ones(1).cuda()
+"""
+
+
+def test_inputs_follow_the_seed_and_a_missing_gpu_skips(tmp_path):
+    files = {"tests/test_a.py": WITH_TORCH, "tests/test_b.py": "import torch\nX = torch.ones(1).cuda()"}
+    scratch = project_with_tests(tmp_path, files)
+    rows = by_name(scratch.json("run", "--seed", 5, status=1)["results"])
+    numbers, first = rows.pop("test_numbers")["reason"], rows.pop("test_first")
+    assert first["status"] == "ok" and len(rows) == 7
+    assert {(row["status"], row["reason"][:30]) for row in rows.values()} == {
+        ("skipped", "needs a GPU, and host has none")
+    }
+
+    def alone(seed):
+        results = scratch.json("run", "--seed", seed, "--bench", "test_numbers", status=1)["results"]
+        return by_name(results)["test_numbers"]["reason"].split(", ")
+
+    assert alone(5) == numbers.split(", ")
+    assert [a == b for a, b in zip(alone(6), numbers.split(", "), strict=True)][:5] == [
+        True,
+        False,
+        False,
+        False,
+        False,
+    ]

@@ -1,19 +1,20 @@
 """Stands in for pytest-benchmark's fixture, so that the harness says when a test's function is timed, and how often."""
 
 import statistics
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from warpwatch.worker.cases import Context
 from warpwatch.worker.protocol import HOST_CLOCK, Samples
 from warpwatch.worker.pytest_tests.waiting import gpu_waiter
 from warpwatch.worker.timers.stopwatch import HostStopwatch, Operands, Side
+
+if TYPE_CHECKING:
+    from warpwatch.worker.cases import Context
 
 _SHORTEST_SECONDS = 2.5e-4  # that is read from the host's clock; a quicker function is called several times
 
@@ -31,7 +32,7 @@ class Stats(dict[str, Any]):
 class Benchmark:
     """One run of one test. With no `rounds` it only checks, and calls the function no more often than it must."""
 
-    def __init__(self, context: Context, rounds: int) -> None:
+    def __init__(self, context: "Context", rounds: int) -> None:
         self._context, self._rounds = context, rounds
         self.disabled = context.settings.mode == "emulated"
         self.enabled = not self.disabled
@@ -43,9 +44,9 @@ class Benchmark:
     def start(self, item: pytest.Item) -> None:
         """Comes with each set-up of the test, which a plugin may repeat."""
         self.samples = self.stats = None
-        callspec = getattr(item, "callspec", None)
+        callspec: Any = getattr(item, "callspec", None)
         self.name, self.fullname = item.name, item.nodeid
-        self.param, self.params = (callspec.id, callspec.params) if callspec else (None, None)
+        self.param, self.params = callspec and callspec.id, callspec and callspec.params
 
     def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         self._use()

@@ -27,7 +27,9 @@ class Fixtures:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         settings = self._settings
-        if (needs := needed_gpu(item)) and not (settings.mode == "device" and suits(item, settings.backend, settings.arch)):
+        if (needs := needed_gpu(item)) and not (
+            settings.mode == "device" and suits(item, settings.backend, settings.arch)
+        ):
             pytest.skip(f"needs a GPU of {needs}")
 
     @pytest.fixture(name="benchmark")

@@ -6,19 +6,17 @@ import inspect
 import itertools
 import os
 import re
-import traceback
-import sys
 import tempfile
+import traceback
 from collections.abc import Generator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 from _pytest.config import _prepareconfig
 
 from warpwatch.selection import is_inside
-from warpwatch.worker.cases import Context
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 from warpwatch.worker.pytest_tests.benchmarks import Benchmark
 from warpwatch.worker.pytest_tests.fixtures import Fixtures, is_timed
@@ -27,6 +25,9 @@ from warpwatch.worker.pytest_tests.layout import Layout
 from warpwatch.worker.pytest_tests.options import BLOCKED_PLUGINS, Options, timeout_of
 from warpwatch.worker.pytest_tests.outcomes import Outcomes
 from warpwatch.worker.pytest_tests.seeding import Seeding
+
+if TYPE_CHECKING:
+    from warpwatch.worker.cases import Context
 
 
 class OpenSession:
@@ -61,7 +62,7 @@ class OpenSession:
         for test in (test for test, found in wanted.items() if not found):
             self._note_empty(test)
 
-    def run(self, info: CaseInfo, context: Context, seed: int, *, rounds: int) -> Samples | None:
+    def run(self, info: CaseInfo, context: "Context", seed: int, *, rounds: int) -> Samples | None:
         """Raises CaseError unless the test passes. With `rounds`, what it gives to its benchmark fixture is timed."""
         item, session = self._items[info.name], self._session
         if not self._has_run:
@@ -132,7 +133,7 @@ class OpenSession:
             self.failures[name] = CaseError("crashed", reason)
 
     def _tear_down(self, following: pytest.Item | None) -> None:
-        """Ends the fixtures that an earlier test has left. That one has its status, and their fault is not the next's."""
+        """Ends the fixtures that an earlier test has left. A fault in that is not the next test's."""
         try:
             self._session._setupstate.teardown_exact(following)
         except (Exception, pytest.fail.Exception):
