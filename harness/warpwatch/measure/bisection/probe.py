@@ -13,7 +13,7 @@ from warpwatch.measure.request import Request
 from warpwatch.metrics import metric_named
 from warpwatch.project.cell import Cell
 from warpwatch.records import Comparison, Result, case_of, series_of
-from warpwatch.selection import exact_pattern
+from warpwatch.selection import exact_pattern, is_inside
 
 
 class Probe:
@@ -24,6 +24,9 @@ class Probe:
     ) -> None:
         self._measurer, self._cell, self._target = measurer, cell, target
         pattern = exact_pattern([case_of(target)])
+        # A module that cannot be imported fails under its own name. Where it can be, only its cases are listed.
+        self._may_be_module = target.failure == "crashed" and not target.case
+        pattern += f"|{pattern.removesuffix('$')}\\." * self._may_be_module
         self._request = replace(request, bench=pattern, threshold=ANY_CHANGE, skip_identical=False, cells=1)
         self._likely: Sequence[str] = ()
         self._builds: dict[str, Build] = {}
@@ -102,6 +105,9 @@ class Probe:
                 return 1.0
         # Another kind of failure is another bug, and says nothing of this one.
         if own and target.failure and all(row.status == "ok" for row in own):
+            return 0.0
+        inside = (row for row in rows if isinstance(row, Result) and is_inside(row.benchmark, target.benchmark))
+        if self._may_be_module and not own and any(inside):
             return 0.0
         if own and not target.failure and own[-1].value is not None:
             return own[-1].value

@@ -93,14 +93,21 @@ class _Search:
         name, span = case_of(target).name, counted(len(line) - 1, "commit")
         self._measurer.executor.progress(f"{target.cell}: bisecting {target.metric} of {name} over {span}")
         finding = search_history(self._measurer.repository, line, self._along)
-        failure = self._probe.failures.get(finding.commit) if self._words else ""
-        reason = f"{finding.reason}: {failure}" if failure else finding.reason
+        reason = finding.reason + (self._failure_at(finding.commit) if self._words and finding.commit else "")
         unusable = {seen.commit for seen in self._checkpoint.observations if isinstance(seen, Unusable)}
         if finding.outcome == "ambiguous" and unusable & {line[0], line[-1]} - self._probe.failures.keys():
             reason = f"{reason}. {ONE_SUITE}"
         measurements = finding.measurements - self._probe.reused
         finding = replace(finding, reason=reason, measurements=measurements)
         return replace(finding, ratio=None, ends_ratio=None) if self._words else finding
+
+    def _failure_at(self, commit: str) -> str:
+        """Words for the failure that the commit brought, or for the one that it mended."""
+        failures = self._probe.failures
+        if commit in failures:
+            return f": {failures[commit]}"
+        parents = self._measurer.repository.parents(commit)
+        return next((f". It mends this: {failures[parent]}" for parent in parents if parent in failures), "")
 
     def _along(self, line: Sequence[str]) -> Finding:
         while True:

@@ -148,12 +148,15 @@ def _series_that_moved(
         return broken[0]
     measured = [row for row in verdicts if row.base_value is not None and row.head_value is not None and row.pairing]
     candidates = [row for row in measured if metric in ("", row.metric)]
+    # A failure that has ended is certain, so only a change that is known to be a regression goes before it.
+    if mended and metric in ("", ERROR.name) and not any(map(is_regression, candidates)):
+        return mended[0]
     for row in sorted(candidates, key=_promise, reverse=True):
         target = target_of(row)
         if row.verdict != "same" or (_size(row) >= math.log1p(target.least_change) / 2 and not target.is_exact):
             return target
-    if broken or (mended and metric in ("", ERROR.name)):
-        return (broken or mended)[0]
+    if broken:
+        return broken[0]
     if both := next((row for row in failures if row.verdict == "same"), None):
         return NothingToBisect("ambiguous", good_fails_too(f"{case_of(both).name} in {both.cell}, {both.reason}"))
     if lost := next((row for row in verdicts if row.lost), None):

@@ -19,7 +19,7 @@ _SECONDS_A_SAMPLE = 1.0
 
 
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
-    if not settings.tests or settings.mode == "compiled":
+    if not settings.tests:
         return
     from warpwatch.worker.pytest_tests.layout import Layout
 

@@ -34,7 +34,7 @@ class Benchmark:
 
     def __init__(self, context: "Context", rounds: int) -> None:
         self._context, self._rounds = context, rounds
-        self.disabled = context.settings.mode == "emulated"
+        self.disabled = context.settings.mode in ("emulated", "compiled")
         self.enabled = not self.disabled
         self.extra_info: dict[str, Any] = {}
         self.group: str | None = None

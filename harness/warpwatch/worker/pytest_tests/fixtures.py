@@ -45,7 +45,7 @@ class Fixtures:
     def is_sampled(self, item: pytest.Item) -> bool:
         if _uses_ours(item, "device_benchmark"):
             return self._settings.mode == "device"
-        return _uses_ours(item, "benchmark") and self._settings.mode != "emulated"
+        return _uses_ours(item, "benchmark") and self._settings.mode in ("device", "host")
 
     def _fresh(self, item: pytest.Item) -> Benchmark:
         assert self.current is not None

@@ -68,20 +68,22 @@ class Outcomes:
             return replace(failure, reason=f"the tests cannot be collected: {failure.reason}")
         return failure
 
-    def take(self, item: pytest.Item) -> CaseError | None:
-        """What became of the test that has just run. A failure goes before a skip, and None says that it passed."""
+    def raise_unless_passed(self, item: pytest.Item) -> None:
+        """Is about the test that has just run. A failure goes before a skip."""
         reports, errors = self._reports, self._errors
         self._reports, self._errors = [], {}
         if wait := gpu_waiter(self._settings):
             try:
                 wait()
             except Exception as fault:  # a kernel's fault shows late, and belongs to this test and not to the next
-                return replace(self._of_error(fault, item.path), survivable=False)
+                raise replace(self._of_error(fault, item.path), survivable=False) from fault
         # A subtest that is skipped leaves the others to decide.
         stopped = (r for r in reports if r.failed or (r.skipped and not hasattr(r, "context")))
-        if (report := min(stopped, key=lambda report: not report.failed, default=None)) is None:
-            return None
-        error = errors.get(id(report))
+        if report := min(stopped, key=lambda report: not report.failed, default=None):
+            error = errors.get(id(report))
+            raise self._of_report(report, error, item) from error
+
+    def _of_report(self, report: pytest.TestReport, error: BaseException | None, item: pytest.Item) -> CaseError:
         if report.skipped and not hasattr(report, "wasxfail"):
             return _skipped(report)
         failure = self._of_error(error, item.path) if error else CaseError("wrong", report.longreprtext)
@@ -93,7 +95,7 @@ class Outcomes:
         detail = self._shortened("\n".join(filter(None, [report.longreprtext, report.capstdout[-2000:]])))
         if report.when != "call":
             return replace(failure, reason=f"in its {report.when}: {failure.reason}", detail=detail, survivable=True)
-        return failure if isinstance(error, CaseError) else replace(failure, status="wrong", detail=detail)
+        return replace(failure, status="wrong", detail=detail)
 
     def _of_error(self, error: BaseException, path: Path) -> CaseError:
         if needs_gpu := self._needs_gpu(error):

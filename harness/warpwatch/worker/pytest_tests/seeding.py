@@ -38,10 +38,10 @@ class Seeding:
         if is_shared:
             self.start(seed)
 
-    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name not in _FUNCTIONS:
             return None
-        later = (finder.find_spec(name, path) for finder in sys.meta_path[sys.meta_path.index(self) + 1 :])
+        later = (finder.find_spec(name, path, target) for finder in sys.meta_path[sys.meta_path.index(self) + 1 :])
         if (spec := next(filter(None, later), None)) and isinstance(loader := spec.loader, SourceFileLoader):
 
             def execute_and_seed(module: ModuleType) -> None:

@@ -75,8 +75,7 @@ class OpenSession:
             self._tear_down(item)
             self._seeding.start(seed)
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-        if failure := self._outcomes.take(item):
-            raise failure
+        self._outcomes.raise_unless_passed(item)
         return benchmark.samples
 
     @pytest.hookimpl(hookwrapper=True)
