@@ -1,0 +1,75 @@
+"""What a worker does in a compiled cell: it imports the build's package, and launches each case to compile it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from warpwatch.worker.cases import Context, Entry
+from warpwatch.worker.failures import as_case_error
+from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.triton_kernels import prepare_triton
+from warpwatch.worker.triton_kernels.compiling import LaunchedKernel, take_launched
+from warpwatch.worker.triton_kernels.defined import has_kernels
+from warpwatch.worker.triton_kernels.no_gpu import kernel_fault
+from warpwatch.worker.triton_kernels.outcome import CaseOutcome
+
+# A GPU would not have prevented these. Any other may come of CPU tensors, or of outputs that nothing has computed.
+_MISTAKES = (NameError, AttributeError, TypeError, ImportError, SyntaxError)
+
+
+class CompilingCalls:
+    def __init__(self, suite: Path, context: Context) -> None:
+        self._suite, self._context = suite, context
+        prepare_triton(context.settings)
+
+    def import_own(self, modules: Sequence[str], folder: str) -> list[str]:
+        """Imports those of the modules that the build in that folder has, and returns their names."""
+        imported = []
+        for name in modules:
+            spec = find_spec(name.partition(".")[0])
+            places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+            if not any(Path(place).is_relative_to(folder) for place in places):
+                continue
+            try:
+                import_module(name)
+            except ModuleNotFoundError as error:
+                if not f"{name}.".startswith(f"{error.name}."):
+                    raise
+            else:
+                imported.append(name)
+        return imported
+
+    def has_kernels(self) -> bool:
+        return has_kernels()
+
+    def compile_case(self, entry: Entry, folder: str) -> CaseOutcome:
+        take_launched()
+        try:
+            self._launch(entry, folder)
+        except BaseException as error:  # a benchmark may raise anything
+            return self._outcome(entry, error, take_launched())
+        return CaseOutcome(kernels=take_launched())
+
+    def _launch(self, entry: Entry, folder: str) -> None:
+        case = entry.open(self._context, 0)
+        if entry.info.setup_timeout is not None:
+            case.setup_cache()
+        case.setup()
+        if entry.info.checked:
+            case.add_build(folder)
+            case.launch()
+        else:
+            case.sample(1)
+        case.teardown()
+
+    def _outcome(self, entry: Entry, error: BaseException, kernels: Sequence[LaunchedKernel]) -> CaseOutcome:
+        failure = as_case_error(error, self._suite)
+        if failure.scope == "suite":
+            raise failure
+        words = {"kernels": kernels, "reason": failure.reason, "detail": failure.detail}
+        if reason := kernel_fault(error):
+            return CaseOutcome(**words | {"reason": reason}, trouble="kernel")
+        is_mistake = entry.info.broken or isinstance(error, _MISTAKES)
+        return CaseOutcome(**words, trouble="mistake" if is_mistake and failure.status != "skipped" else "stopped")

@@ -1,0 +1,105 @@
+"""Tells the exceptions that only say that there is no GPU here from those that say that the code is broken."""
+
+import ast
+import linecache
+import os
+import re
+import traceback
+from collections.abc import Iterator
+
+from warpwatch.suite.case import Skip
+from warpwatch.worker.protocol import SETTINGS_VARIABLE, CaseError, Settings
+
+# What to install for each module that only a machine with a GPU is likely to have.
+_GPU_MODULES = {
+    "cupy": "cupy-cuda13x, cupy-cuda12x or cupy-rocm-7-0",
+    "cupyx": "cupy-cuda13x, cupy-cuda12x or cupy-rocm-7-0",
+    "cupy_backends": "cupy-cuda13x, cupy-cuda12x or cupy-rocm-7-0",
+    "cuda": "cuda-python",
+    "cutlass": "nvidia-cutlass-dsl",
+    "hip": "hip-python",
+    "pynvml": "nvidia-ml-py",
+    "flash_attn": "flash-attn",
+    "flashinfer": "flashinfer-python",
+    "transformer_engine": "transformer-engine",
+    **{name: name for name in ("pycuda", "numba", "tensorrt", "cudf", "rmm", "amdsmi", "aiter", "apex", "xformers")},
+}
+_GPU_LIBRARY = re.compile(
+    r"\b(lib(?:cu(?:da|dart|blas|dnn|fft|rand|solver|sparse)|nv|nccl|amdhip|hip|hsa|roc|rccl|(?:c10|torch)_(?:cuda|hip))"
+    r"[\w.-]*): cannot open shared object file"
+)
+_REASON = "warpwatch_reason"
+
+
+def asks_for_a_gpu(what: str) -> Skip:
+    return Skip(f"it asks for a GPU, and this cell has none: {what}")
+
+
+def blame_kernel(error: BaseException, reason: str) -> None:
+    """Marks one of Triton's exceptions as a kernel's fault. It keeps its type, since packages catch it."""
+    setattr(error, _REASON, reason)
+
+
+def kernel_fault(error: BaseException) -> str:
+    return next(filter(None, (getattr(cause, _REASON, "") for cause in causes(error))), "")
+
+
+def explained(error: BaseException) -> CaseError | None:
+    """What the exception means, if it is a Triton kernel's fault or comes of having no GPU."""
+    if SETTINGS_VARIABLE not in os.environ or Settings.from_environment().mode not in ("emulated", "compiled"):
+        return None
+    if reason := kernel_fault(error):
+        return CaseError("crashed", reason, str(error), survivable=True)
+    for cause in causes(error):
+        if lack := _missing_part(cause):
+            return CaseError("skipped", lack)
+    return CaseError("skipped", str(asks_for_a_gpu(test))) if (test := _failed_device_test(error)) else None
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The exception, and then those that it was raised from."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__
+
+
+def _missing_part(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name in _GPU_MODULES:
+        return f"{error.name} is not installed: install {_GPU_MODULES[error.name]}"
+    # The loader has no other way to say which library it missed.
+    if isinstance(error, ImportError | OSError) and (library := _GPU_LIBRARY.search(str(error))):
+        return f"{library[1]} is not on this machine: install the GPU's driver and runtime libraries"
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    raiser = frames[-1].f_globals.get("__name__", "").partition(".")[0] if frames else ""
+    if raiser in _GPU_MODULES and raiser != "numba":
+        return str(asks_for_a_gpu(f"{raiser} raised {type(error).__name__}"))
+    return ""
+
+
+def _failed_device_test(error: BaseException) -> str:
+    """The condition of the `assert` or the `if` that raised, if all that it can have refused is the CPU."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if not frames:
+        return ""
+    line = frames[-1].lineno or 0
+    try:
+        nodes = list(ast.walk(ast.parse("".join(linecache.getlines(frames[-1].filename)))))
+    except SyntaxError:
+        return ""
+    tests = [node.test for node in nodes if isinstance(node, ast.Assert) and _holds(node, line)]
+    for node in (node for node in nodes if isinstance(node, ast.If)):
+        if any(isinstance(inner, ast.Raise) and _holds(inner, line) for inner in (*node.body, *node.orelse)):
+            tests.append(node.test)
+    return next((ast.unparse(test) for test in tests if any(map(_is_device_test, ast.walk(test)))), "")
+
+
+def _holds(statement: ast.stmt, line: int) -> bool:
+    return statement.lineno <= line <= (statement.end_lineno or 0)
+
+
+def _is_device_test(node: ast.AST) -> bool:
+    if isinstance(node, ast.Compare):
+        return any(isinstance(part, ast.Constant) and part.value == "cuda" for part in ast.walk(node))
+    return isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("cuda.is_available", "cuda.device_count"))
