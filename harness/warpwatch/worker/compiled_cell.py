@@ -1,14 +1,13 @@
 """What a worker does in a compiled cell: it imports the build's package, and launches each case to compile it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from warpwatch.worker.cases import Context, Entry
 from warpwatch.worker.failures import as_case_error
-from warpwatch.worker.protocol import CaseError
 from warpwatch.worker.triton_kernels import prepare_triton
 from warpwatch.worker.triton_kernels.compiling import LaunchedKernel, take_launched
 from warpwatch.worker.triton_kernels.defined import has_kernels
@@ -68,8 +67,8 @@ class CompilingCalls:
         failure = as_case_error(error, self._suite)
         if failure.scope == "suite":
             raise failure
-        words = {"kernels": kernels, "reason": failure.reason, "detail": failure.detail}
+        outcome = CaseOutcome(kernels=kernels, reason=failure.reason, detail=failure.detail)
         if reason := kernel_fault(error):
-            return CaseOutcome(**words | {"reason": reason}, trouble="kernel")
+            return replace(outcome, reason=reason, trouble="kernel")
         is_mistake = entry.info.broken or isinstance(error, _MISTAKES)
-        return CaseOutcome(**words, trouble="mistake" if is_mistake and failure.status != "skipped" else "stopped")
+        return replace(outcome, trouble="mistake" if is_mistake and failure.status != "skipped" else "stopped")

@@ -1,12 +1,9 @@
 """Gathers the machine code of launches, in a cell where a launch compiles its kernel and does not run it."""
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 _launched: dict[str, "LaunchedKernel"] = {}

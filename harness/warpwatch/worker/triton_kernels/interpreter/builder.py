@@ -10,7 +10,13 @@ from triton._C.libtriton import interpreter, ir
 from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from warpwatch.suite.formats import Array
-from warpwatch.worker.triton_kernels.interpreter.floats import format_of_bits, rounded, rounded_to_zero, values_of
+from warpwatch.worker.triton_kernels.interpreter.floats import (
+    format_of_bits,
+    rounded,
+    rounded_to_zero,
+    storage_of,
+    values_of,
+)
 from warpwatch.worker.triton_kernels.interpreter.limits import KernelError, UnsupportedError
 from warpwatch.worker.triton_kernels.interpreter.memory import Memory
 
@@ -85,14 +91,20 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         wide = np.result_type(total.data, np.float32) if total.dtype.scalar.is_floating() else np.int64
         return rounded(values_of(a).astype(wide) @ values_of(b).astype(wide) + values_of(total), total.dtype)
 
+    def create_splat(self, block: Any, scalar: Any) -> Any:
+        return TensorHandle(np.full(block.shape, scalar.data, scalar.data.dtype), scalar.dtype.scalar)
+
     def create_int_to_ptr(self, source: Any, dtype: Any) -> Any:
         self._memory.has_other_pointers = True
         return TensorHandle(source.data.astype(np.uint64), dtype.scalar)
 
-    def create_masked_load(self, pointers: Any, mask: Any, *others: Any, **named: Any) -> Any:
+    def create_masked_load(self, pointers: Any, mask: Any, other: Any, *_: object, **__: object) -> Any:
         self._memory.check("a load", pointers, mask.data)
-        self._memory.has_other_pointers |= pointers.dtype.scalar.element_ty.is_ptr()
-        return super().create_masked_load(pointers, mask, *others, **named)
+        dtype = pointers.dtype.scalar.element_ty
+        self._memory.has_other_pointers |= dtype.is_ptr()
+        storage = storage_of(dtype)
+        otherwise = np.zeros(pointers.data.shape, storage) if other is None else other.data
+        return TensorHandle(interpreter.load(pointers.data, mask.data, otherwise, storage), dtype)
 
     def create_masked_store(self, pointers: Any, value: Any, mask: Any, *others: Any) -> Any:
         self._memory.check("a store", pointers, mask.data)
@@ -145,7 +157,7 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
 def _own_types() -> None:
     """The compiler's integers have no sign, so Triton would give an unsigned type to this builder as a signed one."""
     to_ir = tl.dtype.to_ir
-    tl.dtype.to_ir = lambda dtype, builder: dtype if isinstance(builder, Builder) else to_ir(dtype, builder)
+    tl.dtype.to_ir = lambda dtype, builder: to_ir(dtype, builder) if isinstance(builder, ir.builder) else dtype
 
 
 _own_types()

@@ -16,6 +16,7 @@ _AS_BITS = {
     "fp8e5b16": "float8_e5m2fnuz",
 }
 _FORMATS = {name: number_format(ours) for name, ours in _AS_BITS.items()}
+_storage: dict[str, np.dtype[Any]] = {}
 
 
 def format_of_bits(dtype: Any) -> Format | None:
@@ -23,6 +24,12 @@ def format_of_bits(dtype: Any) -> Format | None:
     if (name := dtype.scalar.name) == "fp8e4b15":
         raise UnsupportedError("the type float8e4b15")
     return _FORMATS.get(name)
+
+
+def storage_of(dtype: Any) -> np.dtype[Any]:
+    if (name := dtype.scalar.name) not in _storage:
+        _storage[name] = _get_np_dtype(dtype.scalar)
+    return _storage[name]
 
 
 def values_of(handle: Any) -> Array:
@@ -33,7 +40,7 @@ def values_of(handle: Any) -> Array:
 def rounded(values: Array, dtype: Any) -> Any:
     """A handle of these values in that type, rounded to nearest even."""
     bits = format_of_bits(dtype)
-    data = bits.encode(values) if bits else np.asarray(values).astype(_get_np_dtype(dtype.scalar), copy=False)
+    data = bits.encode(values) if bits else np.asarray(values).astype(storage_of(dtype), copy=False)
     return TensorHandle(data, dtype.scalar)
 
 

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 import triton.language as tl
-from triton.language.semantic import TritonSemantic
 from triton.runtime.interpreter import TensorHandle
 from triton.runtime.jit import JITFunction
 
 from warpwatch.worker.triton_kernels.interpreter import libdevice, reductions
 from warpwatch.worker.triton_kernels.interpreter.builder import Builder
+from warpwatch.worker.triton_kernels.interpreter.floats import values_of
+from warpwatch.worker.triton_kernels.interpreter.replay import Replay
 from warpwatch.worker.triton_kernels.interpreter.rewriting import rewritten
+from warpwatch.worker.triton_kernels.interpreter.tensors import tensor_of
 from warpwatch.worker.triton_kernels.size import Steps
 
 _ARITHMETIC = {"Add": "add", "Sub": "sub", "Mult": "mul", "Div": "truediv", "FloorDiv": "floordiv", "Mod": "mod"}
@@ -23,7 +25,7 @@ _BITWISE = {"LShift": "lshift", "RShift": "rshift", "BitAnd": "and", "BitOr": "o
 _COMPARING = {"Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge", "Eq": "eq", "NotEq": "ne"}
 _METHODS = {**_ARITHMETIC, **_BITWISE, **_COMPARING, "Pow": "pow", "USub": "neg", "UAdd": "pos", "Invert": "invert"}
 _METHODS |= {"Not": "not"}
-_ON_CONSTANTS = {"Is": operator.is_, "IsNot": operator.is_not, "Not": operator.not_}
+_ON_CONSTANTS: dict[str, Callable[..., Any]] = {"Is": operator.is_, "IsNot": operator.is_not, "Not": operator.not_}
 _ON_CONSTANTS |= {name: getattr(operator, f"__{method}__") for name, method in _METHODS.items() if name != "Not"}
 _ON_CONSTANTS |= {"In": lambda one, many: one in many, "NotIn": lambda one, many: one not in many}
 # These tell the compiler something, or are its to do.
@@ -39,7 +41,8 @@ class Language:
     """Triton's builtins take it as their `_generator`."""
 
     def __init__(self, builder: Builder, steps: Steps, wait: Callable[[], None]) -> None:
-        self.semantic, self._builder, self._steps, self._wait = TritonSemantic(builder), builder, steps, wait
+        self._replay, self._builder, self._steps, self._wait = Replay(builder), builder, steps, wait
+        self.semantic = self._replay.semantic
         self._functions: dict[int, Callable[..., Any]] = {}
         self._own: dict[Any, Callable[..., Any]] = {
             range: self._range,
@@ -60,7 +63,7 @@ class Language:
             self._functions[id(kernel)] = rewritten(kernel, self)
         return self._functions[id(kernel)]
 
-    def call_JitFunction(self, kernel: Any, args: Any, kwargs: Any) -> Any:  # noqa: N802
+    def call_JitFunction(self, kernel: Any, args: Any, kwargs: Any) -> Any:
         return self.function(kernel)(*args, **kwargs)
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -75,7 +78,11 @@ class Language:
             return self._counted(libdevice.call(self.semantic, function.__name__, *arguments, *keywords.values()))
         if not tl.core.is_builtin(function):
             return function(*map(plain, arguments), **keywords)
-        wanted = _parameters(getattr(function, "__func__", function))
+        if inspect.ismethod(function):
+            function, arguments = function.__func__, (function.__self__, *arguments)
+        wanted = _parameters(function)
+        if "_semantic" in wanted and "_generator" not in wanted:
+            return self._counted(self._replay.call(function, arguments, keywords))
         keywords |= {"_semantic": self.semantic} if "_semantic" in wanted else {}
         keywords |= {"_generator": self} if "_generator" in wanted else {}
         return self._counted(function(*arguments, **keywords))
@@ -95,23 +102,21 @@ class Language:
     def item(self, owner: Any, index: Any) -> Any:
         owner = plain(owner)
         if isinstance(owner, tl.tensor):
-            return owner.__getitem__(list(index) if isinstance(index, tuple) else index, _semantic=self.semantic)
+            return self._operator("getitem", owner, list(index) if isinstance(index, tuple) else index)
         return owner[plain(index)]
 
     def binary(self, name: str, left: Any, right: Any) -> Any:
         left, right = plain(left), plain(right)
         if name in _METHODS and isinstance(left, tl.tensor):
-            return self._counted(getattr(left, f"__{_METHODS[name]}__")(right, _semantic=self.semantic))
+            return self._operator(_METHODS[name], left, right)
         if name in _METHODS and isinstance(right, tl.tensor):
-            return self._counted(getattr(right, f"__r{_METHODS[name]}__")(left, _semantic=self.semantic))
+            return self._operator(f"r{_METHODS[name]}", right, left)
         return _ON_CONSTANTS[name](left, right)
 
     def unary(self, name: str, operand: Any) -> Any:
         if not isinstance(operand := plain(operand), tl.tensor):
             return _ON_CONSTANTS[name](operand)
-        if name == "UAdd":
-            return operand
-        return self._counted(getattr(operand, f"__{_METHODS[name]}__")(_semantic=self.semantic))
+        return operand if name == "UAdd" else self._operator(_METHODS[name], operand)
 
     def logical(self, name: str, *operands: Callable[[], Any]) -> Any:
         """`and` and `or` work on each element, and only a constant cuts them short."""
@@ -127,7 +132,7 @@ class Language:
     def variable(self, value: Any) -> Any:
         """A number becomes a tensor when it is assigned to a name that is not a constexpr."""
         if isinstance(value := plain(value), bool | int | float):
-            return self.semantic.to_tensor(value)
+            return self.call(tl.core.to_tensor, value)
         return tuple(map(self.variable, value)) if type(value) is tuple else value
 
     def truth(self, value: Any) -> bool:
@@ -135,7 +140,7 @@ class Language:
             return bool(value)
         if value.handle.data.size > 1:
             raise reductions.NotScalarError
-        return bool(self.semantic.cast(value, tl.int1).handle.data.item())
+        return bool(values_of(value.handle).item())
 
     def device_assert(self, condition: Any, message: str) -> None:
         self.call(tl.device_assert, condition, message)
@@ -160,7 +165,7 @@ class Language:
         storage = next(bound.handle.data.dtype for bound in bounds if bound.dtype == dtype)
         indices, start = range(*(int(bound.handle.data.item()) for bound in bounds)), self._steps.taken
         for done, index in enumerate(indices, 1):
-            yield tl.tensor(TensorHandle(np.array([index], storage), dtype), dtype)
+            yield tensor_of(np.array(index, storage), dtype)
             self._steps.add(1)
             self._steps.check((self._steps.taken - start) / done * (len(indices) - done))
 
@@ -168,6 +173,9 @@ class Language:
         if not any(isinstance(plain(operand), tl.tensor) for operand in operands):
             return of_constants(*map(plain, operands))
         return reduce(partial(self.call, of_tensors, **keywords), operands)
+
+    def _operator(self, method: str, *operands: Any) -> Any:
+        return self._counted(self._replay.call(getattr(tl.tensor, f"__{method}__"), operands, {}))
 
     def _counted(self, result: Any) -> Any:
         has_data = isinstance(result, tl.tensor) and isinstance(result.handle, TensorHandle)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import triton.language as tl
-from triton.runtime.interpreter import TensorHandle
 
 from warpwatch.suite.formats import Array
+from warpwatch.worker.triton_kernels.interpreter.tensors import tensor_of
 
 
 class NotScalarError(Exception):
@@ -29,7 +29,7 @@ def reduce(language: Any, input: Any, axis: Any, combine_fn: Any, keep_dims: Any
 
 def reduce_with_indices(language: Any, input: Any, axis: Any, combine_fn: Any, keep_dims: Any = False) -> Any:
     indices = np.indices(input.handle.data.shape, np.int32)[tl.core._unwrap_if_constexpr(axis)]
-    return reduce(language, (input, _tensor(indices, tl.int32)), axis, combine_fn, keep_dims)
+    return reduce(language, (input, tensor_of(indices, tl.int32)), axis, combine_fn, keep_dims)
 
 
 def scan(language: Any, input: Any, axis: Any, combine_fn: Any, reverse: Any = False) -> Any:
@@ -50,8 +50,8 @@ def _combined(
     dtypes, shape = [one.dtype for one in tensors], left[0].shape
 
     def on(arrays: Sequence[Array]) -> list[Array]:
-        results = _several(language.call(combine, *map(_tensor, arrays, dtypes * 2)))
-        return [language.semantic.to_tensor(result).handle.data for result in results]
+        results = _several(language.call(combine, *map(tensor_of, arrays, dtypes * 2)))
+        return [language.variable(result).handle.data for result in results]
 
     try:
         return [np.broadcast_to(result, shape) if result.shape != shape else result for result in on([*left, *right])]
@@ -65,11 +65,5 @@ def _several(value: Any) -> list[Any]:
 
 
 def _like(given: Any, arrays: Sequence[Array]) -> Any:
-    results = tuple(_tensor(a.copy(), one.dtype) for a, one in zip(arrays, _several(given), strict=True))
+    results = tuple(tensor_of(a.copy(), one.dtype) for a, one in zip(arrays, _several(given), strict=True))
     return results[0] if isinstance(given, tl.tensor) else results
-
-
-def _tensor(data: Array, dtype: Any) -> Any:
-    if not data.shape:
-        return tl.tensor(TensorHandle(data.reshape(1), dtype), dtype)
-    return tl.tensor(TensorHandle(data, dtype), tl.block_type(dtype, list(data.shape)))
