@@ -124,8 +124,7 @@ class Machine:
 
     def worker(self, build: Build, request: Request, gpu: Gpu | None, *also_loads: Build) -> Supervisor:
         cell = build.cell
-        tests = self._project.tests
-        settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer, tests)
+        settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer)
         parts = (self._project, self.runtime(cell), build, settings, gpu, also_loads)
         if not self._project.settings.programs:
             return Supervisor(*parts)
