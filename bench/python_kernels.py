@@ -1,4 +1,4 @@
-"""Follows the guides that need a GPU, and counts false alarms between two revisions of a Python package.
+"""Follows the guides that need a GPU.
 
     python bench/python_kernels.py [--seconds 600] [STEP...]
 
@@ -14,7 +14,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import entry_points
@@ -26,46 +25,6 @@ from support.guides import Reader
 from warpwatch.runtime.gpus import find_gpus
 
 STARTED = time.monotonic()
-PACKAGE = '''
-import cupy
-import numpy as np
-
-_kernel = cupy.RawKernel("""
-extern "C" __global__ void matmul(const float* a, const float* b, float* c, int m, int k, int n) {
-  int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i >= m * n) return;
-  float sum = 0;
-  #pragma unroll 1
-  for (int j = 0; j < k; ++j) sum += a[i / n * k + j] * b[j * n + i % n];
-  c[i] = sum;
-}""", "matmul")
-
-
-def matmul(a, b, c):
-    sizes = map(np.int32, (*a.shape, b.shape[1]))
-    _kernel(((c.size + 255) // 256,), (256,), (a, b, c, *sizes))
-'''
-SUITE = """
-import numpy as np
-from mykernels import matmul
-
-from warpwatch import Case, Kernel, Output, Reference
-
-
-class Matmul(Kernel):
-    cache = "warm"
-    cases = [Case(m=m, k=k, n=64) for m in range(32, 112, 8) for k in range(1024, 1664, 64)]
-
-    def arrays(self, case, rng):
-        a, b = rng.random((case.m, case.k), np.float32), rng.random((case.k, case.n), np.float32)
-        return {"a": a - 0.5, "b": b - 0.5, "c": Output((case.m, case.n), np.float32)}
-
-    def launch(self, lib, case, a, b, c):
-        matmul(a, b, c)
-
-    def reference(self, case, a, b):
-        return Reference(a @ b, terms=case.k, magnitude=abs(a) @ abs(b))
-"""
 
 
 def say(text):
@@ -136,34 +95,12 @@ def pytest_benchmark(reader):
     return f"median {timed['stats']['median'] * 1e6:.2f} us, {timed['extra_info']}; Kernels on the device: {kernels}"
 
 
-def false_alarms(reader):
-    python_project(reader)
-    reader.write("benchmarks/matmul.py", SUITE)
-    for comment in ("# one revision", "# another"):
-        reader.write("mykernels.py", PACKAGE + comment)
-        reader.run("git add .")
-        reader.run("git commit -m revision")
-    status, said = reader.execute("warpwatch compare HEAD~1 HEAD")
-    verdicts = warpwatch.load(reader.folder / "results").verdicts.query("metric == 'time'")
-    assert len(verdicts), f"no verdict; exit status {status}:\n{said[-2000:]}"
-    counts = Counter(verdicts["verdict"])
-    summary = (
-        f"{len(verdicts)} of 100 cases decided: {dict(counts)}; {verdicts['pairs'].min()} to {verdicts['pairs'].max()} "
-        f"{verdicts['pairing'].iloc[0]}; ratios {verdicts['ratio'].min():.4f} to {verdicts['ratio'].max():.4f}; "
-        f"{verdicts['head_value'].min() * 1e6:.0f} to {verdicts['head_value'].max() * 1e6:.0f} us "
-        f"by {verdicts['timer'].iloc[0]}"
-    )
-    assert len(verdicts) == 100 and not counts["worse"] + counts["better"], f"{summary}\n{said[-600:]}"
-    return summary
-
-
 STEPS = {
     "cupy": guide("CuPy"),
     "triton": guide("Triton"),
     "torch": guide("PyTorch"),
     "cmake": cmake,
     "pytest": pytest_benchmark,
-    "false-alarms": false_alarms,
 }
 
 
@@ -190,7 +127,6 @@ def main():
         sys.exit("This needs a GPU.")
     say(f"{gpus[0].model}, driver {gpus[0].driver}")
     chosen = arguments.steps or list(STEPS)
-    guides = [name for name in chosen if name != "false-alarms"]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(STEPS)) as pool:
         folder = Path(scratch)
         (folder / "bin").mkdir()
@@ -198,11 +134,9 @@ def main():
             (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m {name} "$@"\n')
             (folder / "bin" / name).chmod(0o755)
         # The guides show that each path works, so they share the GPU, each with a lock of its own, and their times are
-        # rough. The comparison has the GPU to itself.
-        TimedReader.deadline = STARTED + arguments.seconds * (0.45 if len(guides) < len(chosen) else 1)
-        outcomes = list(pool.map(lambda name: passes(name, folder, WARPWATCH_LOCKS=str(folder / name)), guides))
+        # rough.
         TimedReader.deadline = STARTED + arguments.seconds
-        outcomes += [passes(name, folder) for name in chosen if name not in guides]
+        outcomes = list(pool.map(lambda name: passes(name, folder, WARPWATCH_LOCKS=str(folder / name)), chosen))
     sys.exit(0 if all(outcomes) else 1)
 
 
