@@ -17,7 +17,10 @@ import numpy as np
 import torch
 
 from warpwatch.metrics import PRECISION_LOSS
-from warpwatch.suite.accuracy import expectations_of
+from warpwatch.suite.accuracy import expectations_from, expectations_of
+from warpwatch.suite.accuracy.formula import Formula
+from warpwatch.worker.frameworks.arrays import stored
+from warpwatch.worker.frameworks.watching import Watching
 from warpwatch.suite.arrays import Input
 from warpwatch.suite.assertion import on_host
 from warpwatch.suite.case import HARD_INPUTS
@@ -46,8 +49,11 @@ def trial(task):
         return operation.reference(*(given[name] for name in inputs))
 
     expectation = expectations_of(reference, inputs, {"y": on_host(eager).format})["y"]
-    answer, vacuous = torch.from_numpy(np.array(expectation.value, np.float64)), expectation.vacuity("y")
-    judgements = {name: expectation.judge(on_host(output).array, "y") for name, output in outputs.items()}
+    answer = torch.from_numpy(np.array(expectation.value, np.float64))
+    if options.op:
+        expectation = expectation_of_an_op(next(iter(operation.fair.values())), tensors, eager)
+    vacuous = expectation.vacuity("y")
+    judgements = {n: expectation.judge(one if options.op else on_host(one).array, "y") for n, one in outputs.items()}
     # What `compare` would hold a faulty commit against: the kernel that it was before.
     allowed_loss = (1 + PRECISION_LOSS.threshold) * (judgements[list(operation.fair)[-1]].precision_loss or 1)
     rows = []
@@ -65,6 +71,17 @@ def trial(task):
             (group, operation.name, dtype, name, name in bugs, passes, judgement.share, vacuous or judgement.summary)
         )
     return rows
+
+
+def expectation_of_an_op(formula, tensors, eager):
+    """As for an Op whose `reference` is that PyTorch formula."""
+    inputs = {str(place): stored(tensor) for place, tensor in enumerate(tensors)}
+
+    def reference(given):
+        return formula(*(given[name] for name in inputs))
+
+    watched = Formula(reference, inputs, {"y": stored(eager).format}, {"y": eager}, Watching)
+    return expectations_from(watched, None, 1.0)["y"]
 
 
 def draw(operation, dtype, seed, kind):
@@ -119,6 +136,7 @@ def main():
     parser.add_argument("--only", default="", help="a part of an operation's name")
     parser.add_argument("--inputs", choices=HARD_INPUTS, default="", help="draw them as `hard_inputs` does")
     parser.add_argument("--device", default="cpu", help="with cuda, the implementations are PyTorch's GPU kernels")
+    parser.add_argument("--op", action="store_true", help="take eager for the reference, as an Op does")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()

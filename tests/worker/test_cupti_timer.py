@@ -91,7 +91,7 @@ class Replay:
     def leave_stream(self):
         self.cupy.enqueue(lambda: self._output.host.fill(1), stream=self.cupy.cuda.Stream(non_blocking=True))
 
-    reset_may_wait = False
+    most_launches, reset_may_wait = 8, False
 
     def reset(self, side):
         """Nothing accumulates."""

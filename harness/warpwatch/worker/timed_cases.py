@@ -52,7 +52,7 @@ class TimedCase(CheckedCase):
     def tunings(self) -> list[str]:
         return [in_words(self.choices) for _ in self.sides()]
 
-    def use_rival(self, name: str) -> str:  # type: ignore[override]
+    def use_rival(self, name: str) -> str:
         """Makes that rival the last side, and returns what is to be said of its answer."""
         self._stopwatch = self.rival = None
         try:
@@ -137,7 +137,8 @@ class ByRevision(TimedCase):
 class _OperandsByRevision(Operands):
     def __init__(self, builds: Sequence[tuple[Revision, Operands, Side]]) -> None:
         self._builds = builds
-        self.reset_may_wait = any(operands.reset_may_wait for _, operands, _ in builds)
+        _, first, _ = builds[0]
+        self.most_launches, self.reset_may_wait = first.most_launches, first.reset_may_wait
 
     def reset(self, side: Side) -> None:
         self.release()

@@ -98,6 +98,8 @@ class LaunchOperands(Operands):
     def __init__(self, inputs: Inputs, launches: Sequence[Launch], *, backward: bool) -> None:
         self._inputs, self._launches = inputs, launches
         self.reset_may_wait = backward  # a forward pass is free to
+        # A framework's launch costs the host far more than the GPU, and a comparison takes more rounds if it must.
+        self.most_launches = 2 if backward else 4
 
     def reset(self, side: Side) -> None:
         assert isinstance(side, Launch)

@@ -10,13 +10,13 @@ from warpwatch.worker.protocol import HOST_CLOCK, Rounds, Samples
 
 Side = Callable[[], Any]
 
-_MOST_LAUNCHES = 8  # of each side in a round
 _ROUND_SECONDS = 2e-3
 
 
 class Operands:
     """What a launch works on. This class itself suits a launch whose outputs nobody checks."""
 
+    most_launches = 8  # of each side in a round
     reset_may_wait = False  # for the GPU, so that it cannot be queued behind the gate
 
     def reset(self, side: Side) -> None:
@@ -54,7 +54,7 @@ class Stopwatch(ABC):
     def sample(self, rounds: int) -> Samples:
         if not self._launches:
             slowest = max(self._time(self._sides))
-            self._launches = max(1, min(_MOST_LAUNCHES, int(_ROUND_SECONDS / max(slowest, 1e-9))))
+            self._launches = max(1, min(self._operands.most_launches, int(_ROUND_SECONDS / max(slowest, 1e-9))))
             self._rounds(1)  # warms up
         return self._described(self._rounds(rounds))
 
