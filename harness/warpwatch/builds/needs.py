@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from warpwatch.builds.scripts import BUILD_SYSTEM_FILE
+from warpwatch.project.commands import PROGRAM_PLACEHOLDERS, parse_command
+from warpwatch.project.survey import IMPORT_ROOTS
 from warpwatch.project.config import Project
 from warpwatch.project.source import Source
 
@@ -28,8 +30,16 @@ class Needs:
 
 
 def suite_text(project: Project) -> str:
-    texts = [path.read_text(errors="replace") for path in project.modules]
+    texts = [path.read_text(errors="replace") for path in (*project.modules, *_scripts(project))]
     return "\n".join([*texts, *(program.command for program in project.settings.programs.values())])
+
+
+def _scripts(project: Project) -> list[Path]:
+    """The Python scripts that the programs run, as the working tree has them, and the modules beside them."""
+    places = {**dict.fromkeys(PROGRAM_PLACEHOLDERS, ""), "conf_dir": str(project.root), "build_dir": str(project.root)}
+    steps = (parse_command(program.command, places) for program in project.settings.programs.values())
+    named = (project.root / step.folder / word for step in steps for word in step.argv if word.endswith(".py"))
+    return sorted({path for script in named if script.is_file() for path in script.parent.glob("*.py") if path.is_file()})
 
 
 def needs_of(project: Project, source: Source, suite: str) -> Needs:
@@ -40,9 +50,10 @@ def needs_of(project: Project, source: Source, suite: str) -> Needs:
     is_packaged = any(each.path in packaging for each in source.files)
     might_make_wheel = is_packaged and (file.build_command is None or file.install_command is None)
     asks_git, has_tests = project.settings.needs_git, bool(project.tests.ids)
+    runs = "\n".join([commands, *(program.command for program in project.settings.programs.values())])
     return Needs(
         git=_asks_git(source, commands) if asks_git is None else asks_git,
-        python=bool(roots or has_tests or might_make_wheel or file.install_command or _PYTHON_WORD.search(commands)),
+        python=bool(roots or has_tests or might_make_wheel or file.install_command or _PYTHON_WORD.search(runs)),
         import_roots=roots,
         source=has_tests or re.search(r"ASV_BUILD_DIR|\{build_dir\}|\.\./src\b", suite) is not None,
         commit=re.search(r"ASV_COMMIT|\{commit\}", suite) is not None,
@@ -63,7 +74,7 @@ def _import_roots(project: Project, source: Source, suite: str) -> Iterator[str]
     modules = [file.path for file in source.files if file.path.endswith(_MODULE_SUFFIXES)]
     modules = [path for path in modules if not path.startswith(own)]
     subdir = PurePosixPath(project.file.repo_subdir)
-    for root in dict.fromkeys(str(subdir / folder) for folder in ("", "src", "python", "lib")):
+    for root in dict.fromkeys(str(subdir / folder) for folder in IMPORT_ROOTS):
         prefix = f"{root}/".removeprefix("./")
         names = {re.split(r"[/.]", path.removeprefix(prefix))[0] for path in modules if path.startswith(prefix)}
         if names & imported:

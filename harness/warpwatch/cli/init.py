@@ -14,6 +14,8 @@ def init(
 ) -> None:
     """Write a small working project: a kernel, its benchmark, a matrix and a pipeline.
 
+    A PyTorch or Triton project gets settings for its own package and tests, and an example operation.
+
     It adds only what is missing, and overwrites nothing. In an asv project it imports asv's results.
 
     Example: warpwatch init my-kernels
@@ -29,6 +31,9 @@ def init(
     steps = [f"cd {shlex.quote(str(folder))}"] if folder.resolve() != Path.cwd() else []
     steps += [] if started.is_in_git else ["git init"]
     steps += [] if started.had_project and started.is_in_git else ["git add .", 'git commit -m "Add benchmarks"']
+    if started.survey and (tests := ", ".join(started.survey.tests)):
+        say(f"\nEach pytest test in {tests} is a case. To run fewer, narrow \"tests\" in asv.conf.json.")
+        steps.append("warpwatch run --bench '^example\\.'")
     say("\nNext:\n  " + "\n  ".join([*steps, "warpwatch run"]))
 
 

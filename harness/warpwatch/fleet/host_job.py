@@ -25,6 +25,7 @@ from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
+from warpwatch.project.tests import Tests
 from warpwatch.records import Status
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.worker.protocol import CaseError, CaseInfo
@@ -131,10 +132,12 @@ class HostJob:
             staged.replace(target)
             staged.unlink(missing_ok=True)  # a rename onto the same file leaves both names
 
-    def start(self, project: Project, settings: Source, suite: Source, suite_name: str) -> None:
+    def start(self, project: Project, settings: Source, suite: Source, tests: Source, suite_name: str) -> None:
         """Starts the job's Machine, with the project's paths changed from the client's to this host's copies."""
         file = project.file.model_copy(update={"benchmark_dir": str(self.folder_of(suite) / suite_name)})
         project = replace(project, path=self.folder_of(settings) / project.path.name, file=file)
+        if project.tests.ids:
+            project = replace(project, tests=Tests(self.folder_of(tests), project.tests.ids))
         machine = self.machine_type(project, lambda message: self._send_event({"progress": message}))
         self._started = self._exit.enter_context(machine)
 

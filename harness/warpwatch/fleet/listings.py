@@ -111,6 +111,13 @@ def suite_files(project: Project) -> Source:
     return _listing(project.suite.parent, (str(path.relative_to(project.suite.parent)) for path in paths))
 
 
+def files_of_tests(project: Project) -> Source:
+    """Lists the tests' files. A link stays a link, since it may lead to the package."""
+    tree = project.tests.tree
+    paths = ((tree / file, str(file)) for file in project.tests.files())
+    return Source("", False, tuple(_link(*pair) if pair[0].is_symlink() else _file(*pair) for pair in paths))
+
+
 def image_files(image: Image) -> Source:
     """Lists an image's Dockerfile under recipe/, and its build context under context/."""
     from warpwatch.runtime.containers.recipe import Recipe, context_names
@@ -120,8 +127,7 @@ def image_files(image: Image) -> Source:
     if context := Recipe(image.dockerfile, image).context:
         for name in context_names(context):
             if (path := context / name).is_symlink():
-                target = os.fsencode(path.readlink())
-                files.append(SourceFile(f"context/{name}", LINK, target.hex(), path, False, target))
+                files.append(_link(path, f"context/{name}"))
             elif path.is_file():
                 files.append(_file(path, f"context/{name}"))
     return Source("", False, tuple(files))
@@ -153,6 +159,11 @@ def _walk(path: Path, left_out: Sequence[Path]) -> Iterator[Path]:
 
 def _listing(root: Path, names: Iterable[str]) -> Source:
     return Source("", False, tuple(_file(root / name, name) for name in sorted(names)))
+
+
+def _link(path: Path, name: str) -> SourceFile:
+    target = os.fsencode(path.readlink())
+    return SourceFile(name, LINK, target.hex(), path, False, target)
 
 
 def _file(path: Path, name: str) -> SourceFile:

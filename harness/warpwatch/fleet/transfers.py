@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from warpwatch.builds.build import Build, unbuilt
 from warpwatch.builds.needs import needs_of
 from warpwatch.fleet.calls import HostLeftError
-from warpwatch.fleet.listings import PIECE_BYTES, Blobs, history_files, image_files, settings_files, suite_files
+from warpwatch.fleet.listings import PIECE_BYTES, Blobs, files_of_tests, history_files, image_files, settings_files, suite_files
 from warpwatch.fleet.moving import relocated
 from warpwatch.fleet.offer import Claim
 from warpwatch.fleet.registry import Host, HostDiedError, HostRegistry
@@ -51,6 +51,7 @@ class Transfers:
         self._project, self._registry, self._call = project, registry, registry.call
         self._blobs = Blobs(folder)
         self._settings, self._suite = self._blobs.keep(settings_files(project)), self._blobs.keep(suite_files(project))
+        self._tests = self._blobs.keep(files_of_tests(project))
         self._sent: defaultdict[Host, set[str]] = defaultdict(set)
         self._locks: defaultdict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._known: dict[Hashable, Any] = {}
@@ -134,8 +135,9 @@ class Transfers:
     async def _open(self, host: Host) -> None:
         project = self._project
         await self._call(host, "open", int(project.settings.cache_size))
-        await self._send(host, self._settings, self._suite)
-        await self._call(host, "start", replace(project, cells=()), self._settings, self._suite, project.suite.name)
+        listings = (self._settings, self._suite, self._tests)
+        await self._send(host, *listings)
+        await self._call(host, "start", replace(project, cells=()), *listings, project.suite.name)
 
     async def _folder_on(self, host: Host, listing: Source) -> Path:
         await self._send(host, listing)

@@ -1,11 +1,13 @@
 """`warpwatch init`: a small working project, or the parts of one that a repository lacks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import warpwatch
+from warpwatch.builds.wheels import BUILD, INSTALL
+from warpwatch.project.survey import Survey, survey
 from warpwatch.errors import explaining
 from warpwatch.project.config import find_project_file, read_project_file
 from warpwatch.project.git import repository_at
@@ -14,10 +16,15 @@ from warpwatch.runtime.gpus import find_gpus
 _TEMPLATES = Path(warpwatch.__file__).with_name("starter")
 # Each is made from the template of the same name.
 _EXAMPLE = ("matrix.toml", "kernels/Makefile", "kernels/gpu.h", "kernels/axpy.cu", "benchmarks/axpy.py")
+_EXAMPLE_OP = ("benchmarks/example.py",)
 # Where the example goes when one of its names is taken.
 _ASIDE = "gpu_benchmarks/"
 _ELSEWHERE = "Name a folder that you can write to."
 _ARCHS = {"nvidia": "sm_80", "amd": "gfx90a"}
+_TRITON_ARCHS = {"nvidia": "sm_90", "amd": "gfx942"}
+# An isolated build would download a PyTorch of its own, and compile the extension against that one.
+_BUILD_WHEEL = f"{BUILD} --no-build-isolation"
+_FRAMEWORKS = "\n# Warpwatch installs neither PyTorch, Triton nor pytest: add them, and what your tests import, to WARPWATCH_INSTALL."
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Started:
     kept: tuple[Path, ...]  # there already
     is_in_git: bool
     had_project: bool
+    survey: Survey | None = None  # of a PyTorch or Triton project, for which the files were written
 
 
 def init(folder: Path) -> Started:
@@ -34,14 +42,16 @@ def init(folder: Path) -> Started:
         existing = find_project_file(folder)
         existing = existing if existing and existing.parent == folder.resolve() else None
         top = repository.root if (repository := repository_at(folder)) else None
-        files = _files(folder, existing, top)
+        found = None if existing else survey(folder)
+        files = _files(folder, existing, top, found)
         written = tuple(path for path, text in files.items() if _write_new(path, text))
-    return Started(written, tuple(path for path in files if path not in written), top is not None, existing is not None)
+    kept = tuple(path for path in files if path not in written)
+    return Started(written, kept, top is not None, existing is not None, found)
 
 
-def _files(folder: Path, existing: Path | None, top: Path | None) -> Mapping[Path, str]:
+def _files(folder: Path, existing: Path | None, top: Path | None, found: Survey | None) -> Mapping[Path, str]:
     here = folder.resolve().relative_to(top) if top else Path()
-    prefix = _example_folder(folder, existing)
+    prefix = _example_folder(folder, existing, found)
     gpus = find_gpus()
     archs = {vendor: sorted({gpu.arch for gpu in gpus if gpu.vendor == vendor}) for vendor in _ARCHS}
     values = {
@@ -50,6 +60,10 @@ def _files(folder: Path, existing: Path | None, top: Path | None) -> Mapping[Pat
         "ROCM": json.dumps(archs["amd"] or [_ARCHS["amd"]]),
         "SUBDIR": f'\n  "repo_subdir": {json.dumps(str(here))},' if here.parts else "",
         "PROJECT": json.dumps(folder.resolve().name or "project"),
+        "BUILD": json.dumps(([_BUILD_WHEEL] if found.needs_wheel else []) if found else [_make(prefix or "")]),
+        "INSTALL": json.dumps([INSTALL] if found and found.needs_wheel else []),
+        "TESTS": f', "tests": {json.dumps(found.tests)}' if found and found.tests else "",
+        "FRAMEWORKS": _FRAMEWORKS if found else "",
     }
 
     def filled(template: str) -> str:
@@ -60,7 +74,8 @@ def _files(folder: Path, existing: Path | None, top: Path | None) -> Mapping[Pat
 
     files: dict[Path, str] = {}
     if prefix is not None:
-        files |= {folder / (prefix + name): filled(Path(name).name) for name in _EXAMPLE}
+        files |= {folder / (prefix + name): filled(Path(name).name) for name in (_EXAMPLE_OP if found else _EXAMPLE)}
+        files |= {folder / prefix / "matrix.toml": _matrix(found, archs["nvidia"], archs["amd"])} if found else {}
         files[folder / prefix / "benchmarks/__init__.py"] = ""
         if not (folder / ".gitignore").exists():
             files[folder / ".gitignore"] = "/results/\n/.asv/\n__pycache__/\n"
@@ -72,14 +87,42 @@ def _files(folder: Path, existing: Path | None, top: Path | None) -> Mapping[Pat
     return {**files, existing or folder / "asv.conf.json": filled("asv.conf.json")}
 
 
-def _example_folder(folder: Path, existing: Path | None) -> str | None:
+def _matrix(found: Survey, nvidia: Sequence[str], amd: Sequence[str]) -> str:
+    """The cells of a PyTorch or Triton project, given the architectures of this machine's GPUs."""
+    cells: list[tuple[str, str, Sequence[str], str]] = []
+    if found.has_gpu_extension:
+        nvidia = nvidia or ([] if amd else [_ARCHS["nvidia"]])
+        without_gpu = "With no GPU it builds the extension."
+    elif found.has_triton:
+        nvidia, amd = nvidia or [_TRITON_ARCHS["nvidia"]], amd or [_TRITON_ARCHS["amd"]]
+        cells.append(("emu", "emulator", nvidia[:1], "Checks results on the CPU, where Triton kernels are interpreted."))
+        without_gpu = "With no GPU it compiles Triton kernels, and reads their registers and spills."
+    else:
+        cells.append(("host", "host", [], "Checks and times on the CPU."))
+        without_gpu = "With no GPU it runs nothing."
+    for backend, archs in (("cuda", nvidia), ("rocm", amd)):
+        cells += [(backend, backend, archs, f"Checks and times on its GPU. {without_gpu}")] if archs else []
+    tables = (
+        f'# {about}\n[toolchains.{name}]\nbackend = "{backend}"\n' + f"archs = {json.dumps(archs)}\n" * bool(archs)
+        for name, backend, archs, about in cells
+    )
+    return "\n".join(["# Each toolchain and architecture is a cell.\n", *tables])
+
+
+def _make(prefix: str) -> str:
+    return f"make -C {prefix}kernels OUT={{build_cache_dir}}"
+
+
+def _example_folder(folder: Path, existing: Path | None, found: Survey | None) -> str | None:
     """Chooses the example's folder. A project with a build of its own gets none, as that would not make its library."""
     if existing:
         commands = read_project_file(existing).build_command
-        ours = (prefix for prefix in ("", _ASIDE) if commands == [f"make -C {prefix}kernels OUT={{build_cache_dir}}"])
+        ours = (prefix for prefix in ("", _ASIDE) if commands == [_make(prefix)])
         prefix = next(ours, None)
         is_starter = prefix is not None and (folder / prefix / "kernels/axpy.cu").exists()
         return prefix if is_starter else None
+    if found:
+        return _ASIDE if any((folder / name).exists() for name in ("benchmarks", "matrix.toml")) else ""
     is_taken = any((folder / name).exists() for name in ("kernels", "benchmarks", "matrix.toml"))
     return _ASIDE if is_taken and not (folder / "kernels/axpy.cu").exists() else ""
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,14 @@ from warpwatch.builds.steps import Place
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.formats.importing import read_results
 from warpwatch.formats.measurements import failure_status, time_row
+from warpwatch.formats.parsing.source import read_source
+from warpwatch.formats.printed import read_printed, unit_of_setting
+from warpwatch.project.config import Program
+from warpwatch.project.validation import key_path
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import TIME, VALUE
 from warpwatch.project.commands import parse_command
 from warpwatch.records import Result, case_of
-from warpwatch.runtime.commands import Command
 from warpwatch.runtime.logs import BoundedLog, first_error
 from warpwatch.selection import case_matches, may_match_inside
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples
@@ -39,14 +43,10 @@ class ProgramSupervisor(Supervisor):
         super().__init__(*arguments)
         self._bench = bench
         self._programs = self._project.settings.programs
-        self._has_suite = any(self._project.suite.rglob("*.py"))
+        self._has_suite = bool(self._project.modules)
         self._runs: dict[str, _Run] = {}
         self._row: Result | None = None
         self._unread: list[float] = []
-
-    def command(self, *argv: str) -> Command:
-        command = super().command(*argv)
-        return replace(command, readable=[path for path in command.readable if path.exists()])
 
     def restart(self) -> None:
         """Stops the worker and starts none, since the suite's worker starts when a case first needs it."""
@@ -92,8 +92,8 @@ class ProgramSupervisor(Supervisor):
         return super().call(call, **arguments)
 
     def _cases_of(self, name: str) -> list[CaseInfo]:
-        run = self._run(name)
-        version = hashlib.sha256(self._programs[name].command.encode()).hexdigest()[:16]
+        run, program = self._run(name), self._programs[name]
+        version = hashlib.sha256((program.command + program.pattern + program.unit).encode()).hexdigest()[:16]
         whole = CaseInfo(benchmark=name, self_sampled=True, program=name, version=version)
         if run.failure:
             return [replace(whole, broken=True, self_sampled=False)]
@@ -116,6 +116,10 @@ class ProgramSupervisor(Supervisor):
 
     def _execute(self, name: str) -> dict[tuple[str, str], Result]:
         program, build = self._programs[name], self.build
+        try:
+            unit_of_setting(program.unit)
+        except UsageError as error:
+            raise UsageError(f"{self._project.path}: {key_path('warpwatch', 'programs', name, 'unit')}: {error}") from None
         printed, written = self._scratch / "standard-output.txt", self._scratch / "output.json"
         written.unlink(missing_ok=True)
         values = Place.inside(build.products.parent).placeholders(self._project, build.cell, build.commit)
@@ -136,7 +140,7 @@ class ProgramSupervisor(Supervisor):
             raise CaseError("crashed", reason, said)
         results = written if "{output}" in program.command else printed
         try:
-            rows, unreadable = read_results(results).rows, ""
+            rows, unreadable = _read(results, program), ""
         except UsageError as error:
             rows, unreadable = (), str(error).replace(str(results), "its output")
         has_failed = step.exit_codes is not None and done.exit_code not in step.exit_codes
@@ -146,6 +150,10 @@ class ProgramSupervisor(Supervisor):
         for row in sorted(rows, key=lambda row: (row.status == "ok", row.metric != TIME.name)):
             cases.setdefault((f"{name}.{row.benchmark}", row.case), row)  # the rest follow from the first
         return {key: cases[key] for key in [(name, ""), *((f"{name}.{row.benchmark}", row.case) for row in rows)]}
+
+
+def _read(path: Path, program: Program) -> Sequence[Result]:
+    return read_printed(read_source(path), program.pattern, program.unit) if program.pattern else read_results(path).rows
 
 
 def _measure_of(row: Result) -> dict[str, Any]:

@@ -2,35 +2,32 @@
 
 import re
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from warpwatch.worker.pytest_tests.marks import MARKS, needed_gpu, suits
+
 if TYPE_CHECKING:
     from warpwatch.runtime.gpus import Gpu
 
-_BACKENDS = {"cuda": "nvidia", "rocm": "amd"}
-_IMPORTS_US = re.compile(rb"(from|import) warpwatch")
+_BACKENDS = {"nvidia": "cuda", "amd": "rocm"}
+_IMPORTS_US = re.compile(rb"\b(from|import)\b[\w., \t]*\bwarpwatch\b")
 _PROJECT_FILES = ("asv.conf.json", "asv.conf.jsonc")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("warpwatch")
-    about = "Check Kernels in these cells. Repeatable. Default: those that need no image."
+    about = "Check Kernels and Ops in these cells. Repeatable. Default: those that need no image."
     group.addoption("--warpwatch-cell", action="append", metavar="GLOB", help=about)
     group.addoption("--warpwatch-seed", type=int, metavar="N", help="Seed of the inputs. Default: a fresh one.")
     group.addoption("--warpwatch-warm", action="store_true", help="device_benchmark times with a warm cache.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    for marker in (
-        "needs_backend(*names): skip unless this machine has a GPU of one of the backends, cuda or rocm",
-        "needs_arch(*globs): skip unless this machine has a GPU of one of the architectures, such as sm_90 or gfx9*",
-        "kernel: an accuracy test of one case of a Kernel, in one cell",
-    ):
+    for marker in (*MARKS, "kernel: an accuracy test of one case of a Kernel or an Op, in one cell"):
         config.addinivalue_line("markers", marker)
 
 
@@ -68,7 +65,7 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if (needs := _needs(item)) and not _gpus_for(item):
+    if (needs := needed_gpu(item)) and not _gpus_for(item):
         pytest.skip(f"needs a GPU of {needs}")
 
 
@@ -85,7 +82,7 @@ def device_benchmark(request: pytest.FixtureRequest, benchmark: Any) -> Iterator
 
 @cache
 def _project_above(folder: Path) -> Path | None:
-    """The folder of the project file, if this folder could be in a suite that has Kernels."""
+    """The folder of the project file, if this folder could be in a suite that has Kernels or Ops."""
     roots = (above for above in folder.parents if any((above / name).is_file() for name in _PROJECT_FILES))
     if not (folder / "__init__.py").is_file() or (root := next(roots, None)) is None:
         return None
@@ -93,20 +90,8 @@ def _project_above(folder: Path) -> Path | None:
     return root if uses_us else _project_above(folder.parent)
 
 
-def _needs(item: pytest.Item) -> str:
-    marks = (mark for mark in item.iter_markers() if mark.name in ("needs_backend", "needs_arch"))
-    return " and ".join(" or ".join(map(str, mark.args)) or "any kind" for mark in marks)
-
-
 def _gpus_for(item: pytest.Item) -> list["Gpu"]:
-    gpus = _gpus()
-    for mark in item.iter_markers("needs_backend"):
-        if unknown := set(mark.args) - _BACKENDS.keys():
-            pytest.fail(f"needs_backend: {unknown.pop()!r} is no backend. Write 'cuda' or 'rocm'.", pytrace=False)
-        gpus = [gpu for gpu in gpus if not mark.args or gpu.vendor in map(_BACKENDS.get, mark.args)]
-    for mark in item.iter_markers("needs_arch"):
-        gpus = [gpu for gpu in gpus if any(gpu.runs(glob) or fnmatchcase(gpu.arch, glob) for glob in mark.args or "*")]
-    return gpus
+    return [gpu for gpu in _gpus() if suits(item, _BACKENDS[gpu.vendor], gpu.arch)]
 
 
 @cache

@@ -1,10 +1,11 @@
-"""A suite's Kernels as accuracy tests, one for each case and cell. Workers run them, so a crash costs one test."""
+"""A suite's Kernels and Ops as accuracy tests, one for each case and cell. Workers run them, so a crash costs one test."""
 
 import secrets
 import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -22,6 +23,7 @@ from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.cell import HOST, Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project, load_project
+from warpwatch.project.tests import Tests
 from warpwatch.records import Result
 from warpwatch.worker.protocol import CaseError, CaseInfo
 
@@ -33,7 +35,7 @@ def suite_of(path: Path, config: pytest.Config, root: Path) -> "Suite | None":
     if root not in suites:
         suites[root] = None
         try:
-            suites[root] = Suite(load_project(root), config)
+            suites[root] = Suite(replace(load_project(root), tests=Tests()), config)  # pytest collects those itself
         except UsageError as error:
             config.issue_config_time_warning(pytest.PytestWarning(f"No Kernel is collected. {error}"), stacklevel=2)
     suite = suites[root]
@@ -117,7 +119,7 @@ class KernelFile(pytest.File):
             raise self.CollectError(str(error)) from None
         for cell in cells:
             for info in cases:
-                home, _, name = info.benchmark.rpartition(".")
+                home, name = _module_and_rest(info.benchmark, suite.project.suite)
                 is_here = info.checked and home == module.removesuffix("__init__").rstrip(".")
                 if is_here or (info.broken and info.benchmark == module):
                     # In the characters that -k accepts.
@@ -127,6 +129,17 @@ class KernelFile(pytest.File):
 
     def teardown(self) -> None:
         self._suite.stop_worker()  # so that the GPU is free for other tests
+
+
+def _module_and_rest(benchmark: str, suite: Path) -> tuple[str, str]:
+    """Splits a name after the module that the suite has a file for. The rest has a dot if it is a backward pass."""
+    words = benchmark.split(".")
+    count = 0
+    while count + 1 < len(words) and (
+        (path := suite.joinpath(*words[: count + 1])).is_dir() or path.with_suffix(".py").is_file()
+    ):
+        count += 1
+    return ".".join(words[:count]), ".".join(words[count:])
 
 
 class KernelItem(pytest.Item):

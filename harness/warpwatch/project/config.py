@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import json5
-from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.project.cell import HOST, Cell
@@ -16,7 +17,7 @@ from warpwatch.project.environments import in_environments
 from warpwatch.project.matrix import read_matrix
 from warpwatch.project.tests import Tests, find_tests
 from warpwatch.project.thresholds import Threshold
-from warpwatch.project.validation import Strict, key_path, read_settings_text, validated
+from warpwatch.project.validation import Regex, Strict, key_path, read_settings_text, validated
 
 _FILE_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 _OTHER_ASV_KEYS = frozenset({"project_url", "install_timeout", "build_cache_size", "wheel_cache_size"})
@@ -33,11 +34,26 @@ def _as_program(value: Any) -> Any:
     return {"command": value} if isinstance(value, str) else value
 
 
+def _has_a_value(pattern: str) -> str:
+    compiled = re.compile(pattern)
+    if pattern and "value" not in compiled.groupindex and (compiled.groups != 1 or compiled.groupindex):
+        raise ValueError(r"the pattern must mark the number, as in `took (?P<value>\S+) (?P<unit>\w+)`.")
+    return pattern
+
+
 class Program(Strict):
-    """A benchmark program that the build makes."""
+    """A script, or a benchmark program that the build makes."""
 
     command: str
     timeout: float = Field(default=600, gt=0)
+    pattern: Annotated[Regex, AfterValidator(_has_a_value)] = ""
+    unit: str = ""
+
+    @model_validator(mode="after")
+    def _unit_has_a_pattern(self) -> Self:
+        if self.unit and not self.pattern:
+            raise ValueError('"unit" is for the values that a "pattern" finds. Add one, or remove the unit.')
+        return self
 
 
 class Settings(Strict):
