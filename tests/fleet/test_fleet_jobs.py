@@ -8,6 +8,7 @@ import pytest
 import warpwatch
 from support.fleets import Fleet, finish, wait_for
 from support.projects import Scratch, only
+from support.pytest_projects import project_with_tests
 
 CUDA = '[toolchains.cuda]\nbackend = "cuda"\ncompiler = "fleet-nvcc"\narchs = ["sm_90", "sm_80"]\n'
 BUILD = """sh -c 'cp value.txt "$WARPWATCH_BUILD" && echo $AGENT > "$WARPWATCH_BUILD/builder"'"""
@@ -171,3 +172,10 @@ def test_a_dockerfile_travels_with_its_context(fleet, tmp_path):
         {"box/Dockerfile": dockerfile, "box/value.txt": "7", "box/private": "", "box/.dockerignore": "private"}
     )
     assert only(fleet.json(project, "run", "--cell", "box")["results"], benchmark="b.track_value")["value"] == 7
+
+
+def test_the_working_trees_tests_travel_to_the_host(fleet, tmp_path):
+    project = project_with_tests(tmp_path, {"norms.py": "ONE = 1", "tests/test_a.py": "def test_old(): pass"})
+    project.write({"norms.py": "ONE = 2", "tests/test_a.py": "import norms\ndef test_one(): assert norms.ONE == 0"})
+    row = only(fleet.json(project, "run", "HEAD", status=1)["results"], kind="case")
+    assert row["benchmark"] == "tests.test_a.test_one" and "assert 1 == 0" in row["reason"]

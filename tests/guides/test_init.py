@@ -1,3 +1,5 @@
+import json
+import shlex
 import subprocess
 import sys
 
@@ -5,7 +7,8 @@ import pytest
 import yaml
 
 from support.builds import built
-from support.projects import Scratch
+from support.guides import Reader
+from support.projects import Scratch, only, where
 from warpwatch.errors import UsageError
 from warpwatch.jobs.init import init
 from warpwatch.project.config import load_project
@@ -56,3 +59,82 @@ def test_init_names_the_file_that_it_cannot_write(tmp_path):
     (tmp_path / ".github").write_text("")
     with pytest.raises(UsageError, match=r"Cannot write .*\.github/workflows/warpwatch\.yml: Not a directory"):
         init(tmp_path)
+
+
+TRITON_PACKAGE = """
+    import torch, triton
+    import triton.language as tl
+
+    @triton.jit
+    def doubling(x, y, N: tl.constexpr):
+        tl.store(y + tl.arange(0, N), 2 * tl.load(x + tl.arange(0, N)))
+
+    def double(x):
+        y = torch.empty_like(x)
+        doubling[(1,)](x, y, len(x))
+        return y
+"""
+TRITON_TEST = """
+    import torch
+    from doubles import double
+
+    def test_double():
+        x = torch.randn(64)
+        assert torch.equal(double(x), 2 * x)
+"""
+
+
+def without_settings(tmp_path, files):
+    scratch = Scratch(tmp_path)
+    (scratch.root / "asv.conf.json").unlink()
+    scratch.commit(files)
+    return scratch
+
+
+def test_the_next_steps_work_in_a_triton_project(tmp_path):
+    needs = '[project]\nname = "doubles"\nversion = "1"\ndependencies = ["torch==0.1", "triton==0.1"]'
+    files = {"pyproject.toml": needs, "src/doubles/__init__.py": TRITON_PACKAGE, "test/test_it.py": TRITON_TEST}
+    scratch = without_settings(tmp_path, files)
+    reader = Reader(tmp_path, PIP_NO_INDEX="1", CUDA_VISIBLE_DEVICES="")
+    reader.folder = scratch.root
+    *steps, example, everything = reader.run("warpwatch init").partition("Next:\n")[2].strip().split("\n  ")
+    for step in steps:
+        reader.run(step)
+    assert (shlex.split(example), everything) == (["warpwatch", "run", "--bench", r"^example\."], "warpwatch run")
+    scratch.env = reader.env
+    rows = scratch.json("run")["results"]
+    passed = {row["benchmark"] for row in where(rows, cell="emu/sm_90", metric="error", status="ok")}
+    assert passed == {"example.Softmax", "example.Softmax.backward", "test.test_it.test_double"}
+    for cell in ("cuda/sm_90", "rocm/gfx942"):
+        assert "doubling" in only(rows, cell=cell, kind="binary", metric="registers")["case"]
+    assert scratch.git("status", "--porcelain") == ""
+
+
+EXTENSION = "from torch.utils.cpp_extension import {0}\nsetup(ext_modules=[{0}('fast', [])])"
+OTHER_FILES = {".venv/lib/x.py": "import triton", "env/pyvenv.cfg": "", "env/test_x.py": "import triton"}
+
+
+@pytest.mark.parametrize(
+    ("files", "backends", "builds", "tests"),
+    [
+        ({"ops.py": "import os, torch", "ops_test.py": "", **OTHER_FILES}, {"host"}, False, ["ops_test.py"]),
+        ({"setup.py": EXTENSION.format("CUDAExtension"), "a/tests/test_a.py": ""}, {"cuda"}, True, ["a/tests"]),
+        ({"setup.py": EXTENSION.format("CppExtension")}, {"host"}, True, []),
+        ({"setup.py": "setup()", "a/__init__.py": "import torch\nfrom ._version import v"}, {"host"}, True, []),
+    ],
+)
+def test_a_pytorch_project_is_built_as_it_needs(tmp_path, monkeypatch, files, backends, builds, tests):
+    monkeypatch.setattr("warpwatch.jobs.init.find_gpus", list)
+    scratch = without_settings(tmp_path, files)
+    init(scratch.root)
+    project = load_project(scratch.root)
+    assert ({cell.backend for cell in project.cells}, project.settings.tests) == (backends, tests)
+    assert len(project.file.commands) == 2 * builds
+    assert all("--no-deps" in command for command in project.file.commands)
+    assert all("--no-build-isolation" in command for command in project.file.build_command)
+
+
+def test_torch_in_its_tests_alone_makes_no_pytorch_project(tmp_path):
+    scratch = without_settings(tmp_path, {"tests/test_a.py": "import torch", "scripts/plot.py": "import torch"})
+    assert init(scratch.root).survey is None
+    assert "make -C" in json.loads((scratch.root / "asv.conf.json").read_text())["build_command"][0]

@@ -79,3 +79,32 @@ def test_the_commit_that_crashes_a_program_is_found(tmp_path):
     commits = [scratch.commit({"bench.sh": script}) for script in scripts]
     found = scratch.json("bisect", commits[0], "HEAD")
     assert found["commit"] == commits[2], json.dumps(found)
+
+
+def test_a_script_is_read_by_its_pattern_and_imports_the_commits_package(tmp_path):
+    script = {"command": "python {conf_dir}/bench.py", "pattern": r"(?P<name>\w+) n=(?P<n>\d+): (?P<value>\S+)"}
+    programs = {"script": {**script, "unit": "us"}, "unitless": script}
+    scratch = Scratch(tmp_path, settings={"programs": programs}, build_command=[], benchmark_dir="none")
+    scratch.commit({"norms.py": "COST = 10"})
+    scratch.write({"norms.py": "COST = 13", "bench.py": "import norms\nprint('forward n=8:', norms.COST)"})
+    answer = scratch.json("compare", "HEAD", status=1)
+    verdict = only(answer["verdicts"], benchmark="script.forward", case="n=8")
+    assert (verdict["verdict"], verdict["pairing"]) == ("worse", "process pairs")
+    assert (verdict["base_value"], verdict["head_value"]) == pytest.approx((10e-6, 13e-6))
+    assert "its output, line 1: the value has no unit" in only(answer["verdicts"], benchmark="unitless")["reason"]
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        ({"pattern": "took ("}, "programs.p.pattern: 'took (' is not a regular expression"),
+        ({"pattern": r"(?P<name>\w+) \d+"}, "programs.p.pattern: the pattern must mark the number"),
+        ({"unit": "ms"}, '"unit" is for the values that a "pattern" finds'),
+        ({"pattern": r"(\d+)", "unit": "msex"}, "programs.p.unit: 'msex' is not a known unit"),
+    ],
+)
+def test_a_mistaken_pattern_or_unit_is_refused(tmp_path, program, words):
+    scratch = Scratch(tmp_path, settings={"programs": {"p": {"command": "echo 1", **program}}})
+    scratch.commit()
+    done = scratch.cli("run")
+    assert done.returncode == 2 and words in " ".join(done.stderr.split())

@@ -90,3 +90,29 @@ def test_a_project_that_does_not_use_it_pays_nothing(tmp_path):
     scratch.write({"test_imports.py": check})
     scratch.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     assert outcomes(scratch, "-p", "warpwatch.plugins.pytest")[0] == {"test_it": "passed"}
+
+
+OPS = """
+    import os, warpwatch
+    import torch
+
+    class Double(warpwatch.Op):
+        cases, backward = warpwatch.grid(n=[4]), True
+
+        def inputs(self, case, device):
+            return (torch.randn(case.n, requires_grad=True),)
+
+        def call(self, x):
+            return x + x.detach()
+
+        def reference(self, x):
+            return 2 * x
+"""
+
+
+def test_an_op_is_collected_with_its_backward_pass_and_a_test_only_once(tmp_path):
+    scratch = Scratch(tmp_path, OPS, settings={"tests": ["b.py"]}, build_command=[])
+    scratch.commit({"b.py": "def test_own(): pass"})
+    found, said = outcomes(scratch, "benchmarks", "b.py")
+    assert found == {"Double[host-n:4]": "passed", "Double.backward[host-n:4]": "failure", "test_own": "passed"}, said
+    assert "1 failed, 2 passed" in said

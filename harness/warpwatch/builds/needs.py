@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from warpwatch.builds.scripts import BUILD_SYSTEM_FILE
 from warpwatch.project.commands import PROGRAM_PLACEHOLDERS, parse_command
-from warpwatch.project.survey import IMPORT_ROOTS
 from warpwatch.project.config import Project
 from warpwatch.project.source import Source
+from warpwatch.project.survey import IMPORT_ROOTS
 
 _BUILD_FILE = re.compile(rf"{BUILD_SYSTEM_FILE.pattern}|.*\.(sh|bash)|(setup|.*build|.*version|.*gen).*\.py")
 _ASKS_GIT = re.compile(
@@ -39,7 +39,9 @@ def _scripts(project: Project) -> list[Path]:
     places = {**dict.fromkeys(PROGRAM_PLACEHOLDERS, ""), "conf_dir": str(project.root), "build_dir": str(project.root)}
     steps = (parse_command(program.command, places) for program in project.settings.programs.values())
     named = (project.root / step.folder / word for step in steps for word in step.argv if word.endswith(".py"))
-    return sorted({path for script in named if script.is_file() for path in script.parent.glob("*.py") if path.is_file()})
+    return sorted(
+        {path for script in named if script.is_file() for path in script.parent.glob("*.py") if path.is_file()}
+    )
 
 
 def needs_of(project: Project, source: Source, suite: str) -> Needs:

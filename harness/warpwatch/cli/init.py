@@ -32,7 +32,7 @@ def init(
     steps += [] if started.is_in_git else ["git init"]
     steps += [] if started.had_project and started.is_in_git else ["git add .", 'git commit -m "Add benchmarks"']
     if started.survey and (tests := ", ".join(started.survey.tests)):
-        say(f"\nEach pytest test in {tests} is a case. To run fewer, narrow \"tests\" in asv.conf.json.")
+        say(f'\nEach pytest test in {tests} is a case. To run fewer, narrow "tests" in asv.conf.json.')
         steps.append("warpwatch run --bench '^example\\.'")
     say("\nNext:\n  " + "\n  ".join([*steps, "warpwatch run"]))
 

@@ -10,7 +10,15 @@ from typing import Any, TypeVar
 from warpwatch.builds.build import Build, unbuilt
 from warpwatch.builds.needs import needs_of
 from warpwatch.fleet.calls import HostLeftError
-from warpwatch.fleet.listings import PIECE_BYTES, Blobs, files_of_tests, history_files, image_files, settings_files, suite_files
+from warpwatch.fleet.listings import (
+    PIECE_BYTES,
+    Blobs,
+    files_of_tests,
+    history_files,
+    image_files,
+    settings_files,
+    suite_files,
+)
 from warpwatch.fleet.moving import relocated
 from warpwatch.fleet.offer import Claim
 from warpwatch.fleet.registry import Host, HostDiedError, HostRegistry

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import warpwatch
 from warpwatch.builds.wheels import BUILD, INSTALL
-from warpwatch.project.survey import Survey, survey
 from warpwatch.errors import explaining
 from warpwatch.project.config import find_project_file, read_project_file
 from warpwatch.project.git import repository_at
+from warpwatch.project.survey import Survey, survey
 from warpwatch.runtime.gpus import find_gpus
 
 _TEMPLATES = Path(warpwatch.__file__).with_name("starter")
@@ -24,7 +24,7 @@ _ARCHS = {"nvidia": "sm_80", "amd": "gfx90a"}
 _TRITON_ARCHS = {"nvidia": "sm_90", "amd": "gfx942"}
 # An isolated build would download a PyTorch of its own, and compile the extension against that one.
 _BUILD_WHEEL = f"{BUILD} --no-build-isolation"
-_FRAMEWORKS = "\n# Warpwatch installs neither PyTorch, Triton nor pytest: add them, and what your tests import, to WARPWATCH_INSTALL."
+_FRAMEWORKS = "\n# Add PyTorch, Triton, pytest and whatever your package imports to WARPWATCH_INSTALL too."
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ def _matrix(found: Survey, nvidia: Sequence[str], amd: Sequence[str]) -> str:
         without_gpu = "With no GPU it builds the extension."
     elif found.has_triton:
         nvidia, amd = nvidia or [_TRITON_ARCHS["nvidia"]], amd or [_TRITON_ARCHS["amd"]]
-        cells.append(("emu", "emulator", nvidia[:1], "Checks results on the CPU, where Triton kernels are interpreted."))
+        cells.append(
+            ("emu", "emulator", nvidia[:1], "Checks results on the CPU, where Triton kernels are interpreted.")
+        )
         without_gpu = "With no GPU it compiles Triton kernels, and reads their registers and spills."
     else:
         cells.append(("host", "host", [], "Checks and times on the CPU."))

@@ -13,11 +13,11 @@ from warpwatch.formats.importing import read_results
 from warpwatch.formats.measurements import failure_status, time_row
 from warpwatch.formats.parsing.source import read_source
 from warpwatch.formats.printed import read_printed, unit_of_setting
-from warpwatch.project.config import Program
-from warpwatch.project.validation import key_path
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import TIME, VALUE
 from warpwatch.project.commands import parse_command
+from warpwatch.project.config import Program
+from warpwatch.project.validation import key_path
 from warpwatch.records import Result, case_of
 from warpwatch.runtime.logs import BoundedLog, first_error
 from warpwatch.selection import case_matches, may_match_inside
@@ -40,11 +40,11 @@ class ProgramSupervisor(Supervisor):
     """A program runs once for all its cases, and again whenever a worker would be started afresh."""
 
     def __init__(self, bench: str, *arguments: Any) -> None:
+        self._runs: dict[str, _Run] = {}
         super().__init__(*arguments)
         self._bench = bench
         self._programs = self._project.settings.programs
         self._has_suite = bool(self._project.modules)
-        self._runs: dict[str, _Run] = {}
         self._row: Result | None = None
         self._unread: list[float] = []
 
@@ -119,7 +119,9 @@ class ProgramSupervisor(Supervisor):
         try:
             unit_of_setting(program.unit)
         except UsageError as error:
-            raise UsageError(f"{self._project.path}: {key_path('warpwatch', 'programs', name, 'unit')}: {error}") from None
+            raise UsageError(
+                f"{self._project.path}: {key_path('warpwatch', 'programs', name, 'unit')}: {error}"
+            ) from None
         printed, written = self._scratch / "standard-output.txt", self._scratch / "output.json"
         written.unlink(missing_ok=True)
         values = Place.inside(build.products.parent).placeholders(self._project, build.cell, build.commit)
@@ -153,7 +155,9 @@ class ProgramSupervisor(Supervisor):
 
 
 def _read(path: Path, program: Program) -> Sequence[Result]:
-    return read_printed(read_source(path), program.pattern, program.unit) if program.pattern else read_results(path).rows
+    return (
+        read_printed(read_source(path), program.pattern, program.unit) if program.pattern else read_results(path).rows
+    )
 
 
 def _measure_of(row: Result) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A suite's Kernels and Ops as accuracy tests, one for each case and cell. Workers run them, so a crash costs one test."""
+"""A suite's Kernels and Ops as accuracy tests, one for each case and cell. A crash costs one test."""
 
 import secrets
 import shlex

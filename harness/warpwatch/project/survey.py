@@ -14,7 +14,9 @@ _FRAMEWORK = re.compile(rb"^[ \t]*(?:from|import) +(?:[\w.]+, *)*?(torch|triton)
 _GPU_EXTENSION = re.compile(rb"CUDAExtension|\.cu\b|\.hip\b")
 _EXTENSION = re.compile(rb"ext[-_]modules|scikit[-_]build|mesonpy|maturin")
 # A package that asks for its own version works only once it is built and installed.
-_ASKS_VERSION = re.compile(rb"from [\w.]*\._version import|(?:version|get_distribution)\( *(?:__name__|__package__|['\"])")
+_ASKS_VERSION = re.compile(
+    rb"from [\w.]*\._version import|(?:version|get_distribution)\( *(?:__name__|__package__|['\"])"
+)
 _BYTES_READ = 1 << 16
 
 

@@ -1,6 +1,7 @@
 """pytest's reports, as the status and the reason of a case."""
 
 import re
+import traceback
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from warpwatch.worker.failures import as_case_error, places_in
 from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.pytest_tests.layout import Layout
 from warpwatch.worker.pytest_tests.waiting import gpu_waiter
+from warpwatch.worker.triton_kernels.no_gpu import causes, explained
 
 # What PyTorch, Triton and CuPy say where there is no GPU for them. They have no type of error for that.
 _NO_GPU = re.compile(
@@ -102,8 +104,8 @@ class Outcomes:
             return needs_gpu
         # Places are shown from the parent of this folder, which is the top of the repository.
         top = self._layout.root.joinpath(*path.relative_to(self._layout.root).parts[:1])
-        failure = as_case_error(error, top)
-        if isinstance(error, AssertionError | pytest.fail.Exception):
+        failure = (known := explained(error)) or as_case_error(error, top)
+        if isinstance(error, AssertionError | pytest.fail.Exception) and not known:
             lines = [line.strip() for line in str(error).splitlines() if line.strip()][:_LINES_SHOWN]
             message = " ".join(lines)[:_LONGEST_MESSAGE] or "an assertion failed"
             places = [f" ({Path(file).relative_to(top.parent)}, line {line})" for file, line in places_in(top, error)]
@@ -112,7 +114,7 @@ class Outcomes:
 
     def _needs_gpu(self, error: BaseException) -> CaseError | None:
         cell = self._settings.cell
-        for text in (str(cause).strip() for cause in _causes(error)):
+        for text in (str(cause).strip() for cause in _origins(error)):
             said = text.partition("\n")[0][:_LONGEST_MESSAGE]
             if self._settings.mode != "device" and (_NO_GPU.search(text) or _CPU_TENSOR.search(text)):
                 return CaseError("skipped", f"needs a GPU, and {cell} has none ({said})")
@@ -130,10 +132,9 @@ def _skipped(report: pytest.TestReport) -> CaseError:
     return CaseError("skipped", reason.removeprefix("Skipped").removeprefix(": ") or "the test was skipped")
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        # `pytest.raises(match=...)` fails while it handles the error that it did not expect.
-        error = error.__cause__ or error.__context__
+def _origins(error: BaseException) -> Iterator[BaseException]:
+    """`pytest.raises(match=...)` fails while it handles an error that it did not expect, which is the real cause."""
+    yield from causes(error)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if frames and frames[-1].f_globals.get("__name__", "").startswith("_pytest."):
+        yield from causes(error.__context__)

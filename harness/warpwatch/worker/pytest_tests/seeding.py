@@ -3,26 +3,27 @@
 import sys
 import zlib
 from collections.abc import Generator
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import ModuleType
+from functools import partial
 from typing import Any
 
 import pytest
+
+from warpwatch.worker.triton_kernels.after_import import AfterImport
 
 _FUNCTIONS = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
 
 
 class Seeding:
-    """A plugin for pytest, and a finder that seeds a module which a test is the first to import."""
+    """A plugin for pytest. It also seeds a module that a test is the first to import."""
 
     def __init__(self) -> None:
         self._seed = 0  # tests are collected before a run's seed is known
-        sys.meta_path.insert(0, self)
+        AfterImport({name: partial(self._seed_module, name) for name in _FUNCTIONS}).install()
 
     def start(self, seed: int) -> None:
         self._seed = seed % 2**32  # the most that NumPy takes
         for name in _FUNCTIONS.keys() & sys.modules.keys():
-            self._seed_module(sys.modules[name])
+            self._seed_module(name)
 
     def pytest_collectstart(self) -> None:
         self.start(self._seed)
@@ -38,18 +39,5 @@ class Seeding:
         if is_shared:
             self.start(seed)
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in _FUNCTIONS:
-            return None
-        later = (finder.find_spec(name, path, target) for finder in sys.meta_path[sys.meta_path.index(self) + 1 :])
-        if (spec := next(filter(None, later), None)) and isinstance(loader := spec.loader, SourceFileLoader):
-
-            def execute_and_seed(module: ModuleType) -> None:
-                SourceFileLoader.exec_module(loader, module)
-                self._seed_module(module)
-
-            loader.exec_module = execute_and_seed  # type: ignore[method-assign]
-        return spec
-
-    def _seed_module(self, module: ModuleType) -> None:
-        getattr(module, _FUNCTIONS[module.__name__])(self._seed)
+    def _seed_module(self, name: str) -> None:
+        getattr(sys.modules[name], _FUNCTIONS[name])(self._seed)
