@@ -19,12 +19,12 @@ import torch
 from warpwatch.metrics import PRECISION_LOSS
 from warpwatch.suite.accuracy import expectations_from, expectations_of
 from warpwatch.suite.accuracy.formula import Formula
-from warpwatch.worker.frameworks.arrays import stored
-from warpwatch.worker.frameworks.watching import Watching
 from warpwatch.suite.arrays import Input
 from warpwatch.suite.assertion import on_host
 from warpwatch.suite.case import HARD_INPUTS
 from warpwatch.suite.hard_inputs import hard_arrays
+from warpwatch.worker.frameworks.arrays import stored
+from warpwatch.worker.frameworks.watching import Watching
 
 DTYPES = ("float32", "float16", "bfloat16")
 RULES = ("Warpwatch", "assert_close", "twice eager", "with compare")

@@ -4,7 +4,6 @@ import json
 import shutil
 import sys
 from datetime import UTC, datetime, timedelta
-from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -81,21 +80,21 @@ def test_benchmark_programs(tmp_path):
     assert "Tidy the loop" in reader.output("warpwatch bisect")
 
 
-def test_python_kernels_are_committed_and_built(tmp_path):
-    """The launches need a GPU: bench/python_kernels.py runs them."""
-    reader = Reader(tmp_path).follow("guides/python-kernels.md", "The project", "CuPy")
-    assert "0 failures" in reader.output("warpwatch run")
-    for block in blocks("guides/python-kernels.md"):
-        if block.language == "python":
-            compile(block.text, block.path, "exec")
-
-
-@pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
-def test_pytorch_on_the_host(tmp_path):
+def test_python_kernels(tmp_path):
+    """CuPy needs a GPU: bench/python_kernels.py follows the whole page there."""
     reader = Reader(tmp_path).follow("guides/python-kernels.md", "The project")
+    reader.write("matrix.toml", '[toolchains.emu]\nbackend = "emulator"\narchs = ["sm_90"]\n')
+    reader.follow("guides/python-kernels.md", "Triton")
+    checked = results(reader).query("metric == 'error' and status == 'ok' and case.str.contains('rows=8,')")
+    assert sorted(checked["benchmark"]) == [*["softmax.Softmax"] * 2, *["softmax.Softmax.backward"] * 2]
+
     reader.write("matrix.toml", '[toolchains.host]\nbackend = "host"\n')
     reader.follow("guides/python-kernels.md", "PyTorch")
-    assert list(results(reader).query("status == 'ok'")["metric"]) == ["error", "time", "error"]
+    metrics = results(reader).query("benchmark == 'gate.Gate' and status == 'ok'")["metric"]
+    assert set(metrics) == {"error", "time", "bandwidth", "speedup:reference", "speedup:out of place"}
+    for block in blocks("guides/python-kernels.md", "CuPy"):
+        if block.language == "python":
+            compile(block.text, block.path, "exec")
 
 
 def test_asv_projects(tmp_path):

@@ -301,3 +301,11 @@ def test_the_reference_is_a_rival_and_the_others_are_checked(rows):
 
 def test_work_gives_the_forward_pass_its_rate(rows):
     assert {row["benchmark"] for row in where(rows, metric="bandwidth") if "b.Norm" in row["benchmark"]} == {"b.Norm"}
+
+
+def test_without_pytorch_nothing_is_measured(tmp_path):
+    hide = "import sys\nsys.modules['torch'] = None\nimport torch\n"
+    project = Scratch(tmp_path, hide)
+    project.commit()
+    row = only(project.json("run", status=3)["results"], benchmark="b")
+    assert (row["status"], "pip install torch" in row["reason"]) == ("skipped", True)

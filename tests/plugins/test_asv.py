@@ -67,6 +67,30 @@ def test_asv_run_records_times_with_their_samples_in_each_cell(project):
     assert math.isnan(results["emu/sm_80", "b.Double.track_time"]["result"][0])
 
 
+def test_asv_runs_an_op_forward_and_backward(tmp_path):
+    suite = """
+        import torch
+        import warpwatch
+
+        class Square(warpwatch.Op):
+            cases, backward = warpwatch.grid(n=500), True
+            inputs = lambda self, case, device: (torch.randn(case.n, device=device, requires_grad=True),)
+            call = lambda self, x: x * x.detach()
+            reference = lambda self, x: x * x
+    """
+    plugin = {"plugins": [".warpwatch.plugins.asv"], "environment_type": "warpwatch"}
+    project = Scratch(tmp_path, suite, **plugin)
+    project.env["HOME"] = str(tmp_path)
+    project.commit()
+    assert project.cli("machine", "--yes", module="asv").returncode == 0
+    done = project.cli("run", "main^!", "-e", "-b", "track_time|backward_error", module="asv")
+    (path,) = project.root.glob("results/*/*-warpwatch-*.json")
+    results = {name: columns[0] for name, columns in json.loads(path.read_text())["results"].items()}
+    assert results.pop("b.Square.track_time")[0] > 0
+    assert results == {"b.Square.track_backward_error": None}
+    assert "x.grad[" in done.stdout
+
+
 def test_asv_continuous_fails_a_wrong_result(project):
     done = project.cli("continuous", "main~2", "main~1", "-E", "warpwatch:emu/*", "-b", "error", "-e", module="asv")
     assert done.returncode != 0

@@ -58,6 +58,22 @@ SUITE = """
         def slow(self, case):
             return lambda: cupy.enqueue(seconds=302e-6)
 
+        @warpwatch.rival("writes")
+        def writes(self, case, x, y):
+            return lambda: cupy.enqueue(lambda: np.add(x.host, x.host, out=y.host))
+
+        @warpwatch.rival("wrong")
+        def wrong(self, case, x, y):
+            return lambda: cupy.enqueue(lambda: np.multiply(x.host, 3, out=y.host))
+
+        @warpwatch.rival("returns")
+        def returns(self, case, x):
+            return lambda: cupy.enqueue() or cupy.asarray(x.host / 2)
+
+        @warpwatch.rival("other work", checked=False)
+        def other_work(self, case, x, y):
+            return self.wrong(case, x, y)
+
         @warpwatch.rival("absent")
         def absent(self, case):
             import no_such_library
@@ -142,6 +158,16 @@ def test_rates_peaks_and_rivals(results):
     assert results["Double", "plain", "speedup:slow"].value == pytest.approx(3)
     assert results["Double", "plain", "speedup:absent"].reason == "no_such_library is not installed"
     assert results["peak", "float32", "throughput"].status == "skipped"
+
+
+def test_a_wrong_rival_has_no_time(results):
+    rivals = {row.rival: row for (name, how, _), row in results.items() if (name, how) == ("Double", "plain")}
+    assert (rivals["writes"].status, rivals["writes"].reason) == ("ok", "")
+    for name in ("wrong", "returns"):
+        assert rivals[name].value is None
+        assert rivals[name].reason.startswith("the rival is wrong, so it is not timed: y[")
+    for name in ("slow", "other work"):
+        assert (rivals[name].status, rivals[name].reason) == ("ok", "its answer is not checked")
 
 
 def test_python_kernels_are_compared_in_pairs_of_processes(bench):

@@ -8,6 +8,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from warpwatch.suite.case import AbsentError, Skip, SuiteError
 from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.triton_kernels import explained
 
 _OUR_CODE = Path(__file__).parents[1]
 _LONGEST_REASON = 500
@@ -31,6 +32,8 @@ def as_case_error(error: BaseException, suite: Path) -> CaseError:
         return CaseError("crashed", str(error))
     if isinstance(error, ModuleNotFoundError) and error.name in _USERS_OWN:
         return CaseError("skipped", not_installed(error.name))
+    if known := explained(error):
+        return known
     if isinstance(error, AttributeError) and (missing := re.search(r"undefined symbol: (\S+)", str(error))):
         return CaseError("skipped", f"this build has no symbol {missing[1]}", absent=True)
     frames = traceback.extract_tb(error.__traceback__)

@@ -18,6 +18,7 @@ from warpwatch.suite.kernel import Kernel
 from warpwatch.suite.library import LaunchError, Library
 from warpwatch.suite.waivers import widening
 from warpwatch.worker.cases import Context, Entry, Found, class_entries
+from warpwatch.worker.cases._timed import ByRevision, TimedCase
 from warpwatch.worker.checks.answers import Answers, Judged, Referenced
 from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
 from warpwatch.worker.checks.buffers import GUARD_BYTES, Buffers
@@ -32,8 +33,8 @@ from warpwatch.worker.frameworks.dlpack import converter
 from warpwatch.worker.frameworks.tuning import noting_choices
 from warpwatch.worker.loading import load_library
 from warpwatch.worker.protocol import CaseError, Settings
-from warpwatch.worker.timed_cases import ByRevision, TimedCase
 from warpwatch.worker.timers.stopwatch import Operands, Side
+from warpwatch.worker.triton_kernels import any_size
 
 
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
@@ -97,8 +98,9 @@ class KernelCase(TimedCase):
             raise replace(error, status="skipped") from None
 
     def _tried(self, rival: Callable[..., Side], framework: str) -> tuple[Side, Any]:
-        side = bound(rival, self._buffers.for_launch(converter(framework, self._device)), self._case)()
         self._buffers.poison(NAN_POISON)
+        side = bound(rival, self._buffers.for_launch(converter(framework, self._device)), self._case)()
+        self._buffers.reset()
         self._device.synchronize()
         result = side()
         self._device.synchronize()
@@ -106,7 +108,7 @@ class KernelCase(TimedCase):
 
     def launch(self, poison: int = NAN_POISON, order: str = "forward") -> None:
         """Launches the build added last on poisoned outputs, with the emulator's threads in that order."""
-        with threads_in_order(order), noting_choices(self.choices):
+        with threads_in_order(order), noting_choices(self.choices), any_size(self._case.emulate is True):
             self._buffers.poison(poison)
             self._device.synchronize()
             self._side(self._libraries[-1])()

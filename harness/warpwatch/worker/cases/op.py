@@ -14,6 +14,7 @@ from warpwatch.suite.case import Case, Skip, SuiteError, Work
 from warpwatch.suite.op import Op
 from warpwatch.suite.waivers import widening
 from warpwatch.worker.cases import Context, Entry, Found, class_entries
+from warpwatch.worker.cases._timed import ByRevision, TimedCase
 from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
 from warpwatch.worker.checks.repeats import KEPT_ANSWER, check_twice, while_judging
 from warpwatch.worker.checks.rivals import REFERENCE, UNCHECKED, judge_rival, rivals_of
@@ -27,8 +28,9 @@ from warpwatch.worker.ops.answers import JudgeAnswers, Outcome, ReferenceAnswers
 from warpwatch.worker.ops.inputs import Arguments, Inputs, differing, frameworks_of
 from warpwatch.worker.ops.launches import Launch, LaunchOperands, Method, UpstreamGradients, outputs_of
 from warpwatch.worker.protocol import CaseError, Settings
-from warpwatch.worker.timed_cases import ByRevision, TimedCase
 from warpwatch.worker.timers.stopwatch import Operands, Side
+from warpwatch.worker.triton_kernels import any_size
+from warpwatch.worker.triton_kernels.compiling import take_launched
 
 
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
@@ -143,10 +145,12 @@ class OpCase(TimedCase):
 
     def _run(self, launch: Launch) -> None:
         seed_generators(self._seed, self._frameworks)
-        self._operands.reset(launch)
-        if self._is_backward:
-            self._changed_forward = differing(self._inputs.arguments.arrays, self._inputs.originals)
-        launch()
+        with any_size(self._case.emulate is True):
+            self._operands.reset(launch)
+            if self._is_backward:
+                take_launched()  # the forward pass's kernels belong to its own benchmark
+                self._changed_forward = differing(self._inputs.arguments.arrays, self._inputs.originals)
+            launch()
         self._device.synchronize()
 
     def _run_on_poison(self, launches: Callable[[], None], byte: int) -> None:
