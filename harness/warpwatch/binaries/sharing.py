@@ -14,8 +14,6 @@ _UNIQUE = "STB_LOOS"
 
 def sharing_hazard(base: Path, head: Path, library: str) -> str:
     """Say why the loader would merge parts of the two builds even with RTLD_LOCAL, or return an empty string."""
-    if not library:
-        return "the kernel is Python code"
     if base == head or not ((base / library).is_file() and (head / library).is_file()):
         return ""
     try:

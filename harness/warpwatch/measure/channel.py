@@ -6,6 +6,7 @@ import re
 import select
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -21,8 +22,9 @@ _TELLING_LINE = re.compile(r"^(warpwatch emulator: .*|.*Assertion .* failed.*|te
 
 
 class Channel:
-    def __init__(self, process: Process) -> None:
-        self._process = process
+    def __init__(self, process: Process, hear: Callable[..., None] = lambda **news: None) -> None:
+        """`hear` gets whatever news comes with a reply."""
+        self._process, self._hear = process, hear
         self._pending = bytearray()
         self._calls = 0
         self._log = BoundedLog(_LOG_HALF)
@@ -33,18 +35,22 @@ class Channel:
     def forget_output(self) -> None:
         self._log = BoundedLog(_LOG_HALF)
 
+    def tell(self, name: str, arguments: dict[str, Any], **more: int) -> None:
+        """Sends a call, and does not wait for it. Without a number it gets no reply."""
+        with suppress(OSError):  # a dead worker shows at the next reply, with its last words
+            self._process.write(json.dumps({**more, "call": name, "arguments": arguments}).encode() + b"\n")
+
     def call(self, name: str, arguments: dict[str, Any], timeout: float) -> Any:
         """Raises CaseError for whatever goes wrong in the worker, its death included."""
         self._calls += 1
-        request = {"number": self._calls, "call": name, "arguments": arguments}
-        with suppress(OSError):  # a dead worker shows below, with its last words
-            self._process.write(json.dumps(request).encode() + b"\n")
+        self.tell(name, arguments, number=self._calls)
         deadline = time.monotonic() + timeout
         while (reply := self._take_reply()) is None:
             if (left := deadline - time.monotonic()) <= 0:
                 raise CaseError("timeout", f"no result in {timeout:g} s, the benchmark's `timeout`", self._log.text())
             if not self._read(left):
                 raise self._death()
+        self._hear(**reply.get("news", {}))
         if error := reply.get("error"):
             output = self._log.text().strip() if error["status"] == "crashed" else ""
             detail = redact(error["detail"]) + (f"\nIts output:\n{output}" if output else "")

@@ -8,17 +8,41 @@ from typing import Any, Self
 
 from warpwatch.builds.build import Build
 from warpwatch.builds.cache import remove_folder
+from warpwatch.builds.environment import LINKS
 from warpwatch.errors import CellUnavailableError, UsageError
+from warpwatch.measure.caches import Caches
 from warpwatch.measure.channel import Channel
+from warpwatch.measure.forks import Forks, packages_imported_by
 from warpwatch.measure.tests_tree import lay_out_tests
 from warpwatch.project.config import Project, cache_folder
-from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.commands import Command, Process, Runtime
 from warpwatch.runtime.faults import check_room
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 
 _SHORTEST_DISCOVERY_SECONDS = 120
 _EXIT_SECONDS = 2.0
+_START_UP_FILES = ("env/lib/*/site-packages/*.pth", "env/lib/*/site-packages/sitecustomize*", "src/*/sitecustomize.py")
+
+
+def why_two_pythons(base: Build, head: Build) -> str:
+    """Says why a process that was started for one build cannot turn to the other, or returns an empty string."""
+    if base.cell != head.cell or base.image != head.image:
+        return "the builds run in two environments"
+    if base.uses != head.uses or bool(base.python) != bool(head.python):
+        return "the builds depend on different packages"
+    if base.folder == head.folder and base.surroundings != head.surroundings:
+        return "the suite asks which commit it measures"
+    if file := _start_up_code(base) or _start_up_code(head):
+        return f"a build's {file} runs as Python starts"
+    return ""
+
+
+def _start_up_code(build: Build) -> str:
+    folder = build.products.parent
+    files = [*(file for glob in _START_UP_FILES for file in folder.glob(glob)), *folder.glob("src/sitecustomize.py")]
+    runs = (file for file in files if file.suffix != ".pth" or b"import" in file.read_bytes())
+    return next((file.name for file in runs if file.name != LINKS), "")
 
 
 class Supervisor:
@@ -36,7 +60,12 @@ class Supervisor:
         self._project, self._runtime = project, runtime
         self._folders = [*(other.products.parent for other in (build, *also_loads)), *build.uses]
         self._scratch = Path(tempfile.mkdtemp(dir=cache_folder() / "scratch"))
+        # What a container writes is not kept, since the code in it may not be trusted.
+        self._caches = Caches((self._scratch if runtime.image else build.products.parent) / "caches")
+        self._partner: Supervisor | None = None
+        self.second_revision: Supervisor | None = None  # the next workers can run this one's Python code too
         self._channel: Channel | None = None
+        self._is_forked = self._has_case = False
         self._suite = project.suite
         self._discovered = False
         self._listed: set[str] = set()  # the cases that any process has found in the suite
@@ -44,47 +73,74 @@ class Supervisor:
         self.settings = replace(settings, tests=lay_out_tests(project.tests, build, self._scratch))
         if not project.suite.is_dir():
             self.use_suite({})  # the project has only tests or programs
+        self._forks = Forks(self._spawn_parent, self._installation(), packages_imported_by(project.modules))
+        self._forks.is_refused = bool(_start_up_code(build))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        self.stop(grace=0 if kind else _EXIT_SECONDS)
+        self.stop(grace := 0 if kind else _EXIT_SECONDS)
+        self._forks.close(grace)
         remove_folder(self._scratch)
-
-    @property
-    def is_running(self) -> bool:
-        return self._channel is not None
 
     @property
     def has_case(self) -> bool:
         """Whether the case that was loaded last is still there. A crash unloads it, even if the worker lives on."""
-        return self._channel is not None
+        return self._has_case
 
     def command(self, *argv: str) -> Command:
         """A command with the worker's environment, folders and GPU."""
-        variables = {**self.build.variables, **self.settings.variables(), "PYTHONDONTWRITEBYTECODE": "1"}
+        variables = {**self._variables(), **self.settings.variables(), "PYTHONDONTWRITEBYTECODE": "1"}
         if self._runtime.image:
             variables["CUPY_CACHE_DIR"] = str(self._scratch / "cupy")
         readable = [*filter(Path.is_dir, [self._project.suite]), *self._folders]
-        return Command(argv, self._scratch, variables, readable, [self._scratch], self.gpu)
+        writable = [worker._scratch for worker in (self, self._partner) if worker]
+        return Command(argv, self._scratch, variables, readable, writable, self.gpu)
 
     @property
     def python(self) -> str:
         return self.build.python or self._runtime.python
 
-    def start(self) -> Channel:
+    def pair_with(self, base: "Supervisor") -> None:
+        """Has both sides' workers forked from one parent, or neither's.
+
+        The forks of a parent share its addresses and its hash seed. With a parent each, that would be a side's bias.
+        """
+        self._partner, base._forks = base, self._forks
+        self._forks.is_shared = True
+        self._forks.is_refused |= bool(why_two_pythons(base.build, self.build))
+
+    def renew_parent(self) -> None:
+        """Call it when neither side has a worker."""
+        self._forks.close()
+
+    def start(self, *, may_fork: bool = True) -> Channel:
         if self._channel is None:
-            command = self.command(self.python, "-P", "-m", "warpwatch.worker", str(self._suite))
-            self._channel = Channel(self._runtime.spawn(command))
+            own = self._installation()
+            request = {"suite": str(self._suite), "cwd": str(self._scratch), "variables": self.settings.variables()}
+            forked = self._forks.fork(self._scratch, installation=own, **request) if may_fork else None
+            argv = (self.python, "-P", "-m", "warpwatch.worker", str(self._suite))
+            self._channel = Channel(forked or self._runtime.spawn(self.command(*argv)), self._forks.learn)
+            self._is_forked = forked is not None
+            second = self.second_revision and self.second_revision._installation()
+            self._channel.tell("begin", {"installation": own, "second": second})
         return self._channel
+
+    def begin(self) -> None:
+        """Starts a worker on importing the suite, if there is one, and does not wait for it."""
+        if self._project.modules:
+            self.start().tell("cases", {})
 
     def restart(self) -> None:
         self.stop()
-        self.start()
+        self.begin()
 
     def stop(self, grace: float = _EXIT_SECONDS) -> None:
-        channel, self._channel, self._discovered = self._channel, None, False
+        self._stop_worker(grace)
+
+    def _stop_worker(self, grace: float = _EXIT_SECONDS) -> None:
+        channel, self._channel, self._discovered, self._has_case = self._channel, None, False, False
         if channel is not None:
             channel.close(grace)
 
@@ -98,7 +154,11 @@ class Supervisor:
 
     def cases(self) -> list[CaseInfo]:
         self._timeout = max(self._default_timeout, _SHORTEST_DISCOVERY_SECONDS)
-        found = [CaseInfo(**fields) for fields in self.call("cases")]
+        listed = self.call("cases")
+        if self._is_forked and self._forks.is_refused:
+            self._stop_worker()  # the parent's imports came too early for this project
+            listed = self.call("cases")
+        found = [CaseInfo(**fields) for fields in listed]
         self._discovered = True
         if not any(info.broken for info in found):
             names = {info.name for info in found}
@@ -114,7 +174,8 @@ class Supervisor:
         """Opens the case in the worker. Later calls are about it, and each has its timeout."""
         self.before_case(info)
         if info.fresh_process:
-            self.stop()
+            self._stop_worker()
+            self.start(may_fork=False)  # a fork counts what its parent has imported, and not what that has touched
         if not self._discovered:
             self.cases()
         self.start().forget_output()
@@ -123,6 +184,7 @@ class Supervisor:
             self.call("setup_cache", name=info.name)
         self._timeout = info.timeout or self._default_timeout
         self.call("load", name=info.name, seed=seed)
+        self._has_case = True
 
     def add_build(self, build: Build) -> None:
         self.call("add_build", folder=str(build.products))
@@ -140,6 +202,27 @@ class Supervisor:
             if error.scope == "cell":
                 raise CellUnavailableError(error.reason) from None
             if error.status in ("crashed", "timeout"):
-                self.stop(grace=0)  # even after a mere exception, its GPU context may be ruined
+                self._has_case = False
+                if not error.survivable:
+                    self.stop(grace=0)
+                    self._caches.unlock()
                 check_room([self._scratch])  # a full disk is no failure of the case
             raise
+
+    def _variables(self) -> dict[str, str]:
+        return {**self.build.variables, **self._caches.variables}
+
+    def _installation(self) -> dict[str, Any]:
+        """The fields of the worker's Installation. Of the variables, it has those that name the build or its commit."""
+        marks = (str(self.build.products.parent), str(self._caches.folder))
+        variables = self._variables().items()
+        return {
+            "products": str(self.build.products),
+            "python": self.build.python,
+            "variables": {name: v for name, v in variables if name == "ASV_COMMIT" or any(m in v for m in marks)},
+            "folders": [str(self.build.products.parent), str(self._scratch)],
+            "compiled": self._caches.compiled,
+        }
+
+    def _spawn_parent(self) -> Process:
+        return self._runtime.spawn(self.command(self.python, "-P", "-m", "warpwatch.worker.parent"))

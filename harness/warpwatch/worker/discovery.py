@@ -1,7 +1,5 @@
 """Finds a suite's benchmarks as asv does, and lists their cases."""
 
-import importlib
-import pkgutil
 from collections.abc import Iterator
 from contextlib import redirect_stderr
 from dataclasses import replace
@@ -17,6 +15,7 @@ from warpwatch.suite.benchmark import Benchmark
 from warpwatch.worker.cases import Entry, Found, all_entries
 from warpwatch.worker.failures import as_case_error, places_in
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
+from warpwatch.worker.suite_modules import import_all
 from warpwatch.worker.triton_kernels import prepare_triton
 
 # At import, these come from the suite's own text whichever commit is measured.
@@ -26,7 +25,7 @@ _MISTAKES = (SyntaxError, NameError)
 def discover(suite: Path, settings: Settings) -> dict[str, Entry]:
     prepare_triton(settings)
     update_sys_path(str(suite))
-    entries = list(_broken_modules(suite.name, suite))
+    entries = list(_broken_modules(suite))
     # The errors are in `entries` already; asv_runner would print them again.
     with redirect_stderr(StringIO()):
         benchmarks = list(disc_benchmarks(str(suite), ignore_import_errors=True))
@@ -42,18 +41,13 @@ def discover(suite: Path, settings: Settings) -> dict[str, Entry]:
     return {entry.info.name: entry for entry in entries}
 
 
-def _broken_modules(name: str, suite: Path) -> Iterator[Entry]:
-    try:
-        module = importlib.import_module(name)
-    except BaseException as error:
+def _broken_modules(suite: Path) -> Iterator[Entry]:
+    for name, error in import_all(suite.name):
         failure = as_case_error(error, suite)
         is_in_suite = any(Path(file).is_relative_to(suite) for file, _ in places_in(suite, error)[-1:])
         if isinstance(error, _MISTAKES) and is_in_suite:
             raise replace(failure, scope="suite") from None
         yield Entry(CaseInfo(benchmark=name.partition(".")[2] or name, broken=True), partial(_raise, failure))
-        return
-    for child in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
-        yield from _broken_modules(child.name, suite)
 
 
 def _raise(failure: CaseError, *_: object) -> None:

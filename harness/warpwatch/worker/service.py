@@ -1,17 +1,38 @@
 """The calls that a worker answers. It holds one case at a time, and hands any call that it lacks on to that case."""
 
+import os
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from warpwatch.selection import is_inside
-from warpwatch.worker.cases import Context, Entry, OpenCase
+from warpwatch.worker.cases import CheckedCase, Context, Entry, OpenCase
 from warpwatch.worker.discovery import discover
+from warpwatch.worker.failures import as_case_error
+from warpwatch.worker.hazards import Footprint, Hazards
+from warpwatch.worker.installation import Installation
+from warpwatch.worker.preloading import Imports
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
+from warpwatch.worker.recovery import forget, held_bytes, is_ordinary, is_sound
+from warpwatch.worker.revisions import Revisions
+from warpwatch.worker.serving import Server
+from warpwatch.worker.variables import variables_set
 
 if TYPE_CHECKING:
     from warpwatch.worker.triton_kernels.calls import CompilingCalls
     from warpwatch.worker.triton_kernels.outcome import CaseOutcome
+
+
+def work(suite: Path) -> NoReturn:
+    """Serves the supervisor on the standard streams, and then ends the process."""
+    server, service = Server(), Service(suite, Settings.from_environment())
+    server.serve(service.reply_to, service.news)
+    try:
+        service.close()
+    finally:
+        os._exit(0)  # a benchmark's threads must not keep it alive
 
 
 class Service:
@@ -19,24 +40,95 @@ class Service:
         self._suite = suite
         self._context = Context(settings)
         self._case: OpenCase | None = None
+        self._info: CaseInfo | None = None
+        self._held = 0  # bytes on the GPU before the case
+        self._hazards: Hazards | None = None
+        self._imports, self._variables = Imports(), variables_set()
+        self._names: list[str] = []  # of the build's top-level modules
 
-    def answer(self, call: str, arguments: dict[str, Any]) -> Any:
+    def reply_to(self, call: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"value": self._answer(call, arguments)}
+        except BaseException as error:  # a benchmark may raise anything, SystemExit too
+            failure = as_case_error(error, self._suite)
+            if failure.status == "crashed" and self._info and is_ordinary(error):
+                forget(error)
+                failure = replace(failure, survivable=self._recover())
+            return {"error": failure.fields()}
+
+    def _answer(self, call: str, arguments: dict[str, Any]) -> Any:
         return getattr(self if hasattr(Service, call) else self._case, call)(**arguments)
 
+    def news(self) -> dict[str, list[str]]:
+        """What decides which packages the next worker's parent can import for it."""
+        return {"imported": self._imports.take_new(), "variables": list(self._variables), "names": self._names}
+
+    def _recover(self) -> bool:
+        """Drops the case that has failed, and says whether the process is as sound as before it."""
+        with suppress(Exception):
+            self.unload()
+            return is_sound(self._context.settings, self._held)
+        return False
+
+    def begin(self, installation: dict[str, Any], second: dict[str, Any] | None) -> None:
+        """Comes first. `second` is another build, whose Python code this process may have to run too."""
+        own = Installation(**installation)
+        self._names = sorted(own.module_names())
+        if second:
+            self._context.revisions = Revisions(self._suite, own, Installation(**second))
+
     @cached_property
+    def _discovery(self) -> dict[str, Entry] | CaseError:
+        """It is tried once, since a second try would meet modules that are half imported."""
+        if self._context.revisions:
+            self._hazards = Hazards(self._context.revisions)
+        try:
+            return discover(self._suite, self._context.settings)
+        except BaseException as error:
+            return as_case_error(error, self._suite)
+
+    @property
     def _entries(self) -> dict[str, Entry]:
-        return discover(self._suite, self._context.settings)
+        if isinstance(self._discovery, CaseError):
+            raise self._discovery
+        return self._discovery
 
     def cases(self) -> list[CaseInfo]:
         return [entry.info for entry in self._entries.values()]
 
+    def footprint(self) -> Footprint:
+        assert self._hazards
+        return self._hazards.footprint()
+
+    def hazard(self) -> str:
+        """Says what the revisions in this process have come to share, or returns an empty string."""
+        return self._hazards.found() if self._hazards else ""
+
     def setup_cache(self, name: str) -> None:
-        self._entry(name).open(self._context, 0).setup_cache()
+        self._open(name, 0).setup_cache()
 
     def load(self, name: str, seed: int) -> None:
-        self._case = None  # so that its memory is free before the next case takes its own
-        self._case = case = self._entry(name).open(self._context, seed)
+        self._case = case = self._open(name, seed)
         case.setup()
+
+    def _open(self, name: str, seed: int) -> OpenCase:
+        self._case = None  # so that its memory is free before the next case takes its own
+        entry = self._entry(name)
+        self._info, self._held = entry.info, held_bytes()
+        if self._context.revisions:
+            self._context.revisions.own.activate()
+        if self._hazards and entry.info.takes_revisions:
+            self._hazards.note_settings()
+        case: OpenCase = entry.open(self._context, seed)
+        return case
+
+    def add_build(self, folder: str) -> None:
+        assert isinstance(self._case, CheckedCase) and self._info
+        self._case.add_build(folder)
+        if self._hazards and self._info.takes_revisions:
+            self._hazards.note_settings()  # the framework may have been imported only now, and has not been called
+        elif self._hazards and self._info.library:
+            self._hazards.native.allow(Path(folder, self._info.library))
 
     def peak(self, dtype: str | None) -> float | None:
         """The device's ceiling: bytes a second for None, and otherwise flops a second in that type."""

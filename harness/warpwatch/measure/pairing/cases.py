@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from warpwatch.binaries.sharing import sharing_hazard
 from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.choices import choose_cases
-from warpwatch.measure.pairing.one_process import UnattributedError, compare_in_one_process
+from warpwatch.measure.pairing.one_process import ApartError, HazardError, compare_in_one_process
 from warpwatch.measure.pairing.own_suite import lacks_its_base, listing, settle
 from warpwatch.measure.pairing.process_pairs import Outcome, ProcessPairs
+from warpwatch.measure.pairing.sharing import Sharing
 from warpwatch.measure.pairing.verdicts import Verdicts
 from warpwatch.measure.request import Request
 from warpwatch.measure.supervisor import Supervisor
@@ -20,14 +20,20 @@ from warpwatch.worker.protocol import CaseError, CaseInfo
 def compare_cases(
     base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[float, int], None]
 ) -> Iterator[Result | Comparison]:
+    sharing = Sharing(base, head)
+    # A night or a bisection asks for cases by name, and so knows when one is missing.
+    lists_base = not request.purpose or bool(base.build.python)
+    for worker in (head, base) if lists_base else (head,):
+        worker.begin()
     try:
         cases = choose_cases(suite := head.cases(), request.bench)
     except CaseError as error:
         yield verdicts.head.unlisted(error)
         return
-    # A night or a bisection asks for cases by name, and so knows when one is missing.
+    base_suite = listing(base) if lists_base or any(info.takes_revisions for info in cases) else None
     if not request.purpose:
-        yield from map(verdicts.of_base_alone, _of_base_alone(base, suite, request.bench))
+        yield from map(verdicts.of_base_alone, _of_base_alone(base_suite or (), suite, request.bench))
+    sharing.survey(cases, base_suite)
     comparisons = request.cells * max(1, sum(info.timed for info in cases))
     pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
 
@@ -39,15 +45,19 @@ def compare_cases(
                 yield info, [verdicts.identical(info)]
             elif not info.checked:
                 apart[info] = ""
-            elif why := _why_apart(base.build, head.build, info):
+            elif why := sharing.why_apart(info):
                 apart[info] = why
             else:
                 try:
                     yield info, compare_in_one_process(head, verdicts, info, request.seed, comparisons)
-                except UnattributedError:
-                    apart[info] = "the worker died with both builds in it"
+                except HazardError as hazard:
+                    apart[info] = str(hazard)
+                    sharing.remember(info, str(hazard))
+                except ApartError as error:
+                    apart[info] = str(error)
             if info not in apart:
                 advance(next(done), len(cases))
+        sharing.end()
         yield from pairs.compare(apart, lambda left: advance(len(cases) - left, len(cases)))
 
     unpaired = {}
@@ -63,22 +73,13 @@ def compare_cases(
         yield verdicts.head.unusable_device(str(error))
 
 
-def _of_base_alone(base: Supervisor, suite: Sequence[CaseInfo], bench: str) -> list[CaseInfo]:
+def _of_base_alone(base_suite: Sequence[CaseInfo], suite: Sequence[CaseInfo], bench: str) -> list[CaseInfo]:
     """The chosen cases that the head's build makes the suite leave out, unless a failure that is told hides them."""
     names = {info.name for info in suite}
     broken = [info.benchmark for info in suite if info.broken and case_matches(case_of(info), bench)]
-    others = [info for info in listing(base) or () if not info.broken and info.name not in names]
-    base.stop()
+    others = [info for info in base_suite if not info.broken and info.name not in names]
     chosen = (info for info in others if case_matches(case_of(info), bench))
     return [info for info in chosen if not any(is_inside(info.benchmark, module) for module in broken)]
-
-
-def _why_apart(base: Build, head: Build, info: CaseInfo) -> str:
-    if base.image != head.image:
-        return "the builds run in two images"
-    if (base.cell.env, base.cell.arch) != (head.cell.env, head.cell.arch):
-        return "the builds run in two environments"
-    return sharing_hazard(base.products, head.products, info.library)
 
 
 def _is_untouched(base: Build, head: Build, info: CaseInfo, suite: Sequence[CaseInfo]) -> bool:

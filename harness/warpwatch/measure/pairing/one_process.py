@@ -16,8 +16,12 @@ _SECONDS_A_CASE = 3.0
 _HEAD, _BASE = 0, 1
 
 
-class UnattributedError(Exception):
-    """The worker died while both builds were being timed, so either may be to blame."""
+class ApartError(Exception):
+    """The case has to be compared by process pairs, for the reason given."""
+
+
+class HazardError(ApartError):
+    """The two revisions have come to share something in the worker."""
 
 
 def compare_in_one_process(
@@ -26,10 +30,11 @@ def compare_in_one_process(
     retries = Retries()
     # Head goes first, so that a faulty base cannot spoil its result.
     while True:
-        head = check_build(worker, verdicts.head, info, seed, load=True)
-        base = check_build(worker, verdicts.base, info, seed, load=head[0].status != "ok")
+        head = _check_apart(worker, verdicts.head, info, seed, load=True)
+        base = _check_apart(worker, verdicts.base, info, seed, load=head[0].status != "ok")
         if not retries.are_due({"base": base[0], "head": head[0]}):
             break
+        worker.stop()
     timings: list[Result | Comparison] = []
     if base[0].status == head[0].status == "ok" and info.sampled:
         try:
@@ -37,9 +42,29 @@ def compare_in_one_process(
             head = _check_timed(worker, verdicts.head, info, _HEAD) or head
             base = _check_timed(worker, verdicts.base, info, _BASE) or base
         except CaseError as error:
-            raise UnattributedError from error
+            raise ApartError("the worker failed with both builds in it") from error
+        _refuse_hazards(worker, info)
     is_timed = base[0].status == head[0].status == "ok"
     return retries.noted([*verdicts.of_outcomes(base, head), *(timings if is_timed else ())])
+
+
+def _check_apart(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, load: bool) -> list[Result]:
+    """Checks one build, and raises if the other may have had a part in the outcome."""
+    checked = check_build(worker, rows, info, seed, load=load)
+    if info.takes_revisions and worker.second_revision and checked[0].status in ("crashed", "timeout"):
+        raise ApartError(f"it failed with both builds in one process: {checked[0].reason}")
+    _refuse_hazards(worker, info)
+    return checked
+
+
+def _refuse_hazards(worker: Supervisor, info: CaseInfo) -> None:
+    if info.takes_revisions and worker.second_revision:
+        try:
+            hazard = worker.call("hazard")
+        except CaseError as error:
+            hazard = f"what the builds would share is unknown: {error.reason}"
+        if hazard:
+            raise HazardError(hazard)
 
 
 def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, load: bool) -> list[Result]:

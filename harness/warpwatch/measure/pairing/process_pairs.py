@@ -16,6 +16,8 @@ from warpwatch.worker.protocol import CaseError, CaseInfo, Samples
 
 PROCESS_PAIRS = "process pairs"
 _LOOKS = (3, FEWEST_FOR_ALARM, 9, 13, 20, 30, 45)
+# Forks share their parent's addresses and hash seed, so no alarm rests on the forks of one.
+_NEW_PARENT_AT = (4, 10, 21)
 _SECONDS_A_CASE = 30.0
 # The turns that each side takes within one pair, unless they are slow. A stopwatch's turn is several launches.
 _SELF_SAMPLED_TURNS, _STOPWATCH_TURNS = 6, 2
@@ -51,8 +53,7 @@ class ProcessPairs:
         pairs = 0
         while pending:
             pairs += 1
-            for side in _either_order():
-                self._workers[side].restart()
+            self._restart(pairs)
             expected = next((look for look in _LOOKS if look > pairs), pairs)
             for tally in list(pending):
                 started = time.monotonic()
@@ -66,6 +67,14 @@ class ProcessPairs:
                 elif (rows := self._conclusion(tally)) is not None:
                     pending.remove(tally)
                     yield tally.info, tally.retries.noted(rows)
+
+    def _restart(self, pair: int) -> None:
+        for worker in self._workers:
+            worker.stop()
+        if pair in _NEW_PARENT_AT:
+            self._workers[_HEAD].renew_parent()
+        for side in _either_order():
+            self._workers[side].restart()
 
     def _measure(self, tally: _Tally) -> None:
         info, first = tally.info, not tally.pairs

@@ -1,5 +1,6 @@
 """One module for each kind of benchmark. It has a function `entries(found, settings)` that lists that kind's cases."""
 
+import os
 import pkgutil
 import sys
 from abc import ABC, abstractmethod
@@ -17,7 +18,7 @@ from warpwatch.suite.case import Case, with_hard_inputs
 from warpwatch.suite.tolerance import described
 from warpwatch.suite.waivers import ExpectFailure
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
-from warpwatch.worker.revisions import Revision
+from warpwatch.worker.revisions import Revision, Revisions
 
 if TYPE_CHECKING:
     from warpwatch.worker.device import Device
@@ -30,6 +31,7 @@ class Context:
     settings: Settings
     scratch: Path = field(default_factory=Path.cwd)
     guarded: bool = True  # whether buffers get guard bands
+    revisions: Revisions | None = None  # if the process holds more builds than its own
     cleanups: ExitStack = field(default_factory=ExitStack)  # they run when the worker ends of its own accord
 
     @cached_property
@@ -40,6 +42,9 @@ class Context:
 
     def revision(self, folder: str | Path) -> Revision:
         """The Python code of the build whose products are in that folder."""
+        if self.revisions:
+            return self.revisions.of(folder)
+        assert Path(folder) == Path(os.environ["WARPWATCH_BUILD"]), "the worker was not told of this build"
         return Revision()
 
 

@@ -1,7 +1,6 @@
 """Ordinary asv benchmarks, which asv_runner runs inside this process."""
 
 import copy
-import ctypes
 import hashlib
 import itertools
 import math
@@ -19,11 +18,10 @@ from warpwatch.metrics import OF_ASV_TYPE, VALUE, is_rate
 from warpwatch.suite.case import without_quotes
 from warpwatch.worker.cases import Context, Entry, Found, OpenCase
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples, Settings
+from warpwatch.worker.recovery import STICKY_CUDA_ERRORS, cuda_status
 
 _SECONDS = ("s", "seconds")
 _PAIRED_WARMUP_SECONDS = 0.02
-# CUDA's errors that ruin the context: illegal address, misaligned address, failed assertion and the like.
-_STICKY_CUDA_ERRORS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
 
 
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
@@ -89,11 +87,7 @@ class PlainCase(OpenCase):
         """An illegal access that the benchmark ignored belongs to this case, not to the next."""
         if self._settings.mode != "device" or self._settings.backend != "cuda":
             return
-        try:
-            driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
-        except OSError:
-            return
-        if (code := driver.cuCtxSynchronize()) in _STICKY_CUDA_ERRORS:
+        if (code := cuda_status()) in STICKY_CUDA_ERRORS:
             raise CaseError("crashed", f"a kernel faulted and ruined the GPU context (CUDA error {code})")
 
 
