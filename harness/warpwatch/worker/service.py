@@ -21,7 +21,7 @@ from warpwatch.worker.serving import Server
 from warpwatch.worker.variables import variables_set
 
 if TYPE_CHECKING:
-    from warpwatch.worker.triton_kernels.calls import CompilingCalls
+    from warpwatch.worker.compiled_cell import CompilingCalls
     from warpwatch.worker.triton_kernels.outcome import CaseOutcome
 
 
@@ -141,7 +141,7 @@ class Service:
 
     @cached_property
     def _compiling(self) -> "CompilingCalls":
-        from warpwatch.worker.triton_kernels.calls import CompilingCalls
+        from warpwatch.worker.compiled_cell import CompilingCalls
 
         return CompilingCalls(self._suite, self._context)
 

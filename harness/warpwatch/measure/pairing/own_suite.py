@@ -59,7 +59,9 @@ def settle(
         elif info not in again and not info.program and not _is_hidden(info, own):
             yield from _marked(rows, lost=False, note="The base's own suite does not have it, so it is new.")
         elif not info.program and _is_hidden(info, today):
-            yield from _marked(rows, lost=True, note="The base cannot import its module.")
+            # A change that adds a function with its test is so, and a test that is not timed loses nothing by it.
+            lost = info.sampled or not info.is_test
+            yield from _marked(rows, lost=lost, note="The base cannot import its module.")
         else:
             yield from rows
 

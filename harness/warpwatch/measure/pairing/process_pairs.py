@@ -3,11 +3,11 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from warpwatch.analysis.verdict import FEWEST_FOR_ALARM
-from warpwatch.measure.pairing.retries import Retries
+from warpwatch.measure.pairing.retries import Repeats, Retries
 from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import TIME
@@ -39,6 +39,7 @@ class _Tally:
     seconds: float = 0.0
     pairs: int = 0
     retries: Retries = field(default_factory=Retries)
+    repeats: Repeats = field(default_factory=Repeats)
 
 
 class ProcessPairs:
@@ -62,7 +63,7 @@ class ProcessPairs:
                 for payer in [each for each in pending if each.info.program == tally.info.program != ""] or [tally]:
                     payer.seconds += time.monotonic() - started
                 left(len(pending) * (1 - pairs / expected))
-                if tally.retries.are_due({_SIDES[side]: rows[0] for side, rows in tally.failures.items()}):
+                if _is_tried_again(tally):
                     tally.failures.clear()
                 elif (rows := self._conclusion(tally)) is not None:
                     pending.remove(tally)
@@ -112,9 +113,12 @@ class ProcessPairs:
 
     def _conclusion(self, tally: _Tally) -> list[Result | Comparison] | None:
         info, verdicts, pairs = tally.info, self._verdicts, tally.pairs
+        if flakiness := tally.repeats.flakiness:
+            return self._of_flaky(info, flakiness)
         if tally.failures or not info.sampled:
             base, head = self._outcome(tally, _BASE), self._outcome(tally, _HEAD)
-            return verdicts.of_outcomes(base, head, base_has_run=_BASE in tally.latest)
+            rows = verdicts.of_outcomes(base, head, base_has_run=_BASE in tally.latest)
+            return [_saying_why(row, tally.why) for row in rows] if info.takes_revisions else rows
         # Emulated time never gates, so it is not worth a long look.
         spent = tally.seconds > _SECONDS_A_CASE or (verdicts.head.mode == "emulated" and info.unit == "s")
         is_last = pairs == _LOOKS[-1] or (spent and pairs >= FEWEST_FOR_ALARM)
@@ -127,9 +131,30 @@ class ProcessPairs:
             return None
         return [*(verdicts.of_outcomes(tally.checks[_BASE], tally.checks[_HEAD]) if tally.checks else ()), *rows]
 
+    def _of_flaky(self, info: CaseInfo, reason: str) -> list[Result | Comparison]:
+        """A verdict with no results, since neither a pass nor a failure would be the truth about the commit."""
+        sides = ([rows.failed(info, CaseError("wrong", reason))] for rows in self._rows)
+        verdicts = (row for row in self._verdicts.of_outcomes(*sides) if isinstance(row, Comparison))
+        return [replace(row, verdict="unsure", status="ok", not_compared="", reason=reason) for row in verdicts]
+
     def _outcome(self, tally: _Tally, side: int) -> list[Result]:
         known = tally.failures.get(side) or tally.checks.get(side)
         return known or self._rows[side].sampled(tally.info, tally.latest[side])
+
+
+def _is_tried_again(tally: _Tally) -> bool:
+    failures = {_SIDES[side]: rows[0] for side, rows in tally.failures.items()}
+    if tally.retries.are_due(failures):
+        return True
+    if tally.info.is_test:
+        tally.repeats.add(failures)
+    return tally.repeats.are_due
+
+
+def _saying_why(row: Result | Comparison, why: str) -> Result | Comparison:
+    if isinstance(row, Result) or not why:
+        return row
+    return replace(row, reason="; ".join(filter(None, (row.reason, f"checked in two processes, as {why}"))))
 
 
 def _either_order() -> list[int]:
