@@ -19,9 +19,9 @@ PACKAGE = """
     kernel = tuned(BLOCKS)(triton.jit(twice))
 
     def double(x):
-        y = torch.empty_like(x)
-        kernel[lambda meta: (len(x) // meta["BLOCK"],)](x, y, len(x))
-        return y
+        assert x.abs().max() < 10, "it works in place, and has not got its input back"
+        kernel[lambda meta: (len(x) // meta["BLOCK"],)](x, x, len(x))
+        return x
 """
 SUITE = """
     import torch

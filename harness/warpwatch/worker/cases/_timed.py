@@ -49,6 +49,9 @@ class TimedCase(CheckedCase):
     def adopt(self, first: Self) -> None:
         """Works in the memory of the first revision's case, where both have the same inputs."""
 
+    def warm_up(self) -> None:
+        """Learns what a check would have, in a process that only times."""
+
     def tunings(self) -> list[str]:
         return [in_words(self.choices) for _ in self.sides()]
 
@@ -70,6 +73,7 @@ class TimedCase(CheckedCase):
 
     def _timing(self) -> Stopwatch:
         if self._stopwatch is None:
+            self.warm_up()
             sides = [*self.sides(), *filter(None, [self.rival])]
             self._stopwatch = self._context.device.stopwatch(sides, self.operands(), cold=self._is_cold)
             self._stopwatch.forgive_host_delays = self.rival is not None
@@ -116,6 +120,10 @@ class ByRevision(TimedCase):
 
     def checked_rival(self, name: str) -> tuple[Side, str]:
         return self._of().checked_rival(name)
+
+    def warm_up(self) -> None:
+        for side in range(len(self._builds)):
+            self._of(side).warm_up()
 
     def sides(self) -> list[Side]:
         return [side for _, _, side in self._builds]

@@ -189,6 +189,10 @@ class KernelCase(TimedCase):
         with while_judging("after the timed launches: "):
             self._readings(again=True)
 
+    def warm_up(self) -> None:
+        if not self._kernel.library and not self._passed:
+            self.launch()
+
     def declared_work(self) -> Work:
         return self._kernel.work(self._case)
 

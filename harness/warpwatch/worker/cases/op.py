@@ -87,6 +87,12 @@ class OpCase(TimedCase):
     def launch(self) -> None:
         self._run(self._launches[0])
 
+    def warm_up(self) -> None:
+        if self._passed is None:
+            with noting_choices(self.choices):
+                self.launch()
+            self._inputs.changed()
+
     def judge(self) -> float:
         return self._readings()[ERROR.name]
 
