@@ -36,7 +36,7 @@ def started(tmp_path_factory):
 
 
 def test_pytest(started):
-    started.follow("guides/pytest.md")
+    started.follow("guides/pytest.md", "Kernels as accuracy tests", "Device times, markers and tolerances")
     assert "1 passed, 3 deselected" in started.output("pytest benchmarks --warpwatch-cell emu -k")
     cases = list(ElementTree.parse(started.folder / "accuracy.xml").iter("testcase"))
     passed = sorted(case.get("name") for case in cases if case.find("skipped") is None)
@@ -71,9 +71,20 @@ def test_slow_builds(starter):
     assert logs["cuda/sm_80"].startswith("Copied from")
 
 
+def test_tests_as_cases(tmp_path):
+    reader = Reader(tmp_path).follow("guides/pytest.md", "Your tests as cases")
+    assert "Divide by the length" in reader.output("warpwatch bisect")
+    assert set(results(reader).query("metric == 'time'")["benchmark"]) == {"tests.test_norms.test_speed"}
+
+
+def test_a_script_that_prints_its_timings(tmp_path):
+    rows = results(Reader(tmp_path).follow("guides/benchmark-programs.md", "A script that prints its timings"))
+    assert set(rows.query("benchmark == 'sorting.sorted' and value > 0")["case"]) == {"n=100", "n=10000"}
+
+
 @pytest.mark.skipif(not Path("/usr/include/benchmark/benchmark.h").exists(), reason="needs libbenchmark-dev")
 def test_benchmark_programs(tmp_path):
-    reader = Reader(tmp_path).follow("guides/benchmark-programs.md")
+    reader = Reader(tmp_path).follow("guides/benchmark-programs.md", "Declaring one")
     rows = results(reader).query("benchmark == 'sums.Sum/1000'")
     assert set(rows["status"]) == {"ok", "wrong"}
     assert rows["value"].dropna().between(1e-8, 1e-3).all()
