@@ -12,6 +12,9 @@ from warpwatch.project.source import Source
 from warpwatch.records import BuildLog
 
 _Status = Literal["ok", "build-failed", "skipped"]
+# With no GPU, why not all of a sound build's Triton kernels are known: "all" or "some" of the cases could not be
+# launched here, or the "suite" does not work with this build, as it may not with an older commit's.
+Shortfall = Literal["", "all", "some", "suite"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,7 @@ class Build:
     dirty: bool
     status: _Status  # skipped: the cell cannot build anything here
     reason: str = ""
+    shortfall: Shortfall = ""
     log: str = field(default="", repr=False)
     seconds: float = 0.0
     cached: bool = False

@@ -32,11 +32,12 @@ def bisect(
     Example: warpwatch bisect v1.2 main --bench Dense --budget 20m
     """
     from warpwatch.jobs import bisect as job
+    from warpwatch.metrics import metric_named
     from warpwatch.project.checkout import open_repository
     from warpwatch.reports.terminal.bisection import bisection_lines
 
     request, seconds, (project, store) = session.request(threshold), budget_seconds(budget), session.open()
-    with session.executor(project) as executor:
+    with session.executor(project, wants_resources=metric_named(metric or "").origin == "binary") as executor:
         found = job.bisect(
             executor, store, good, bad, session.cell, request, metric=metric, budget=seconds, seed=session.seed
         )

@@ -49,7 +49,7 @@ def nightly(
     if collect:
         outcome = job.collect(project, store, plan)
     else:
-        with session.executor(project) as executor:
+        with session.executor(project, wants_resources=True) as executor:
             outcome = job.nightly(executor, store, plan, request)
     summary, folder = outcome.summary, output or store.path / "report"
     status = strict_status(outcome.exit_status, summary.coverage) if strict else outcome.exit_status

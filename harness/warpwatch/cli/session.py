@@ -74,11 +74,13 @@ class Session(Tls, _Measuring):
         project = load_project(matrix=self.matrix)
         return project, Store(self.store or project.store)
 
-    def executor(self, project: "Project") -> "Executor":
+    def executor(self, project: "Project", *, wants_resources: bool = False) -> "Executor":
+        """With `wants_resources`, Triton's kernels are read even in a cell that has its GPU."""
+        from warpwatch.measure.compiling import Compiling
         from warpwatch.measure.executor import LocalExecutor
 
         if self._fleet is None:
-            return LocalExecutor(project, note)
+            return LocalExecutor(project, note, Compiling(self.bench or "", wants_resources))
         from warpwatch.fleet.executor import FleetExecutor  # Dask is an extra
 
         return FleetExecutor(project, self._fleet, note)

@@ -29,7 +29,7 @@ def execute(project: Project, globs: Sequence[str] | None, request: Request, how
     """The wrapper's output goes straight to ours, and its files to the current folder. Nothing is stored."""
     repository = open_repository(project)
     source = source_of(project, repository, how.revision and repository.resolve(how.revision))
-    with Machine(project, progress) as machine:
+    with Machine(project, progress, compiling=None) as machine:
         cell = _the_cell(machine, choose_cells(project, globs))
         if how.wrapper and not cell.image and not shutil.which(how.wrapper[0]):
             raise UsageError(f"There is no program {how.wrapper[0]!r}. Install it, or give its full path.")

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Self
 
 from warpwatch.builds.build import Build
+from warpwatch.measure.compiling import EVERY_CASE, Compiling
 from warpwatch.measure.machine import Machine, Row
 from warpwatch.measure.progress import Progress, silent
 from warpwatch.measure.request import Request
@@ -61,9 +62,9 @@ class LocalExecutor(Executor):
 
     builds_delay_timing = True
 
-    def __init__(self, project: Project, progress: Progress = silent) -> None:
+    def __init__(self, project: Project, progress: Progress = silent, compiling: Compiling = EVERY_CASE) -> None:
         super().__init__(project, progress)
-        self._machine = Machine(project, progress)
+        self._machine = Machine(project, progress, compiling)
         self.builds_ahead = len(os.sched_getaffinity(0)) - 1
         self._cores = ThreadPoolExecutor(self.builds_ahead + 1)
         self._gpus = ThreadPoolExecutor(max(1, len(self._machine.gpus)))

@@ -4,14 +4,16 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-from warpwatch.builds.build import Build, unbuilt
+from warpwatch.builds.build import Build, Shortfall, unbuilt
 from warpwatch.builds.builder import Builder
 from warpwatch.builds.cache import using_cache
 from warpwatch.builds.toolchain import Toolchain, probe_toolchain
 from warpwatch.errors import CellUnavailableError
+from warpwatch.measure.compiling import EVERY_CASE, Compiling, CompilingWorker, with_triton_kernels
 from warpwatch.measure.measurement import Measurement
 from warpwatch.measure.pairing.cases import compare_cases
 from warpwatch.measure.pairing.verdicts import Verdicts
@@ -35,8 +37,8 @@ _Value = TypeVar("_Value")
 
 
 class Machine:
-    def __init__(self, project: Project, progress: Progress = silent) -> None:
-        self._project, self._progress = project, progress
+    def __init__(self, project: Project, progress: Progress = silent, compiling: Compiling | None = EVERY_CASE) -> None:
+        self._project, self._progress, self._compiling = project, progress, compiling
         self._cache = cache_folder()
         self._local = LocalRuntime(project.settings.worker_memory)
         self._known: dict[Hashable, Any] = {}
@@ -88,15 +90,42 @@ class Machine:
             build = builder.build(source, lambda why: self._progress(f"{starting}, as {why}" if why else starting))
             for note in build.binaries.notes if build.binaries else ():
                 self._progress(f"{cell.name}: {note}")
-            return build
+            return self._with_triton_kernels(build) if build.status == "ok" and cell.backend in VENDORS else build
         except CellUnavailableError as error:
             return unbuilt(cell, source, "skipped", str(error))
 
     def measure(self, builds: Sequence[Build], request: Request) -> Iterator[Row]:
         """Yields the rows of one build, or of a base and a head with their verdicts, each as it comes."""
+        builds = self._as_measured(builds)
         for build in builds:
             yield from self._rows(build, request).of_build()
+        if builds[-1].shortfall == "some" and self.mode(builds[-1].cell) == "compiled":
+            yield self._rows(builds[-1], request).unusable_device(builds[-1].reason)
         yield from self._compare(builds[0], builds[1], request) if builds[1:] else self._cases(builds[0], request)
+
+    def _with_triton_kernels(self, build: Build) -> Build:
+        cell, compiling = build.cell, self._compiling
+        has_gpu = self.mode(cell) == "device"
+        if compiling is None or (has_gpu and not compiling.on_device):
+            return build
+
+        def start() -> CompilingWorker:
+            settings = Settings(cell.name, cell.backend, cell.arch, "compiled")
+            return CompilingWorker(self._project, self.runtime(cell), build, settings)
+
+        finished = with_triton_kernels(self._project, build, compiling.bench, start)
+        # The GPU will show whatever is wrong, and for each case.
+        return replace(build, binaries=finished.binaries) if has_gpu else finished
+
+    def _as_measured(self, builds: Sequence[Build]) -> Sequence[Build]:
+        """With no GPU, the head answers for a shortfall. A base may just be older than the suite."""
+        statuses: dict[Shortfall, Any] = {"all": "skipped", "suite": "build-failed"}
+        head = builds[-1]
+        if head.shortfall not in statuses or self.mode(head.cell) != "compiled":
+            return builds
+        return [
+            replace(one, status=statuses[one.shortfall]) if one.shortfall == head.shortfall else one for one in builds
+        ]
 
     def _compare(self, base: Build, head: Build, request: Request) -> Iterator[Row]:
         """Compares two builds. Where the base cannot be paired, the head is still checked."""

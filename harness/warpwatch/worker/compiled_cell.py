@@ -1,21 +1,24 @@
 """What a worker does in a compiled cell: it imports the build's package, and launches each case to compile it."""
 
+import sys
+import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+from warpwatch.suite.case import SuiteError
 from warpwatch.worker.cases import Context, Entry
 from warpwatch.worker.failures import as_case_error
 from warpwatch.worker.triton_kernels import prepare_triton
-from warpwatch.worker.triton_kernels.compiling import LaunchedKernel, take_launched
+from warpwatch.worker.triton_kernels.compiling import take_launched
 from warpwatch.worker.triton_kernels.defined import has_kernels
 from warpwatch.worker.triton_kernels.no_gpu import kernel_fault
 from warpwatch.worker.triton_kernels.outcome import CaseOutcome
 
 # A GPU would not have prevented these. Any other may come of CPU tensors, or of outputs that nothing has computed.
-_MISTAKES = (NameError, AttributeError, TypeError, ImportError, SyntaxError)
+_MISTAKES = (NameError, AttributeError, TypeError, ImportError, SyntaxError, SuiteError)
 
 
 class CompilingCalls:
@@ -27,7 +30,8 @@ class CompilingCalls:
         """Imports those of the modules that the build in that folder has, and returns their names."""
         imported = []
         for name in modules:
-            spec = find_spec(name.partition(".")[0])
+            package = name.partition(".")[0]
+            spec = None if package in sys.stdlib_module_names or package == "__main__" else find_spec(package)
             places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
             if not any(Path(place).is_relative_to(folder) for place in places):
                 continue
@@ -48,7 +52,7 @@ class CompilingCalls:
         try:
             self._launch(entry, folder)
         except BaseException as error:  # a benchmark may raise anything
-            return self._outcome(entry, error, take_launched())
+            return self._outcome(entry, error, Path(folder).parent)
         return CaseOutcome(kernels=take_launched())
 
     def _launch(self, entry: Entry, folder: str) -> None:
@@ -63,12 +67,16 @@ class CompilingCalls:
             case.sample(1)
         case.teardown()
 
-    def _outcome(self, entry: Entry, error: BaseException, kernels: Sequence[LaunchedKernel]) -> CaseOutcome:
+    def _outcome(self, entry: Entry, error: BaseException, build: Path) -> CaseOutcome:
         failure = as_case_error(error, self._suite)
         if failure.scope == "suite":
             raise failure
-        outcome = CaseOutcome(kernels=kernels, reason=failure.reason, detail=failure.detail)
+        outcome = CaseOutcome(kernels=take_launched(), reason=failure.reason, detail=failure.detail)
         if reason := kernel_fault(error):
-            return replace(outcome, reason=reason, trouble="kernel")
-        is_mistake = entry.info.broken or isinstance(error, _MISTAKES)
-        return replace(outcome, trouble="mistake" if is_mistake and failure.status != "skipped" else "stopped")
+            return replace(outcome, reason=reason, trouble="package")
+        if failure.status == "skipped":
+            return replace(outcome, trouble="skip")
+        if entry.info.is_test or not (entry.info.broken or isinstance(error, _MISTAKES)):
+            return replace(outcome, trouble="error")
+        raised_in = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+        return replace(outcome, trouble="package" if raised_in.is_relative_to(build) else "suite")

@@ -4,17 +4,17 @@ import ast
 import linecache
 import os
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 
 from warpwatch.suite.case import Skip
 from warpwatch.worker.protocol import SETTINGS_VARIABLE, CaseError, Settings
+from warpwatch.worker.triton_kernels.defined import has_kernels
 
 # What to install for each module that only a machine with a GPU is likely to have.
 _GPU_MODULES = {
-    "cupy": "cupy-cuda13x, cupy-cuda12x or cupy-rocm-7-0",
-    "cupyx": "cupy-cuda13x, cupy-cuda12x or cupy-rocm-7-0",
-    "cupy_backends": "cupy-cuda13x, cupy-cuda12x or cupy-rocm-7-0",
+    "cupyx": "CuPy",
     "cuda": "cuda-python",
     "cutlass": "nvidia-cutlass-dsl",
     "hip": "hip-python",
@@ -24,6 +24,8 @@ _GPU_MODULES = {
     "transformer_engine": "transformer-engine",
     **{name: name for name in ("pycuda", "numba", "tensorrt", "cudf", "rmm", "amdsmi", "aiter", "apex", "xformers")},
 }
+# With no GPU, these can do nothing.
+_ONLY_FOR_A_GPU = ("torch.cuda", "numba.cuda", "cupy", "cupy_backends", "pycuda", "cuda", "hip", "pynvml", "amdsmi")
 _GPU_LIBRARY = re.compile(
     r"\b(lib(?:cu(?:da|dart|blas|dnn|fft|rand|solver|sparse)|nv|nccl|amdhip|hip|hsa|roc|rccl|(?:c10|torch)_(?:cuda|hip))"
     r"[\w.-]*): cannot open shared object file"
@@ -67,15 +69,23 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _missing_part(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name in _GPU_MODULES:
-        return f"{error.name} is not installed: install {_GPU_MODULES[error.name]}"
+        return f"{error.name} is not installed where the benchmarks run: install {_GPU_MODULES[error.name]}"
     # The loader has no other way to say which library it missed.
     if isinstance(error, ImportError | OSError) and (library := _GPU_LIBRARY.search(str(error))):
         return f"{library[1]} is not on this machine: install the GPU's driver and runtime libraries"
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    raiser = frames[-1].f_globals.get("__name__", "").partition(".")[0] if frames else ""
-    if raiser in _GPU_MODULES and raiser != "numba":
-        return str(asks_for_a_gpu(f"{raiser} raised {type(error).__name__}"))
+    if isinstance(error, AttributeError) and _stands_in(error.obj):
+        return str(asks_for_a_gpu(f"it reads {error.name}"))
+    for frame, _ in list(traceback.walk_tb(error.__traceback__))[-1:]:
+        module = f"{frame.f_globals.get('__name__')}."
+        is_dummy = module == "torch._utils." and frame.f_code.co_name == "err_fn"  # a class that a CPU build lacks
+        if is_dummy or any(module.startswith(f"{name}.") for name in _ONLY_FOR_A_GPU):
+            return str(asks_for_a_gpu(f"{type(error).__name__}: {error}".partition("\n")[0]))
     return ""
+
+
+def _stands_in(owner: object) -> bool:
+    """Whether this is one of our stand-ins, or the part of PyTorch that lacks names in a build for the CPU."""
+    return type(owner).__module__.startswith(f"{__package__}.") or owner is sys.modules.get("torch._C", NotImplemented)
 
 
 def _failed_device_test(error: BaseException) -> str:
@@ -101,5 +111,8 @@ def _holds(statement: ast.stmt, line: int) -> bool:
 
 def _is_device_test(node: ast.AST) -> bool:
     if isinstance(node, ast.Compare):
-        return any(isinstance(part, ast.Constant) and part.value == "cuda" for part in ast.walk(node))
+        words = {part.value for part in ast.walk(node) if isinstance(part, ast.Constant)}
+        return "cuda" in words and "cpu" not in words and "device" in ast.unparse(node)
+    if isinstance(node, ast.Attribute) and node.attr == "is_cuda":
+        return not has_kernels()  # with Triton kernels it is true
     return isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("cuda.is_available", "cuda.device_count"))

@@ -10,8 +10,8 @@ from warpwatch.worker.triton_kernels.compiling import LaunchedKernel
 @dataclass(frozen=True, kw_only=True)
 class CaseOutcome:
     kernels: Sequence[LaunchedKernel]
-    # "kernel": one does not compile, or does not fit. "mistake": the Python around them would fail on a GPU too.
-    # "stopped": the case skipped, or went no further for want of a GPU or of its kernels' results.
-    trouble: Literal["", "kernel", "mistake", "stopped"] = ""
+    # "package": a kernel does not compile or fit, or the Python around it would fail on a GPU too. "suite": the
+    # benchmark's own code would. "error": it raised what may come of CPU tensors, or of results that are not computed.
+    trouble: Literal["", "package", "suite", "error", "skip"] = ""
     reason: str = ""
     detail: str = ""

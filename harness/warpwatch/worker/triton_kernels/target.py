@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from warpwatch.emulator.architectures import ARCHITECTURES
+from warpwatch.selection import plain_arch
 
 MOST_THREADS = 1024
 REGISTERS = 65536
@@ -21,8 +22,7 @@ class Target:
 
     @property
     def name(self) -> str:
-        """The architecture without its features, which are the a of sm_90a and the xnack- of gfx90a:xnack-."""
-        return self.arch.partition(":")[0] if self.is_amd else self.arch.rstrip("af")
+        return plain_arch(self.arch)
 
     @property
     def capability(self) -> tuple[int, int]:

@@ -51,8 +51,12 @@ def _answering(real: Callable[..., Any], answer: object) -> Callable[..., Any]:
     return asked
 
 
-def _properties(target: Target) -> SimpleNamespace:
-    return SimpleNamespace(
+class _Properties(SimpleNamespace):
+    """Its own type, so that asking it for more is known to be asking for a GPU."""
+
+
+def _properties(target: Target) -> _Properties:
+    return _Properties(
         name=target.name,
         gcnArchName=target.name,
         major=target.capability[0],

@@ -49,7 +49,7 @@ class InterpretedKernel:
 
     def __getattr__(self, name: str) -> Any:
         if name not in _OF_THE_COMPILED:
-            raise AttributeError(f"an interpreted kernel has no {name}")
+            raise AttributeError(f"an interpreted kernel has no {name}", name=name, obj=self)
         return getattr(self._compiled, name)
 
     @cached_property

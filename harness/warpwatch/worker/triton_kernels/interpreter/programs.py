@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from warpwatch.worker.emulation import ORDER_VARIABLE
 from warpwatch.worker.triton_kernels.interpreter.builder import Builder
 from warpwatch.worker.triton_kernels.interpreter.limits import KernelError, UnsupportedError
 from warpwatch.worker.triton_kernels.size import Steps
 
-_ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
 _MOST_WAITING = 1024
 
 
@@ -27,7 +27,7 @@ class Programs:
         self._count = math.prod(builder.grid_dim)
         # As on a GPU, the first axis counts fastest.
         places = [place[::-1] for place in itertools.product(*map(range, builder.grid_dim[::-1]))]
-        self._is_reversed = os.environ.get(_ORDER_VARIABLE) == "reverse"
+        self._is_reversed = os.environ.get(ORDER_VARIABLE) == "reverse"
         self._pending = deque(places[::-1] if self._is_reversed else places)
         self._waiting: deque[threading.Event] = deque()
         self._ended = threading.Event()
