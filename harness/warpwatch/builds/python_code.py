@@ -4,12 +4,15 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 _IMPORTS_TRITON = re.compile(rb"\b(import|from) +triton\b")
 
 
-def imports_triton(files: Iterable[Path]) -> bool:
+def imports_triton(modules: Iterable[Path], build: Path | None = None) -> bool:
+    """Whether one of the modules does, or a file of the build in that folder."""
+    files = chain(modules, build.rglob("*.py") if build else ())
     return any(_IMPORTS_TRITON.search(path.read_bytes()) for path in files if path.is_file())
 
 

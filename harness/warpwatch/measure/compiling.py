@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
 
 from filelock import FileLock
 
@@ -115,7 +114,7 @@ def _compile(project: Project, worker: CompilingWorker, bench: str) -> _Compiled
         if error.status != "skipped":
             raise _FailedError(f"the package cannot be imported: {error.reason}", error.detail) from None
         return _Compiled(reason=f"the package cannot be imported here: {error.reason}", shortfall=lack)
-    if not (worker.call("has_triton_kernels") or imports_triton(chain(project.modules, folder.rglob("*.py")))):
+    if not (worker.call("has_triton_kernels") or imports_triton(project.modules, folder)):
         return _Compiled(reason="the package imports" if imported else "")
     try:
         listed = worker.cases()

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 from warpwatch.builds.build import Build, Shortfall, unbuilt
 from warpwatch.builds.builder import Builder
 from warpwatch.builds.cache import using_cache
+from warpwatch.builds.python_code import imports_triton
 from warpwatch.builds.toolchain import Toolchain, probe_toolchain
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.compiling import EVERY_CASE, Compiling, CompilingWorker, with_triton_kernels
@@ -33,6 +34,7 @@ from warpwatch.runtime.local import LocalRuntime
 from warpwatch.worker.protocol import Settings
 
 Row = Result | BuildLog | Comparison
+_SECONDS_TO_INTERPRET = 300.0
 _Value = TypeVar("_Value")
 
 
@@ -154,12 +156,21 @@ class Machine:
     def worker(self, build: Build, request: Request, gpu: Gpu | None, *also_loads: Build) -> Supervisor:
         cell = build.cell
         settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer)
-        parts = (self._project, self.runtime(cell), build, settings, gpu, also_loads)
+        parts = (self._with_time_to_interpret(build), self.runtime(cell), build, settings, gpu, also_loads)
         if not self._project.settings.programs:
             return Supervisor(*parts)
         from warpwatch.measure.programs import ProgramSupervisor  # its readers are slow to import
 
         return ProgramSupervisor(request.bench, *parts)
+
+    def _with_time_to_interpret(self, build: Build) -> Project:
+        """The project, with a longer default timeout where Triton is interpreted, unless it states its own."""
+        project, setting = self._project, "default_benchmark_timeout"
+        if self.mode(build.cell) != "emulated" or setting in project.file.model_fields_set:
+            return project
+        if not imports_triton(project.modules, build.folder if build.python else None):
+            return project
+        return replace(project, file=project.file.model_copy(update={setting: _SECONDS_TO_INTERPRET}))
 
     def _cases(self, build: Build, request: Request) -> Iterator[Result]:
         if build.status != "ok" or self.mode(build.cell) == "compiled":

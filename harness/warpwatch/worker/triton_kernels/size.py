@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from warpwatch.suite.case import Skip
 
-MOST_STEPS = 600_000
+MOST_STEPS = 250_000
 _ELEMENTS_A_STEP = 4096  # NumPy takes about as long over so many as Python takes to start an operation
 _any_size = [False]
 

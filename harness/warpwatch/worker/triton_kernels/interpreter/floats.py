@@ -16,6 +16,7 @@ _AS_BITS = {
     "fp8e5b16": "float8_e5m2fnuz",
 }
 _FORMATS = {name: number_format(ours) for name, ours in _AS_BITS.items()}
+_BFLOAT16 = _FORMATS["bf16"]
 _storage: dict[str, np.dtype[Any]] = {}
 
 
@@ -34,12 +35,18 @@ def storage_of(dtype: Any) -> np.dtype[Any]:
 
 def values_of(handle: Any) -> Array:
     bits = format_of_bits(handle.dtype)
+    if bits is _BFLOAT16:
+        # Float32 has over twice its digits, so that rounding an operation in both gives what rounding once would.
+        return np.asarray(handle.data.astype(np.uint32) << 16).view(np.float32)
     return bits.decode(handle.data) if bits else handle.data
 
 
 def rounded(values: Array, dtype: Any) -> Any:
     """A handle of these values in that type, rounded to nearest even."""
     bits = format_of_bits(dtype)
+    if bits is _BFLOAT16 and values.dtype == np.float32 and not np.isnan(values).any():
+        whole = values.view(np.uint32)  # a quick way for the commonest rounding
+        return TensorHandle(((whole + (0x7FFF + (whole >> 16 & 1))) >> 16).astype(np.uint16), dtype.scalar)
     data = bits.encode(values) if bits else np.asarray(values).astype(storage_of(dtype), copy=False)
     return TensorHandle(data, dtype.scalar)
 

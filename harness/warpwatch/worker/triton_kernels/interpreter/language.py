@@ -41,7 +41,7 @@ class Language:
     """Triton's builtins take it as their `_generator`."""
 
     def __init__(self, builder: Builder, steps: Steps, wait: Callable[[], None]) -> None:
-        self._replay, self._builder, self._steps, self._wait = Replay(builder), builder, steps, wait
+        self._replay, self._builder, self.steps, self._wait = Replay(builder), builder, steps, wait
         self.semantic = self._replay.semantic
         self._functions: dict[int, Callable[..., Any]] = {}
         self._own: dict[Any, Callable[..., Any]] = {
@@ -163,11 +163,11 @@ class Language:
         bounds = [self.semantic.to_tensor(bound) for bound in _bounds(arg1, arg2, step)]
         dtype = reduce(self.semantic.integer_promote_impl, (bound.dtype for bound in bounds))
         storage = next(bound.handle.data.dtype for bound in bounds if bound.dtype == dtype)
-        indices, start = range(*(int(bound.handle.data.item()) for bound in bounds)), self._steps.taken
+        indices, start = range(*(int(bound.handle.data.item()) for bound in bounds)), self.steps.taken
         for done, index in enumerate(indices, 1):
             yield tensor_of(np.array(index, storage), dtype)
-            self._steps.add(1)
-            self._steps.check((self._steps.taken - start) / done * (len(indices) - done))
+            self.steps.add(1)
+            self.steps.check((self.steps.taken - start) / done * (len(indices) - done))
 
     def _extreme(self, of_constants: Callable[..., Any], of_tensors: Any, *operands: Any, **keywords: Any) -> Any:
         if not any(isinstance(plain(operand), tl.tensor) for operand in operands):
@@ -179,7 +179,7 @@ class Language:
 
     def _counted(self, result: Any) -> Any:
         has_data = isinstance(result, tl.tensor) and isinstance(result.handle, TensorHandle)
-        self._steps.add(result.handle.data.size if has_data else 0)
+        self.steps.add(result.handle.data.size if has_data else 0)
         return result
 
 

@@ -40,8 +40,6 @@ class Programs:
         self._program = program
         self._serve()
         self._ended.wait()
-        for turn in self._waiting:
-            turn.set()
         if self._error:
             raise self._error
 
@@ -73,7 +71,8 @@ class Programs:
             return
         except BaseException as error:  # it is raised again in the thread that launched the kernel
             self._error, self.failed = error, self._builder.grid_idx
-        (self._waiting.popleft() if self._waiting and not self._error else self._ended).set()
+        for turn in [self._waiting.popleft()] if self._waiting and not self._error else [*self._waiting, self._ended]:
+            turn.set()
 
     def _check_size(self) -> None:
         """Judges the programs to come by those that have run, so that a large launch is skipped at once."""

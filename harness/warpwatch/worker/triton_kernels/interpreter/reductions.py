@@ -18,6 +18,10 @@ def reduce(language: Any, input: Any, axis: Any, combine_fn: Any, keep_dims: Any
     tensors, axis = _several(input), tl.core._unwrap_if_constexpr(axis)
     rank = len(tensors[0].shape)
     arrays = [one.handle.data.ravel() if axis is None else np.moveaxis(one.handle.data, axis, 0) for one in tensors]
+    if operation := _as_numpy(combine_fn, tensors[0].dtype):
+        language.steps.add(arrays[0].size)
+        # NumPy adds in a tree only along an axis that is packed.
+        arrays = [operation.reduce(np.moveaxis(arrays[0], 0, -1).copy(), -1, arrays[0].dtype)[None]]
     while len(arrays[0]) > 1:
         arrays = _combined(language, combine_fn, tensors, [a[0::2] for a in arrays], [a[1::2] for a in arrays])
     if keep_dims:
@@ -42,6 +46,19 @@ def scan(language: Any, input: Any, axis: Any, combine_fn: Any, reverse: Any = F
         arrays = [np.concatenate([old[:reach], new[reach:]]) for old, new in zip(arrays, later, strict=True)]
         reach *= 2
     return _like(input, [np.moveaxis(a[::way], 0, axis) for a in arrays])
+
+
+def _as_numpy(combine: Any, dtype: Any) -> Any:
+    """The quick way, for the commonest reductions in types that NumPy rounds as a GPU does."""
+    if dtype.name not in ("fp32", "fp64", "int32", "int64"):
+        return None
+    standard = tl.standard
+    known = (
+        (standard._sum_combine, np.add),
+        (standard._elementwise_max, np.fmax),
+        (standard._elementwise_min, np.fmin),
+    )
+    return next((operation for function, operation in known if function is combine), None)
 
 
 def _combined(

@@ -87,7 +87,7 @@ def _kind(value: Any) -> Hashable:
     """All that the compiler knows of a value. It raises TypeError for one that is too intricate."""
     kind = type(value)
     if kind is tl.tensor:
-        return value.dtype.name, value.handle.data.shape, type(value.type)
+        return value.dtype.name, value.handle.data.shape, type(value.type) is tl.block_type
     if kind is tl.constexpr:
         return _kind(value.value)
     if kind in (tuple, list, tl.tuple) and not any(type(member) is tl.tensor for member in value):
