@@ -8,7 +8,7 @@ import sysconfig
 import pytest
 
 from support.packages import BACKEND, PYPROJECT, offline_index, sorter
-from support.projects import Scratch, only, where
+from support.projects import Scratch, where
 
 ANSWERS = """
     import importlib
@@ -85,7 +85,9 @@ def test_each_side_of_one_process_finds_its_own_code(tmp_path, is_installed):
 
 
 def test_timed_launches_reach_their_own_side(tmp_path):
-    nap = answering("import time", "from sorter.constants import ANSWER", "time.sleep((42 - ANSWER) / 100)", "return 42")
+    nap = answering(
+        "import time", "from sorter.constants import ANSWER", "time.sleep((42 - ANSWER) / 100)", "return 42"
+    )
     for row in where(compared(tmp_path, {"nap": nap}), metric="time"):
         assert (row["verdict"], row["pairing"]) == ("worse", "one process")
         assert row["base_value"] < 0.01 <= row["head_value"]

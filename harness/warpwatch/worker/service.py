@@ -100,9 +100,9 @@ class Service:
         assert self._hazards
         return self._hazards.footprint()
 
-    def hazard(self) -> str:
+    def hazard(self, is_last: bool) -> str:
         """Says what the revisions in this process have come to share, or returns an empty string."""
-        return self._hazards.found() if self._hazards else ""
+        return self._hazards.found(is_last=is_last) if self._hazards else ""
 
     def setup_cache(self, name: str) -> None:
         self._open(name, 0).setup_cache()

@@ -43,7 +43,7 @@ def compare_in_one_process(
             base = _check_timed(worker, verdicts.base, info, _BASE) or base
         except CaseError as error:
             raise ApartError("the worker failed with both builds in it") from error
-        _refuse_hazards(worker, info)
+    _refuse_hazards(worker, info, is_last=True)
     is_timed = base[0].status == head[0].status == "ok"
     return retries.noted([*verdicts.of_outcomes(base, head), *(timings if is_timed else ())])
 
@@ -53,14 +53,14 @@ def _check_apart(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, l
     checked = check_build(worker, rows, info, seed, load=load)
     if info.takes_revisions and worker.second_revision and checked[0].status in ("crashed", "timeout"):
         raise ApartError(f"it failed with both builds in one process: {checked[0].reason}")
-    _refuse_hazards(worker, info)
+    _refuse_hazards(worker, info, is_last=False)
     return checked
 
 
-def _refuse_hazards(worker: Supervisor, info: CaseInfo) -> None:
+def _refuse_hazards(worker: Supervisor, info: CaseInfo, *, is_last: bool) -> None:
     if info.takes_revisions and worker.second_revision:
         try:
-            hazard = worker.call("hazard")
+            hazard = worker.call("hazard", is_last=is_last)
         except CaseError as error:
             hazard = f"what the builds would share is unknown: {error.reason}"
         if hazard:

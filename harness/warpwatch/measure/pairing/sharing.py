@@ -21,6 +21,7 @@ class Sharing:
         """Compares what the import has done to each worker. The base's is not needed afterwards."""
         self._base_cases = {info.name for info in base_cases or ()}
         if self._has_two_revisions and any(info.takes_revisions for info in cases):
+            self._head.start().tell("footprint", {})  # so that it is at work while the base is
             try:
                 sides = [Footprint(**worker.call("footprint")) for worker in (self._base, self._head) if base_cases]
                 self._of_python = why_apart(*sides) if sides else "the base cannot list today's suite"

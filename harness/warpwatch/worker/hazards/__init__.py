@@ -42,7 +42,8 @@ class Hazards:
 
     def footprint(self) -> Footprint:
         """Call it when the suite has been imported, and before any case has run."""
-        hazard, values = self.found(), self._settings.read()
+        hazard, values = self.found(), self._values
+        assert values
         return Footprint(hazard, {**values.assigned, "importing torch": str("torch" in sys.modules)}, values.others)
 
     def note_settings(self) -> None:
@@ -52,9 +53,12 @@ class Hazards:
         if before and not self._found and (name := before.first_difference(self._values)):
             self._found = f"it changes {name}, of which a process has one"
 
-    def found(self) -> str:
-        """Says what has come to be shared by now, or returns an empty string."""
-        self._found = self._found or next(self._lasting(), "")
+    def found(self, *, is_last: bool = True) -> str:
+        """Says what has come to be shared by now, or returns an empty string.
+
+        Patches take long to look for and stay where they are, so that is left to a case's last look.
+        """
+        self._found = self._found or next(chain(self._lasting(), self._patches.hazards() if is_last else ()), "")
         self.note_settings()
         return self._found
 
@@ -66,7 +70,6 @@ class Hazards:
             dynamo_hazards(),
             self._third_parties.hazards(),
             self._threads(),
-            self._patches.hazards(),
         )
 
     def _threads(self) -> Iterator[str]:

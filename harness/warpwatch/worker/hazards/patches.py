@@ -4,18 +4,30 @@ import sys
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
-from types import FunctionType, MethodType, ModuleType
+from functools import cache, partial
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
 from warpwatch.worker.revisions import Revisions, namespace_of
 
 # These hold the suite's benchmarks and tests in order to run them.
-_RUNNERS = frozenset({"warpwatch", "asv_runner", "__main__", "_pytest", "pluggy"})
+_RUNNERS = frozenset({"warpwatch", "asv_runner", "__main__", "__mp_main__", "_pytest", "pluggy"})
 _LARGEST_REGISTRY = 2000
-_DEEPEST_WRAPPER = 3
 _COLLECTIONS = frozenset({dict, list, OrderedDict, defaultdict})
-_SCALARS = frozenset({type(None), bool, int, float, str, bytes, tuple, frozenset, set})
+# Values of these types are many, and are not the project's code.
+_INERT = frozenset(
+    {type(None), bool, int, float, str, bytes, tuple, frozenset, set, BuiltinFunctionType}
+    | {GetSetDescriptorType, MemberDescriptorType, MethodDescriptorType, WrapperDescriptorType}
+)
 
 
 class Patches:
@@ -25,11 +37,13 @@ class Patches:
         self._holders: list[tuple[str, Any, Iterable[Any], list[Any]]] = []
         self._known = {id(sys.modules), id(revisions.shared)}
         self._own_modules: set[str] = set()
-        self._own_files: dict[str, bool] = {}
+        self._is_own_file = cache(revisions.is_own_file)
+        self._innocent: set[int] = set()  # the values that this scan has passed, which many modules may import
 
     def hazards(self) -> Iterator[str]:
         revisions = self._revisions
         self._own_modules = {name for revision in revisions.all for name in revision.modules}
+        self._innocent.clear()
         for name, module in revisions.shared.items():
             if id(names := namespace_of(module)) not in self._known and name.partition(".")[0] not in _RUNNERS:
                 if revisions.is_own_file(names.get("__file__")):
@@ -56,12 +70,12 @@ class Patches:
         for key, value in list(enumerate(holder) if is_list else holder.items()):
             kind = type(value)
             # What is filed under a revision's own class or function is found only by that revision.
-            if kind in _SCALARS or type(key) not in (str, int):
+            if kind in _INERT or type(key) not in (str, int):
                 continue
             if self._is_own(value):
                 place = f"{name}[{key!r}]" if is_registry else f"{name}.{key}"
                 yield f"it puts code of its own in {place}, which both builds would use"
-            elif is_registry:
+            elif is_registry or id(value) in self._known:
                 continue
             elif issubclass(kind, type):
                 if str(vars(value).get("__module__")).partition(".")[0] not in _RUNNERS:
@@ -69,18 +83,18 @@ class Patches:
             elif kind in _COLLECTIONS and len(value) <= _LARGEST_REGISTRY:
                 self._add(f"{name}.{key}", value, value)
 
-    def _is_own(self, value: Any, depth: int = 0) -> bool:
-        kind = type(value)
+    def _is_own(self, value: Any) -> bool:
+        if (kind := type(value)) in _INERT or id(value) in self._innocent:
+            return False
+        self._innocent.add(id(value))  # already, since a function's closure may hold the function
         if kind is FunctionType:
-            if (file := value.__code__.co_filename) not in self._own_files:
-                self._own_files[file] = self._revisions.is_own_file(file)
-            if self._own_files[file]:
-                return True
+            is_own = self._is_own_file(value.__code__.co_filename)
         elif issubclass(kind, ModuleType):
-            return self._revisions.is_own_file(namespace_of(value).get("__file__"))
-        elif str(vars(value if issubclass(kind, type) else kind).get("__module__")) in self._own_modules:
-            return True
-        return depth < _DEEPEST_WRAPPER and any(self._is_own(inner, depth + 1) for inner in _wrapped_in(value, kind))
+            is_own = self._is_own_file(namespace_of(value).get("__file__"))
+        else:
+            home = vars(value if issubclass(kind, type) else kind).get("__module__")
+            is_own = type(home) is str and home in self._own_modules
+        return is_own or any(map(self._is_own, _wrapped_in(value, kind)))
 
 
 def _wrapped_in(value: Any, kind: type) -> list[Any]:
