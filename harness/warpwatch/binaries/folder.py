@@ -23,7 +23,7 @@ def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
     """Read a build's products. `built_in` names other folders that `__FILE__` may have left in them."""
     paths = {os.fsencode(path.absolute()) for path in (folder, *built_in)}
     folders = sorted(paths, key=len, reverse=True)
-    contents, device_code, notes = [], [], []
+    contents, machine_code, device_code, notes = [], [], [], []
     for path in sorted(path for path in folder.rglob("*") if path.is_file() or path.is_symlink()):
         name = os.fsencode(path.relative_to(folder))
         shown = name.decode(errors="replace")
@@ -37,12 +37,14 @@ def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
             host = _hash_of_bytes(path)
             found.append(DeviceCode(fingerprint=host, note=f"not all of it could be read: {error}"))
         contents.append((name, host, [code.fingerprint for code in found]))
+        machine_code += [digest(contents[-1][1:])] if _holds_code(path) else []
         device_code += found
         notes += dict.fromkeys(f"{shown}: {code.note}" for code in found if code.note)
     return Binaries(
         kernels=_named([kernel for code in device_code for kernel in code.kernels]),
         device_hash=digest(sorted({code.fingerprint for code in device_code})) if device_code else "",
         device_hashes={name.decode(errors="replace"): digest(sorted(set(its))) for name, _, its in contents if its},
+        code_hash=digest(sorted(machine_code)) if machine_code else "",
         content_hash=digest(contents),
         notes=tuple(notes),
     )
@@ -51,13 +53,18 @@ def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
 def _read_file(path: Path, folders: Sequence[bytes], found: list[DeviceCode]) -> str:
     if not path.is_file():
         return digest([os.fsencode(path.readlink())])
-    with path.open("rb") as file:
-        holds_code = file.read(len(amd.MAGIC)).startswith(_HOLDS_CODE)
-    if not holds_code:
+    if not _holds_code(path):
         return _hash_of_bytes(path)
     data = path.read_bytes()
     members = _members(data) if data.startswith(_ARCHIVE_MAGIC) else [data]
     return digest(_read_image(member, folders, found) for member in members)
+
+
+def _holds_code(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(len(amd.MAGIC)).startswith(_HOLDS_CODE)
 
 
 def _read_image(data: bytes, folders: Sequence[bytes], found: list[DeviceCode]) -> str:

@@ -21,6 +21,7 @@ class Binaries:
     kernels: tuple[KernelCode, ...] = ()
     device_hash: str = ""  # empty for a build with no device code
     device_hashes: Mapping[str, str] = field(default_factory=dict)  # of each file that has some, by its path
+    code_hash: str = ""  # of the files that hold device or host code; empty for a build with none
     content_hash: str = ""  # equal for two builds with the same device and host code and data
     notes: tuple[str, ...] = ()  # what could not be read
 

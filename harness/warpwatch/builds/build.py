@@ -7,6 +7,7 @@ from typing import Literal
 
 from warpwatch.binaries import Binaries
 from warpwatch.builds.identity import library_hash
+from warpwatch.builds.unchanged import BuiltFrom, without_effect
 from warpwatch.project.cell import Cell
 from warpwatch.project.source import Source
 from warpwatch.records import BuildLog
@@ -36,6 +37,7 @@ class Build:
     uses: tuple[Path, ...] = ()  # other entries of the cache that its interpreter imports from
     binaries: Binaries | None = field(default=None, repr=False)  # of the products, and of what was installed
     surroundings: str = field(default="", repr=False)  # a hash of whatever else the suite reads, such as the source
+    built_from: BuiltFrom = field(default_factory=BuiltFrom, repr=False)
 
     @property
     def products(self) -> Path:
@@ -52,6 +54,12 @@ class Build:
         if self.binaries is None or other.binaries is None or self.surroundings != other.surroundings:
             return False
         return self.binaries.content_hash == other.binaries.content_hash
+
+    def caveat_against(self, base: "Build") -> str:
+        """Says that sources differ which have not changed the build, and otherwise is ""."""
+        if base.binaries is None or self.binaries is None:
+            return ""
+        return without_effect(base.built_from, self.built_from, base.binaries, self.binaries)
 
     def has_library_of(self, other: "Build", library: str, libraries: Collection[str]) -> bool:
         """Says whether both builds have the same `library` and all that it loads. `libraries` lists the suite's."""

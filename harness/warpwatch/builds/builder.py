@@ -26,6 +26,7 @@ from warpwatch.builds.needs import Needs, needs_of, suite_text
 from warpwatch.builds.prebuilt import listing, prebuilt_folder
 from warpwatch.builds.steps import BuildError, Place, Steps
 from warpwatch.builds.toolchain import NoCompilerError, Toolchain, cannot_target, without_compiler
+from warpwatch.builds.unchanged import built_from
 from warpwatch.errors import CellUnavailableError, explaining
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
@@ -178,6 +179,7 @@ class Builder:
         surroundings = digest(reads_source and folder.name, needs.commit and build.commit, build.uses)
         binaries = _BINARIES.validate_json(kept["binaries"])
         build = replace(build, folder=folder, log=kept["log"], seconds=kept["seconds"], binaries=binaries)
+        build = replace(build, built_from=built_from(attempt.source, place.environment))
         return replace(build, variables={**variables, **self._asv.run_env}, surroundings=surroundings)
 
 

@@ -58,4 +58,5 @@ def compare(
         from warpwatch.jobs.report import write_comparison
 
         write_comparison(store, project.file, outcome, {"markdown": markdown, "junit": junit, "html": html})
-    raise Exit(strict_status(outcome.exit_status, outcome.coverage, outcome.caveat) if strict else outcome.exit_status)
+    doubt = outcome.caveat if outcome.doubted else ""
+    raise Exit(strict_status(outcome.exit_status, outcome.coverage, doubt) if strict else outcome.exit_status)

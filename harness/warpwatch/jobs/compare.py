@@ -7,6 +7,7 @@ from itertools import chain
 
 from warpwatch.analysis.coverage import Coverage, coverage_of, lost_in_comparison
 from warpwatch.analysis.status import exit_status, unmeasured_cells
+from warpwatch.builds.build import Build
 from warpwatch.errors import UsageError
 from warpwatch.measure.base_facts import OTHER_RECIPE, base_facts
 from warpwatch.measure.choices import choose_cells
@@ -30,6 +31,7 @@ class CompareOutcome:
     head_results: Sequence[Result]
     unmeasured: Mapping[str, str]
     caveat: str = ""  # a difference between the two commits that the comparison could not see
+    doubted: bool = False  # --strict refuses the caveat
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -72,6 +74,7 @@ def compare(
             caveat = OTHER_RECIPE if asked.base.has_own_recipe else ""
             tasks.append(executor.measure([executor.build_side(*side) for side in pair], asked, writer.add))
         writer.follow(tasks)
+    unchanged, is_packaged = _unchanged([[executor.build(*side).result() for side in pair] for pair in sides])
     order = {cell.name: index for index, cell in enumerate(cells)}
     results = writer.rows(Result)
     at_head = [row for row in results if (row.commit, row.dirty) == (head_source.commit, head_source.dirty)]
@@ -80,9 +83,20 @@ def compare(
     unmeasured = unmeasured_cells(cells, results, named=bool(globs), any_judged=any_judged)
     unmeasured |= unmeasured_cells([against], results, named=True) if against else {}
     at_head = sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell])
-    return CompareOutcome(
-        base_source.commit, head_source.commit, head_source.dirty, verdicts, at_head, unmeasured, caveat
-    )
+    ends = (base_source.commit, head_source.commit, head_source.dirty)
+    caveats = " ".join(filter(None, (caveat, unchanged)))
+    return CompareOutcome(*ends, verdicts, at_head, unmeasured, caveats, doubted=bool(caveat) or is_packaged)
+
+
+def _unchanged(pairs: Sequence[Sequence[Build]]) -> tuple[str, bool]:
+    """The caveat on sources that changed no binary, and whether it is about a Python package, which may be a download.
+
+    Elsewhere, an edit that has changed one cell's binaries was meant for that cell.
+    """
+    built = [(head, head.caveat_against(base)) for base, head in pairs if base.status == head.status == "ok"]
+    if packaged := [(head, caveat) for head, caveat in built if caveat and head.python]:
+        return f"{', '.join(head.cell.name for head, _ in packaged)}: {packaged[0][1]}", True
+    return built[0][1] if built and all(caveat for _, caveat in built) else "", False
 
 
 def _one_cell(project: Project, glob: str) -> Cell:

@@ -85,6 +85,16 @@ def choose_target(
         return _unbuilt(ends, metric)
     if metric == BUILD:
         return NothingToBisect("no-change", "both ends build")
+    choice = _choose_among(measurer, built, metric, request)
+    if isinstance(choice, NothingToBisect) and (caveat := max(new.caveat_against(old) for old, new in built)):
+        return replace(choice, reason=f"{choice.reason}. {caveat}")
+    return choice
+
+
+def _choose_among(
+    measurer: CommitMeasurer, built: Sequence[tuple[Build, Build]], metric: str, request: Request
+) -> Target | NothingToBisect:
+    good, bad = (build.commit for build in built[0])
     different = [(old, new) for old, new in built if not old.is_identical_to(new)]
     if not different:
         return NothingToBisect("no-change", "the two ends have identical builds")

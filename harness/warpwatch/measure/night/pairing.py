@@ -63,6 +63,8 @@ class Pairing:
         one.learn(asked={*one.tonight.asked, *((pair, case) for case in cases)})
         request = replace(self._request.for_purpose(pair.purpose), cells=questions)
         builds: list[Future[Build]] = [measurer.build(one.cell, commit) for commit in (pair.base, pair.head)]
+        if pair.purpose == "paired":
+            _note(one, builds[1].result().caveat_against(builds[0].result()))
         if kernels := {case for case in cases if case.kind == "binary"}:
             for row in verdicts_of_builds(builds[0].result(), builds[1].result(), request):
                 if case_of(row) in kernels:
@@ -71,7 +73,7 @@ class Pairing:
             return []
         facts = base_facts(measurer.executor.project, measurer.repository, self._store, one.cell.name, pair.base)
         if facts.has_own_recipe and pair.purpose == "paired":
-            one.learn(caveat=OTHER_RECIPE)
+            _note(one, OTHER_RECIPE)
         return [
             measurer.executor.measure(builds, replace(request, bench=exact_pattern(others), base=facts), self._keep)
         ]
@@ -80,3 +82,8 @@ class Pairing:
         # What was read from the binaries is stored already.
         if isinstance(row, BuildLog) or row.kind != "binary":
             self._writer.add(row)
+
+
+def _note(one: CellNight, caveat: str) -> None:
+    if caveat not in one.tonight.caveat:
+        one.learn(caveat=f"{one.tonight.caveat} {caveat}".strip())
