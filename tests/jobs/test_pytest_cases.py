@@ -5,8 +5,15 @@ import shlex
 import pytest
 
 from support.packages import sorter
-from support.projects import only, where
+from support.projects import FAKE_CUPY, only, where
 from support.pytest_projects import by_name, project_with_tests
+from warpwatch.builds.toolchain import Toolchain
+from warpwatch.measure import machine
+from warpwatch.measure.request import Request
+from warpwatch.project.checkout import open_repository, source_of
+from warpwatch.project.config import load_project
+from warpwatch.records import Comparison
+from warpwatch.runtime.gpus import Gpu
 
 SETTINGS = """
     [tool.pytest.ini_options]
@@ -304,3 +311,79 @@ def test_inputs_follow_the_seed_and_a_missing_gpu_skips(tmp_path):
         False,
         False,
     ]
+
+
+SOMETIMES = """
+    import os, pathlib
+    from norms import IS_HEAD
+
+    def test_flaky():
+        count = pathlib.Path(os.environ["NOTES"])
+        before = count.stat().st_size if count.exists() else 0
+        count.write_text("x" * (before + IS_HEAD))
+        assert not IS_HEAD or before == 2, "it fails at times"
+
+    def test_first_call(calls=[]):
+        calls.append(1)
+        assert not IS_HEAD or len(calls) > 1, "it fails in each new process"
+"""
+
+
+def test_only_a_failure_that_repeats_convicts_and_a_new_function_loses_nothing(tmp_path):
+    files = {"norms.py": "IS_HEAD = 0", "tests/test_a.py": SOMETIMES, "pytest.ini": "[pytest]\nfilterwarnings = error"}
+    scratch = project_with_tests(tmp_path, files)
+    scratch.write({"norms.py": "IS_HEAD = NEW = 1", "tests/test_b.py": "from norms import NEW\ndef test_new(): pass"})
+    scratch.env["NOTES"] = str(tmp_path / "notes")
+    verdicts = by_name(scratch.json("compare", "HEAD", "--bench", "flaky|new")["verdicts"])
+    assert {name: row["verdict"] for name, row in verdicts.items()} == {"test_flaky": "unsure", "test_new": "unsure"}
+    assert "flaky" in verdicts["test_flaky"]["reason"] and "it fails at times" in verdicts["test_flaky"]["reason"]
+    assert "cannot import" in verdicts["test_new"]["reason"]
+    [verdict] = scratch.json("compare", "HEAD", "--bench", "first_call", status=1)["verdicts"]
+    assert (verdict["verdict"], verdict["status"]) == ("worse", "wrong")
+
+
+def test_a_night_names_the_commit_that_broke_a_test(tmp_path):
+    test = "import norms\ndef test_one(): assert norms.ONE == 1"
+    scratch = project_with_tests(tmp_path, {"norms.py": "ONE = 1", "tests/test_a.py": test})
+    scratch.json("nightly")
+    culprit = scratch.commit({"norms.py": "ONE = 2"})
+    scratch.commit({"value.txt": "later"})
+    [alarm] = scratch.json("nightly", status=1)["alarms"]
+    assert (alarm["benchmark"], alarm["metric"], alarm["status"]) == ("tests.test_a.test_one", "error", "wrong")
+    assert alarm["culprit"] == culprit
+
+
+ON_A_GPU = """
+    import cupy, pytest
+    from norms import MICROSECONDS
+
+    @pytest.mark.needs_arch("gfx9*")
+    def test_timed(device_benchmark):
+        assert device_benchmark(lambda: cupy.enqueue(seconds=MICROSECONDS / 1e6) or "result") == "result"
+
+    @pytest.mark.needs_backend("cuda")
+    def test_other_vendor(): assert False
+"""
+
+
+def test_device_benchmark_gives_a_paired_time_of_the_gpu(tmp_path, monkeypatch):
+    files = {"norms.py": "MICROSECONDS = 50", "tests/test_a.py": ON_A_GPU}
+    scratch = project_with_tests(tmp_path, files, matrix='[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]')
+    scratch.write({"norms.py": "MICROSECONDS = 55"})
+    for name, value in {
+        "PYTHONPATH": FAKE_CUPY,
+        "WARPWATCH_CACHE": tmp_path / "cache",
+        "WARPWATCH_LOCKS": tmp_path,
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(machine, "find_gpus", lambda: [Gpu(vendor="amd", arch="gfx90a", model="Stand-in", uuid="one")])
+    monkeypatch.setattr(machine, "probe_toolchain", lambda *_: Toolchain("no compiler is needed", "", {}))
+    project = load_project(scratch.root)
+    sources = [source_of(project, open_repository(project), c) for c in (scratch.git("rev-parse", "HEAD"), None)]
+    with machine.Machine(project) as host:
+        rows = list(host.measure([host.build(project.cells[0], source) for source in sources], Request()))
+    [verdict] = [row for row in rows if isinstance(row, Comparison) and row.metric == "time"]
+    # The stand-in's clock is simulated: a launch costs 1 us more than it asks for.
+    assert (verdict.base_value, verdict.head_value) == pytest.approx((51e-6, 56e-6))
+    assert (verdict.verdict, verdict.timer) == ("worse", "events-cold")
+    assert {row.status for row in rows if getattr(row, "benchmark", "").endswith("other_vendor")} == {"skipped"}

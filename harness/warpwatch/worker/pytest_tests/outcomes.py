@@ -65,7 +65,10 @@ class Outcomes:
         cause = error.__cause__ if error.__cause__ and type(error).__module__.startswith("_pytest") else error
         if isinstance(cause, pytest.skip.Exception):
             return CaseError("skipped", str(cause))
-        failure = self._of_error(cause, path)
+        frames = cause.__traceback__
+        while frames and frames.tb_next and not frames.tb_frame.f_code.co_filename.startswith(str(self._layout.root)):
+            frames = frames.tb_next
+        failure = self._of_error(cause.with_traceback(frames), path)
         if failure.status == "crashed":
             return replace(failure, reason=f"the tests cannot be collected: {failure.reason}")
         return failure

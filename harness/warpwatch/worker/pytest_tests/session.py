@@ -89,6 +89,8 @@ class OpenSession:
             del os.environ[name]
         own = tempfile.mkdtemp(dir=self._layout.root.parent)
         arguments = [*(f"-pno:{name}" for name in BLOCKED_PLUGINS), "-q", "--no-header", f"--basetemp={own}/tmp"]
+        # pytest warns that Warpwatch is imported already, and a project may make errors of all warnings.
+        arguments += ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
         arguments += ["-o", f"cache_dir={own}/cache", "-o", "required_plugins=", *map(str, paths)]
         self._imports.install()
         self._seeding.start(0)
