@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from support.packages import sorter
-from support.projects import FAKE_CUPY, only, where
+from support.projects import FAKE_CUPY, Scratch, only, where
 from support.pytest_projects import by_name, project_with_tests
 from warpwatch.builds.toolchain import Toolchain
 from warpwatch.measure import machine
@@ -52,6 +52,7 @@ OUTCOMES = """
 
     def test_setup(broken): pass
     def test_teardown(leaking): pass
+    def test_memory(): raise MemoryError
     def test_crashes(): os.abort()
 
     @pytest.mark.timeout(1)
@@ -92,6 +93,7 @@ OUTCOMES = """
 def test_each_outcome_has_its_status_and_costs_one_case(tmp_path):
     files = {"pyproject.toml": SETTINGS, "src/norms.py": "def double(x): return 2 * x", "tests/conftest.py": CONFTEST}
     files |= {"tests/test_a.py": OUTCOMES, "tests/test_import.py": "from norms import triple"}
+    files |= {"tests/test_fatal.py": "import os\nos.abort()"}
     files |= {"tests/test_optional.py": "import pytest\npytest.importorskip('no_such_module')"}
     scratch = project_with_tests(tmp_path, files)
     scratch.env["NOTES"] = str(tmp_path / "notes")
@@ -99,7 +101,7 @@ def test_each_outcome_has_its_status_and_costs_one_case(tmp_path):
     wanted = {
         "test_crashes": ("crashed", "SIGABRT"),
         "test_hangs": ("timeout", "no result in 1 s"),
-        "test_asserts": ("wrong", "assert 4 == 5 + where 4 = double(2) (tests/test_a.py, line 21)"),
+        "test_asserts": ("wrong", "assert 4 == 5 + where 4 = double(2) (tests/test_a.py, line 22)"),
         "test_raises": ("wrong", "TypeError: unsupported operand"),
         "test_fails": ("wrong", "not so"),
         "test_setup": ("crashed", "in its setup: OSError: no data"),
@@ -114,6 +116,8 @@ def test_each_outcome_has_its_status_and_costs_one_case(tmp_path):
         "test_method": ("ok", ""),
         "test_unit": ("wrong", "2 != 3"),
         "test_import": ("crashed", "cannot be collected: ImportError: cannot import name 'triple'"),
+        "test_fatal": ("crashed", "cannot be collected: the worker died of SIGABRT"),
+        "test_memory": ("crashed", "MemoryError"),
         "test_optional": ("skipped", "no_such_module"),
     }
     assert {name: row["status"] for name, row in rows.items()} == {name: pair[0] for name, pair in wanted.items()}
@@ -311,6 +315,16 @@ def test_inputs_follow_the_seed_and_a_missing_gpu_skips(tmp_path):
         False,
         False,
     ]
+
+
+def test_importing_the_tests_changes_no_benchmark(tmp_path):
+    suite = "import sys\ndef track_limit(): return sys.getrecursionlimit()"
+    scratch = Scratch(tmp_path, suite, settings={"tests": ["test_a.py"]})
+    scratch.commit(
+        {"test_a.py": "import sys\nsys.setrecursionlimit(999)\ndef test_it(): assert sys.getrecursionlimit() == 999"}
+    )
+    rows = where(scratch.json("run")["results"], kind="case", status="ok")
+    assert {row["benchmark"]: row["value"] for row in rows} == {"b.track_limit": 1000, "test_a.test_it": 0}
 
 
 SOMETIMES = """

@@ -4,15 +4,20 @@ The working tree's package is not in it, so no path that pytest or a test works 
 """
 
 import shutil
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from warpwatch.builds.build import Build
 from warpwatch.builds.steps import Place
 from warpwatch.errors import explaining
 from warpwatch.project.tests import Tests
+from warpwatch.worker.protocol import CaseError
 from warpwatch.worker.pytest_tests.layout import Layout
+from warpwatch.worker.pytest_tests.listing import Listing
 
+_Cases = TypeVar("_Cases")
 # pytest looks for its settings in every folder above the tests, and this is the last form that it tries in each.
 _LAST_SETTINGS, _LAST_SECTION = "setup.cfg", b"[tool:pytest]"
 
@@ -34,6 +39,26 @@ def lay_out_tests(tests: Tests, build: Build, scratch: Path) -> tuple[str, ...]:
             settings.write_bytes(b"%b\n%b\n" % (text, _LAST_SECTION))
         layout.save()
     return tuple(f"{layout.root}/{test}" for test in tests.ids)
+
+
+def list_with_tests(tests: Sequence[str], ask: Callable[[], _Cases], stop_worker: Callable[[], None]) -> _Cases:
+    """Asks a worker for its cases, so that importing a test harms no other case.
+
+    A test's file may kill the worker, or change settings of a framework under which benchmarks would then be timed.
+    """
+    if not tests:
+        return ask()
+    listing = Listing(Layout.around(tests[0]))
+    while True:
+        try:
+            cases = ask()
+        except CaseError as error:
+            if not listing.blame_file(error):
+                raise
+            continue
+        if not listing.accept():
+            return cases
+        stop_worker()
 
 
 def _copy(tests: Tests, file: Path, root: Path) -> None:

@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -16,30 +17,41 @@ if TYPE_CHECKING:
     from warpwatch.worker.pytest_tests.session import OpenSession
 
 _SECONDS_A_SAMPLE = 1.0
+_SECONDS_TO_COLLECT = 300
 
 
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
     if not settings.tests:
         return
     from warpwatch.worker.pytest_tests.layout import Layout
+    from warpwatch.worker.pytest_tests.listing import Listing
 
     layout = Layout.around(settings.tests[0])
-    if find_spec("pytest") is None:
-        error = CaseError("skipped", "pytest is not installed: install it where the cell's Python finds it")
-        failures = dict.fromkeys((layout.name_of(test) for test in settings.tests), error)
-    else:
+
+    @cache
+    def session() -> "OpenSession":
         from warpwatch.worker.pytest_tests.session import open_session
 
-        session = open_session(layout, settings)
-        failures = session.failures
-        yield from (Entry(info, partial(PytestCase, session, info)) for info in session.cases)
+        return open_session(layout, settings)
+
+    if find_spec("pytest") is None:
+        error = CaseError("skipped", "pytest is not installed where the tests run: pip install pytest")
+        cases, failures = [], dict.fromkeys(map(layout.name_of, settings.tests), error)
+    elif accepted := Listing(layout).accepted():
+        # The tests come after the suite's benchmarks, and are imported only then.
+        cases, failures = [replace(info, setup_timeout=_SECONDS_TO_COLLECT) for info in accepted[0]], accepted[1]
+    else:
+        cases, failures = session().cases, session().failures
+        if found.functions or found.classes:
+            Listing(layout).offer(cases, failures)
+    yield from (Entry(info, partial(PytestCase, session, info)) for info in cases)
     for name, error in failures.items():
         yield Entry(CaseInfo(benchmark=name, broken=True, is_test=True), partial(_raise, error))
 
 
 class PytestCase(CheckedCase):
-    def __init__(self, session: "OpenSession", info: CaseInfo, context: Context, seed: int) -> None:
-        self._run = partial(session.run, info, context, seed)
+    def __init__(self, session: Callable[[], "OpenSession"], info: CaseInfo, context: Context, seed: int) -> None:
+        self._run = partial(session().run, info, context, seed)
 
     def add_build(self, folder: str | Path) -> None:
         assert Path(folder) == Path(os.environ["WARPWATCH_BUILD"]), "a test imports its own process's build"

@@ -81,7 +81,7 @@ class Outcomes:
             try:
                 wait()
             except Exception as fault:  # a kernel's fault shows late, and belongs to this test and not to the next
-                raise replace(self._of_error(fault, item.path), survivable=False) from fault
+                raise self._of_error(fault, item.path) from fault
         # A subtest that is skipped leaves the others to decide.
         stopped = (r for r in reports if r.failed or (r.skipped and not hasattr(r, "context")))
         if report := min(stopped, key=lambda report: not report.failed, default=None):
@@ -99,7 +99,9 @@ class Outcomes:
             return CaseError("expected-failure", f"xfail: {why or failure.reason}")
         detail = self._shortened("\n".join(filter(None, [report.longreprtext, report.capstdout[-2000:]])))
         if report.when != "call":
-            return replace(failure, reason=f"in its {report.when}: {failure.reason}", detail=detail, survivable=True)
+            return replace(failure, reason=f"in its {report.when}: {failure.reason}", detail=detail)
+        if any(kind.__name__.endswith("MemoryError") for kind in type(error).__mro__):
+            return replace(failure, detail=detail)  # it says nothing of the result
         return replace(failure, status="wrong", detail=detail)
 
     def _of_error(self, error: BaseException, path: Path) -> CaseError:
@@ -107,8 +109,8 @@ class Outcomes:
             return needs_gpu
         # Places are shown from the parent of this folder, which is the top of the repository.
         top = self._layout.root.joinpath(*path.relative_to(self._layout.root).parts[:1])
-        failure = (known := explained(error)) or as_case_error(error, top)
-        if isinstance(error, AssertionError | pytest.fail.Exception) and not known:
+        failure = as_case_error(error, top)
+        if isinstance(error, AssertionError | pytest.fail.Exception) and not explained(error):
             lines = [line.strip() for line in str(error).splitlines() if line.strip()][:_LINES_SHOWN]
             message = " ".join(lines)[:_LONGEST_MESSAGE] or "an assertion failed"
             places = [f" ({Path(file).relative_to(top.parent)}, line {line})" for file, line in places_in(top, error)]

@@ -9,6 +9,7 @@ import re
 import tempfile
 import traceback
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ from warpwatch.worker.pytest_tests.benchmarks import Benchmark
 from warpwatch.worker.pytest_tests.fixtures import Fixtures, is_timed
 from warpwatch.worker.pytest_tests.imports import TestsFirst
 from warpwatch.worker.pytest_tests.layout import Layout
+from warpwatch.worker.pytest_tests.listing import Listing
 from warpwatch.worker.pytest_tests.options import BLOCKED_PLUGINS, Options, timeout_of
 from warpwatch.worker.pytest_tests.outcomes import Outcomes
 from warpwatch.worker.pytest_tests.seeding import Seeding
@@ -39,7 +41,7 @@ class OpenSession:
         self._outcomes, self._fixtures = Outcomes(layout, settings), Fixtures(settings)
         self._items: dict[str, pytest.Item] = {}
         self._next: dict[pytest.Item, pytest.Item] = {}
-        self._has_run = False
+        self._listing, self._has_run = Listing(layout), False
         self.cases: list[CaseInfo] = []
         self.failures = self._outcomes.uncollected  # by the name of what could not be collected
 
@@ -53,6 +55,8 @@ class OpenSession:
         except BaseException as error:  # a conftest.py may raise anything
             self.failures.update({self._layout.name_of(p): self._outcomes.of_collection(error, p) for p in paths})
             return
+        finally:
+            self._listing.end_file()
         wanted = {test: [item for item in items if _is_meant(item, test)] for test in self._tests}
         chosen = {item for found in wanted.values() for item in found}
         items = [item for item in items if item in chosen]
@@ -64,7 +68,7 @@ class OpenSession:
 
     def run(self, info: CaseInfo, context: "Context", seed: int, *, rounds: int) -> Samples | None:
         """Raises CaseError unless the test passes. With `rounds`, what it gives to its benchmark fixture is timed."""
-        item, session = self._items[info.name], self._session
+        item, session = self._item(info), self._session
         if not self._has_run:
             self._has_run = True
             context.cleanups.callback(self._tear_down, None)
@@ -82,6 +86,18 @@ class OpenSession:
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, Any, None]:
         self._imports.install(early_config.pluginmanager.rewrite_hook)
         yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        """A file that has killed a worker is not imported again, so that it costs no other file's tests."""
+        if not isinstance(collector, pytest.File):
+            return None
+        if death := self._listing.fatal_files().get(str(collector.path)):
+            reason = f"the tests cannot be collected: {death.reason}"
+            self.failures[self._layout.name_of(collector.path)] = replace(death, reason=reason)
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        self._listing.begin_file(collector.path)
+        return None
 
     def _start(self, paths: Sequence[Path]) -> pytest.Session:
         # These would come from the user's shell, or from a pytest that has started Warpwatch.
@@ -102,6 +118,14 @@ class OpenSession:
         config._do_configure()
         config.hook.pytest_sessionstart(session=session)
         return session
+
+    def _item(self, info: CaseInfo) -> pytest.Item:
+        """Another process may have listed the test."""
+        if info.name in self._items:
+            return self._items[info.name]
+        hiding = (error for name, error in self.failures.items() if is_inside(info.benchmark, name))
+        reason = f"{info.name} has another name in each process. Give it ids that do not change from run to run."
+        raise next(hiding, CaseError("crashed", reason, scope="suite"))
 
     def _add(self, item: pytest.Item) -> None:
         layout, place = self._layout, _id_of(item)
