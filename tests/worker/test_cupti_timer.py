@@ -91,7 +91,7 @@ class Replay:
     def leave_stream(self):
         self.cupy.enqueue(lambda: self._output.host.fill(1), stream=self.cupy.cuda.Stream(non_blocking=True))
 
-    most_launches, reset_may_wait = 8, False
+    most_launches, reset_may_wait, counts_busy_time = 8, False, False
 
     def reset(self, side):
         """Nothing accumulates."""
@@ -194,6 +194,13 @@ def test_a_launch_that_synchronises_pays_for_the_hosts_delay(replay):
 def test_a_rival_that_synchronises_is_forgiven_the_delay(replay):
     name = "synchronises, forgiven"
     _, (readings,) = replay.sample(name, replay.synchronise, forgive=True)
+    assert_agree(readings, timed_launches(name), busy, most=2 * UNSEEN_BY_KERNEL)
+
+
+def test_an_op_that_synchronises_has_its_busy_time(replay):
+    replay.counts_busy_time, name = True, "synchronises"
+    timer, (readings,) = replay.sample(name, replay.synchronise)
+    assert timer == "cupti-busy-cold"
     assert_agree(readings, timed_launches(name), busy, most=2 * UNSEEN_BY_KERNEL)
 
 

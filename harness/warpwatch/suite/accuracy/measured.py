@@ -128,7 +128,7 @@ def _unseen(found: Deviations, arithmetic: float) -> float:
 
 def _is_coarse(actual: Array, value: Array) -> bool:
     with np.errstate(all="ignore"):
-        errors, sizes = (float(np.linalg.norm(_finite(np.array(one, np.float64)))) for one in (actual - value, value))
+        errors, sizes = (math.sqrt(_finite(np.square(one)).sum()) for one in (actual - value, value))
     return errors > _COARSE * FLOAT32.roundoff * sizes
 
 

@@ -147,6 +147,7 @@ class _OperandsByRevision(Operands):
         self._builds = builds
         _, first, _ = builds[0]
         self.most_launches, self.reset_may_wait = first.most_launches, first.reset_may_wait
+        self.counts_busy_time = first.counts_busy_time
 
     def reset(self, side: Side) -> None:
         self.release()

@@ -95,6 +95,8 @@ class UpstreamGradients:
 
 
 class LaunchOperands(Operands):
+    counts_busy_time = True  # Python's delays between the kernels would drown them
+
     def __init__(self, inputs: Inputs, launches: Sequence[Launch], *, backward: bool) -> None:
         self._inputs, self._launches = inputs, launches
         self.reset_may_wait = backward  # a forward pass is free to

@@ -38,7 +38,7 @@ class GpuStopwatch(Stopwatch):
         self._recorder, self._gate, self._flush = recorder, gate, flush
         self._clock = ClockMeter()
         self._batch = 1 if operands.reset_may_wait else _LARGEST_BATCH
-        self._gated = True
+        self._gated, self._all_wait = True, False
         # Compiling and loading code waits for the device, so it must be over before the first gate.
         for side in sides:
             self._prepare(side)
@@ -50,6 +50,9 @@ class GpuStopwatch(Stopwatch):
             self._gated, self.by_host_clock = False, not recorder.sees_all_streams
             name = HOST_CLOCK if self.by_host_clock else f"{name}-ungated"
             self.note = "a launch uses a stream of its own, so the host's delays are timed too: use lib.stream"
+        elif all(waits) and operands.counts_busy_time and recorder.sees_all_streams:
+            self._gated, self._all_wait, name = False, True, f"{name}-busy"
+            self.note = "a launch waits for the GPU, so only the time that the GPU is busy counts"
         elif any(waits):
             self._gated, name = False, f"{name}-ungated"
             self.note = "a launch waits for the GPU, so the host's delays are timed too: do not synchronise in it"
@@ -114,7 +117,7 @@ class GpuStopwatch(Stopwatch):
 
     @property
     def _busy_only(self) -> bool:
-        return self.forgive_host_delays and not self._gated and self._recorder.sees_all_streams
+        return self._all_wait or (self.forgive_host_delays and not self._gated and self._recorder.sees_all_streams)
 
     def _described(self, values: Rounds) -> Samples:
         return replace(super()._described(values), busy_only=self._busy_only, clock_mhz=self._clock.take_mhz())

@@ -17,6 +17,7 @@ class Operands:
     """What a launch works on. This class itself suits a launch whose outputs nobody checks."""
 
     most_launches = 8  # of each side in a round
+    counts_busy_time = False  # alone, where every side waits for the GPU and the timer can tell
     reset_may_wait = False  # for the GPU, so that it cannot be queued behind the gate
 
     def reset(self, side: Side) -> None:
