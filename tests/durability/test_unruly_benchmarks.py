@@ -95,9 +95,22 @@ OUTCOMES = {
 }
 
 
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    suite = SUITE.replace("ACTS", str(list(OUTCOMES)))
+# A suite that imports SciPy has its workers forked, from the first crash on.
+FORKED = """
+    WAS_PRELOADED = "scipy" in sys.modules
+    import scipy
+
+    def track_a_crash():
+        os.abort()
+
+    def track_was_forked():
+        return 10 + WAS_PRELOADED
+"""
+
+
+@pytest.fixture(scope="module", params=["", FORKED], ids=["fresh", "forked"])
+def project(request, tmp_path_factory):
+    suite = SUITE.replace("ACTS", str(list(OUTCOMES))) + request.param
     scratch = Scratch(tmp_path_factory.mktemp("unruly"), suite, settings={"worker_memory": "300MiB"})
     scratch.commit()
     return scratch
@@ -119,4 +132,5 @@ def test_it_costs_one_case_at_most(rows, act):
 
 def test_nothing_that_it_started_is_left(project, rows):
     assert len(where(rows, value=2)) == len(OUTCOMES)
+    assert [row["value"] for row in where(rows, benchmark="b.track_was_forked")] in ([], [11])
     assert not processes_of(project.env["WARPWATCH_CACHE"])

@@ -201,11 +201,11 @@ class Supervisor:
                 raise UsageError(f"The suite has a mistake: {error.reason}") from None
             if error.scope == "cell":
                 raise CellUnavailableError(error.reason) from None
+            if not error.survivable:
+                self.stop(grace=0)
+                self._caches.unlock()
             if error.status in ("crashed", "timeout"):
                 self._has_case = False
-                if not error.survivable:
-                    self.stop(grace=0)
-                    self._caches.unlock()
                 check_room([self._scratch])  # a full disk is no failure of the case
             raise
 

@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from contextlib import suppress
+from typing import Any
 
 from warpwatch.worker.protocol import Settings
 
@@ -26,11 +27,13 @@ def cuda_status() -> int:
     return 0 if code == _CUDA_NOT_INITIALIZED else code
 
 
-def held_bytes() -> int:
+def held_bytes(settings: Settings) -> int:
     """The GPU memory that PyTorch's and CuPy's live arrays take."""
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    held = torch.cuda.memory_allocated() if torch and torch.cuda.is_initialized() else 0
-    return int(held + (cupy.get_default_memory_pool().used_bytes() if cupy else 0))
+    torch, cupy = _frameworks(settings)
+    held = torch.cuda.memory_allocated() if torch else 0
+    with suppress(RuntimeError):  # CuPy cannot use the GPU, which the case will say
+        held += cupy.get_default_memory_pool().used_bytes() if cupy else 0
+    return held
 
 
 def is_ordinary(error: BaseException) -> bool:
@@ -49,19 +52,32 @@ def forget(error: BaseException | None) -> None:
         error = error.__cause__ or error.__context__
 
 
-def is_sound(settings: Settings, held_before: int) -> bool:
-    """Frees what a dropped case has left behind, and says whether the next can run as if it had not failed."""
-    gc.collect()
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+def is_sound(settings: Settings) -> bool:
+    """Whether the GPU still works for this process. A fault in a kernel ruins the context for good."""
+    torch, cupy = _frameworks(settings)
     with suppress(Exception):  # each framework has its own errors, and any of them means no
-        was_asked = settings.mode != "device" or settings.backend == "cuda"
-        if torch and torch.cuda.is_initialized():
+        if torch:
             torch.cuda.synchronize()
-            torch.cuda.empty_cache()
-            was_asked = True
-        if cupy and settings.mode == "device":
+        if cupy:
             cupy.cuda.runtime.deviceSynchronize()
-            cupy.get_default_memory_pool().free_all_blocks()
-            was_asked = True
-        return was_asked and not cuda_status() and held_bytes() <= held_before + _MOST_KEPT_BYTES
+        can_ask = bool(torch or cupy) or settings.mode != "device" or settings.backend == "cuda"
+        return can_ask and not cuda_status()
     return False
+
+
+def free_memory(settings: Settings, held_before: int) -> bool:
+    """Gives back what a dropped case has left on the GPU, and says whether that was all of it."""
+    gc.collect()
+    torch, cupy = _frameworks(settings)
+    if torch:
+        torch.cuda.empty_cache()
+    if cupy:
+        cupy.get_default_memory_pool().free_all_blocks()
+    return held_bytes(settings) <= held_before + _MOST_KEPT_BYTES
+
+
+def _frameworks(settings: Settings) -> tuple[Any, Any]:
+    """PyTorch and CuPy, or None for one that this process does not use a GPU through."""
+    torch = sys.modules.get("torch")
+    cupy = sys.modules.get("cupy") if settings.mode == "device" else None
+    return torch if torch and torch.cuda.is_initialized() else None, cupy

@@ -15,7 +15,7 @@ from warpwatch.worker.hazards import Footprint, Hazards
 from warpwatch.worker.installation import Installation
 from warpwatch.worker.preloading import Imports
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
-from warpwatch.worker.recovery import forget, held_bytes, is_ordinary, is_sound
+from warpwatch.worker.recovery import forget, free_memory, held_bytes, is_ordinary, is_sound
 from warpwatch.worker.revisions import Revisions
 from warpwatch.worker.serving import Server
 from warpwatch.worker.variables import variables_set
@@ -51,10 +51,12 @@ class Service:
             return {"value": self._answer(call, arguments)}
         except BaseException as error:  # a benchmark may raise anything, SystemExit too
             failure = as_case_error(error, self._suite)
-            if failure.status == "crashed" and self._info and is_ordinary(error):
+            if failure.status != "crashed":
+                survivable = is_sound(self._context.settings)  # a test that meets a fault is `wrong`
+            else:
                 forget(error)
-                failure = replace(failure, survivable=self._recover())
-            return {"error": failure.fields()}
+                survivable = bool(self._info) and is_ordinary(error) and self._recover()
+            return {"error": replace(failure, survivable=survivable).fields()}
 
     def _answer(self, call: str, arguments: dict[str, Any]) -> Any:
         return getattr(self if hasattr(Service, call) else self._case, call)(**arguments)
@@ -67,7 +69,7 @@ class Service:
         """Drops the case that has failed, and says whether the process is as sound as before it."""
         with suppress(Exception):
             self.unload()
-            return is_sound(self._context.settings, self._held)
+            return is_sound(self._context.settings) and free_memory(self._context.settings, self._held)
         return False
 
     def begin(self, installation: dict[str, Any], second: dict[str, Any] | None) -> None:
@@ -114,7 +116,7 @@ class Service:
     def _open(self, name: str, seed: int) -> OpenCase:
         self._case = None  # so that its memory is free before the next case takes its own
         entry = self._entry(name)
-        self._info, self._held = entry.info, held_bytes()
+        self._info, self._held = entry.info, held_bytes(self._context.settings)
         if self._context.revisions:
             self._context.revisions.own.activate()
         if self._hazards and entry.info.takes_revisions:

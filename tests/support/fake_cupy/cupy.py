@@ -5,8 +5,10 @@ Python functions given to `enqueue`. A library built by the emulator works too, 
 """
 
 import ctypes
+import functools
 import re
 import time
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,9 +18,10 @@ EVENT_SECONDS = 2.5e-6
 STEP_SECONDS = 2e-9
 BYTES_PER_SECOND = {"cold": 1e12, "warm": 4e12}
 CACHE_BYTES = 256 << 20
+MEMORY_BYTES = 64 << 30
 HIP_COHERENT = 0x40000000
 
-state = SimpleNamespace(now=0.0, streams=[], current=None, cached={}, pinned={}, trace=[])
+state = SimpleNamespace(now=0.0, streams=[], current=None, cached={}, pinned={}, trace=[], has_faulted=False)
 
 
 class Stream:
@@ -184,7 +187,32 @@ def _host_alloc(size, flags):
     return ctypes.addressof(memory)
 
 
+class _Pool:
+    """As CuPy's does, it keeps what has been freed until it is told to give that back."""
+
+    def __init__(self):
+        self._live, self.reserved = weakref.WeakKeyDictionary(), 0
+
+    def malloc(self, size):
+        if self.reserved + size > MEMORY_BYTES:
+            raise MemoryError(f"Out of memory allocating {size} bytes")
+        self.reserved += size
+        self._live[block := type("Block", (), {})()] = size
+        return block
+
+    def used_bytes(self):
+        return sum(self._live.values())
+
+    def free_all_blocks(self):
+        self.reserved = self.used_bytes()
+
+
+get_default_memory_pool = functools.cache(_Pool)
+
+
 def _device_synchronize():
+    if state.has_faulted:
+        raise RuntimeError("hipErrorIllegalAddress")
     for stream in state.streams:
         stream.synchronize()
 

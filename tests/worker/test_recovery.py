@@ -1,0 +1,102 @@
+"""What a failure costs the worker. Each case is followed by one that tells which process it ran in."""
+
+import pytest
+
+from support.projects import FAKE_CUPY, Scratch, only
+from warpwatch.builds.toolchain import Toolchain
+from warpwatch.measure import machine as machine_module
+from warpwatch.measure.machine import Machine
+from warpwatch.measure.request import Request
+from warpwatch.project.checkout import open_repository, source_of
+from warpwatch.project.config import load_project
+from warpwatch.runtime.gpus import Gpu
+
+SUITE = """
+    import os, sys
+    import cupy
+    import warpwatch.suite.library
+
+    POOL, KEPT, LEFT_OPEN = cupy.get_default_memory_pool(), [], []
+
+    def raises():
+        raise ValueError("CUDA error: an illegal memory access was encountered")
+
+    def exits():
+        sys.exit(3)
+
+    def faults():
+        cupy.state.has_faulted = True
+        raise ValueError("nothing about the device")
+
+    def faults_and_skips():
+        cupy.state.has_faulted = True
+        raise warpwatch.Skip("nothing about the device")
+
+    def fills_the_gpu():
+        held = POOL.malloc(40 << 30)
+        POOL.malloc(40 << 30)
+
+    def fills_the_gpu_for_good():
+        KEPT.append(POOL.malloc(40 << 30))
+        POOL.malloc(40 << 30)
+
+    def gets_an_error_from_its_library():
+        raise warpwatch.suite.library.LaunchError("run returned 2")
+
+    class Acts:
+        params = [["", *(name for act in ACTS for name in (act, f"after {act}"))]]
+
+        def setup(self, act):
+            assert not LEFT_OPEN
+            LEFT_OPEN.append(act)
+
+        def teardown(self, act):
+            LEFT_OPEN.clear()
+
+        def track_process(self, act):
+            if act in globals():
+                globals()[act]()
+            POOL.malloc(60 << 30)
+            POOL.free_all_blocks()
+            return os.getpid()
+
+"""
+IS_RESTARTED = {
+    "raises": False,
+    "exits": True,
+    "faults": True,
+    "faults_and_skips": True,
+    "fills_the_gpu": False,
+    "fills_the_gpu_for_good": True,
+    "gets_an_error_from_its_library": True,
+}
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recovery")
+    suite = SUITE.replace("ACTS", str(list(IS_RESTARTED)))
+    scratch = Scratch(folder, suite, '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\n')
+    commit, project = scratch.commit(), load_project(scratch.root)
+    gpu = Gpu(vendor="amd", arch="gfx90a", model="Stand-in MI210", uuid="GPU-stand-in", driver="6.8")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {
+            "PYTHONPATH": FAKE_CUPY,
+            "WARPWATCH_CACHE": folder / "c",
+            "WARPWATCH_LOCKS": folder,
+        }.items():
+            patch.setenv(name, str(value))
+        patch.setattr(machine_module, "find_gpus", lambda: [gpu])
+        patch.setattr(machine_module, "probe_toolchain", lambda *_: Toolchain("no compiler is needed", "", {}))
+        with Machine(project) as machine:
+            build = machine.build(project.cells[0], source_of(project, open_repository(project), commit))
+            return [vars(row) for row in machine.measure([build], Request()) if getattr(row, "kind", "") == "case"]
+
+
+@pytest.mark.parametrize("act", IS_RESTARTED)
+def test_a_failure_costs_one_case_and_a_new_worker_only_if_the_old_one_is_harmed(rows, act):
+    place = rows.index(only(rows, case=f"param1={act}"))
+    before, failed, after = rows[place - 1 : place + 2]
+    assert (before["status"], after["status"]) == ("ok", "ok")
+    assert failed["status"] == ("skipped" if "skips" in act else "crashed")
+    assert (before["value"] != after["value"]) == IS_RESTARTED[act]
