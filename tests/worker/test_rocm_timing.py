@@ -170,11 +170,11 @@ def test_a_wrong_rival_has_no_time(results):
         assert (rivals[name].status, rivals[name].reason) == ("ok", "its answer is not checked")
 
 
-def test_python_kernels_are_compared_in_pairs_of_processes(bench):
+def test_python_kernels_are_compared_in_one_process(bench):
     machine, builds = bench
     rows = list(machine.measure(builds, Request(bench="how=plain")))
     (verdict,) = [row for row in rows if isinstance(row, Comparison) and row.metric == "time"]
-    assert (verdict.verdict, verdict.pairing, verdict.threshold) == ("worse", "process pairs", 0.01)
+    assert (verdict.verdict, verdict.pairing, verdict.threshold) == ("worse", "one process", 0.01)
     assert verdict.ratio == pytest.approx(103 / 101)
     assert {row.source for row in rows if isinstance(row, Result) and row.metric == "time"} == {"paired"}
 

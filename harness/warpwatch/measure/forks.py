@@ -35,6 +35,10 @@ def packages_imported_by(files: Iterable[Path]) -> list[str]:
     return sorted(name.decode() for name in found)
 
 
+def _package_of(module: str) -> str:
+    return module.partition(".")[0]
+
+
 class Forks:
     """The parent of one supervisor's workers, or of both supervisors' in a comparison."""
 
@@ -43,7 +47,7 @@ class Forks:
         self._spawn, self._installation = spawn, installation
         self.is_shared = False
         self.is_refused = False  # workers are started afresh from now on
-        self._is_complete = False  # one more module would make the parent unfit to fork
+        self._complete: set[str] = set()  # the packages of which one more module makes the parent unfit to fork
         self._wanted = dict.fromkeys(modules)  # in the order in which workers imported them
         self._variables: set[str] = set()  # that the project sets
         self._names: set[str] = set()  # of the project's top-level modules
@@ -56,8 +60,7 @@ class Forks:
 
     def learn(self, imported: Iterable[str] = (), variables: Iterable[str] = (), names: Iterable[str] = ()) -> None:
         """Takes a worker's news. A package that is loaded early would miss the project's variables and modules."""
-        if not self._is_complete:
-            self._wanted |= dict.fromkeys(imported)
+        self._wanted |= {name: None for name in imported if _package_of(name) not in self._complete}
         self._variables.update(variables)
         self._names.update(names)
         self.is_refused |= any(map(_READ_AT_LOAD.fullmatch, self._variables))
@@ -113,7 +116,7 @@ class Forks:
             process = self._spawn()
             self._parent, self._loaded = (process, Channel(process)), set()
             self.call("begin", _IMPORT_SECONDS, installation=self._installation)
-        wanted = sorted(self._wanted, key=lambda name: (PACKAGES.index(name.partition(".")[0]), "." in name))
+        wanted = sorted(self._wanted, key=lambda name: (PACKAGES.index(_package_of(name)), "." in name))
         if not (missing := [name for name in wanted if name not in self._loaded]):
             return
         preloaded = Preloaded(**self.call("preload", _IMPORT_SECONDS, modules=missing))
@@ -122,8 +125,10 @@ class Forks:
         self._sought.update(preloaded.names)
         self.learn()
         if preloaded.unforkable:
-            sound = self._loaded - set(missing[missing.index(preloaded.unforkable) :])
-            self._wanted, self._is_complete = {name: None for name in wanted if name in sound}, True
+            self._complete.add(package := _package_of(preloaded.unforkable))
+            for name in missing[missing.index(preloaded.unforkable) :]:
+                if _package_of(name) == package:
+                    del self._wanted[name]
             self.close()
             self._prepare()
 

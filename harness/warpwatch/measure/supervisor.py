@@ -13,7 +13,7 @@ from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.measure.caches import Caches
 from warpwatch.measure.channel import Channel
 from warpwatch.measure.forks import Forks, packages_imported_by
-from warpwatch.measure.tests_tree import lay_out_tests
+from warpwatch.measure.tests_tree import lay_out_tests, list_with_tests
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.runtime.commands import Command, Process, Runtime
 from warpwatch.runtime.faults import check_room
@@ -154,10 +154,7 @@ class Supervisor:
 
     def cases(self) -> list[CaseInfo]:
         self._timeout = max(self._default_timeout, _SHORTEST_DISCOVERY_SECONDS)
-        listed = self.call("cases")
-        if self._is_forked and self._forks.is_refused:
-            self._stop_worker()  # the parent's imports came too early for this project
-            listed = self.call("cases")
+        listed = list_with_tests(self.settings.tests, self._list, self._stop_worker)
         found = [CaseInfo(**fields) for fields in listed]
         self._discovered = True
         if not any(info.broken for info in found):
@@ -169,6 +166,13 @@ class Supervisor:
                 )
             self._listed = names
         return found
+
+    def _list(self) -> Any:
+        listed = self.call("cases")
+        if self._is_forked and self._forks.is_refused:
+            self._stop_worker()  # the parent's imports came too early for this project
+            return self.call("cases")
+        return listed
 
     def load(self, info: CaseInfo, seed: int) -> None:
         """Opens the case in the worker. Later calls are about it, and each has its timeout."""

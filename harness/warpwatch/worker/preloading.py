@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 # In the order of their import. On ROCm, PyTorch must come before CuPy.
-SLOW_PACKAGES = ("torch", "triton", "sympy", "scipy", "cupy", "pandas", "transformers")
+SLOW_PACKAGES = ("torch", "triton", "sympy", "scipy", "cupy", "transformers")
 # The quick ones are worth no parent of their own.
 PACKAGES = (*SLOW_PACKAGES, "numpy", "_pytest", "pytest")
 _GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")

@@ -12,7 +12,8 @@ from warpwatch.worker.protocol import Settings
 
 # CUDA's errors that ruin the context: illegal address, misaligned address, failed assertion and the like.
 STICKY_CUDA_ERRORS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
-_CUDA_NOT_INITIALIZED = 3
+# The driver is not initialised, is a stub, has no device, or has no context.
+_CUDA_UNUSED = frozenset({3, 34, 100, 201})
 # Workspaces, such as cuBLAS's, stay allocated after their first use.
 _MOST_KEPT_BYTES = 256 << 20
 
@@ -24,7 +25,7 @@ def cuda_status() -> int:
     except OSError:
         return 0
     code: int = driver.cuCtxSynchronize()
-    return 0 if code == _CUDA_NOT_INITIALIZED else code
+    return 0 if code in _CUDA_UNUSED else code
 
 
 def held_bytes(settings: Settings) -> int:
@@ -52,6 +53,11 @@ def forget(error: BaseException | None) -> None:
         error = error.__cause__ or error.__context__
 
 
+def can_ask_the_device(settings: Settings) -> bool:
+    """An AMD GPU is asked only through a framework."""
+    return any(_frameworks(settings)) or (settings.mode, settings.backend) != ("device", "rocm")
+
+
 def is_sound(settings: Settings) -> bool:
     """Whether the GPU still works for this process. A fault in a kernel ruins the context for good."""
     torch, cupy = _frameworks(settings)
@@ -60,8 +66,7 @@ def is_sound(settings: Settings) -> bool:
             torch.cuda.synchronize()
         if cupy:
             cupy.cuda.runtime.deviceSynchronize()
-        can_ask = bool(torch or cupy) or settings.mode != "device" or settings.backend == "cuda"
-        return can_ask and not cuda_status()
+        return not cuda_status()
     return False
 
 

@@ -15,7 +15,7 @@ from warpwatch.worker.hazards import Footprint, Hazards
 from warpwatch.worker.installation import Installation
 from warpwatch.worker.preloading import Imports
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
-from warpwatch.worker.recovery import forget, free_memory, held_bytes, is_ordinary, is_sound
+from warpwatch.worker.recovery import can_ask_the_device, forget, free_memory, held_bytes, is_ordinary, is_sound
 from warpwatch.worker.revisions import Revisions
 from warpwatch.worker.serving import Server
 from warpwatch.worker.variables import variables_set
@@ -69,7 +69,8 @@ class Service:
         """Drops the case that has failed, and says whether the process is as sound as before it."""
         with suppress(Exception):
             self.unload()
-            return is_sound(self._context.settings) and free_memory(self._context.settings, self._held)
+            settings = self._context.settings
+            return can_ask_the_device(settings) and is_sound(settings) and free_memory(settings, self._held)
         return False
 
     def begin(self, installation: dict[str, Any], second: dict[str, Any] | None) -> None:

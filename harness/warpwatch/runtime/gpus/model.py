@@ -1,9 +1,10 @@
 """One GPU, and the lists of GPUs that both vendors' visible-devices variables hold."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from warpwatch.selection import plain_arch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,7 @@ class Gpu:
 
     def runs(self, arch: str) -> bool:
         """Says whether this GPU runs code for `arch`. Suffixes, as in sm_90a and gfx90a:xnack-, are ignored."""
-        return re.sub(r"(?<=^sm_)(\d+)[af]$", r"\1", arch.partition(":")[0]) == self.arch
+        return plain_arch(arch) == self.arch
 
 
 def select_visible(gpus: Sequence[Gpu], setting: str | None) -> list[Gpu]:
