@@ -48,7 +48,8 @@ def kernel_fault(error: BaseException) -> str:
 
 def explained(error: BaseException) -> CaseError | None:
     """What the exception means, if it is a Triton kernel's fault or comes of having no GPU."""
-    if SETTINGS_VARIABLE not in os.environ or Settings.from_environment().mode not in ("emulated", "compiled"):
+    has_no_gpu = SETTINGS_VARIABLE in os.environ and Settings.from_environment().mode in ("emulated", "compiled")
+    if not has_no_gpu or isinstance(error, Skip | CaseError):
         return None
     if reason := kernel_fault(error):
         return CaseError("crashed", reason, str(error), survivable=True)

@@ -84,15 +84,21 @@ def _accept_the_cpu_as_a_device() -> None:
 
 
 def _refuse_real_use() -> None:
-    """PyTorch calls `_lazy_init` before it puts anything on a GPU."""
-    real = torch.cuda._lazy_init
+    """Triton's kernels cannot use a GPU that the machine has for other cells. PyTorch's own still can.
+
+    PyTorch calls `_lazy_init` before it puts anything on a GPU.
+    """
+    start, is_there = torch.cuda._lazy_init, torch.cuda.is_available
 
     def start_gpu() -> None:
-        if has_kernels() or not torch.cuda.is_available():
+        if has_kernels() or not is_there():
             raise asks_for_a_gpu('it uses the device "cuda"')
-        real()
+        start()
 
-    torch.cuda._lazy_init = start_gpu
+    def is_available() -> bool:
+        return not has_kernels() and bool(is_there())
+
+    torch.cuda._lazy_init, torch.cuda.is_available = start_gpu, is_available
 
 
 def _claim_tensors() -> None:

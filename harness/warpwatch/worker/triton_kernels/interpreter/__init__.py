@@ -77,7 +77,7 @@ class InterpretedKernel:
         steps.check(to_come=math.prod(grid))
         builder = Builder(memory, grid, debug=bool(self._options.debug))
         programs = Programs(builder, steps)
-        language = Language(builder, steps, programs.wait_if_stalled)
+        language = Language(builder, steps, programs)
         try:
             arguments = kernel_arguments(self.src, values, language.semantic, memory)
             programs.run(partial(language.function(self.src.fn), **arguments))

@@ -99,17 +99,17 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         return TensorHandle(source.data.astype(np.uint64), dtype.scalar)
 
     def create_masked_load(self, pointers: Any, mask: Any, other: Any, *_: object, **__: object) -> Any:
-        self._memory.check("a load", pointers, mask.data)
+        self._memory.check("a load", pointers, mask := _array(mask))
         dtype = pointers.dtype.scalar.element_ty
         self._memory.has_other_pointers |= dtype.is_ptr()
         storage = storage_of(dtype)
         otherwise = np.zeros(pointers.data.shape, storage) if other is None else other.data
-        return TensorHandle(interpreter.load(pointers.data, mask.data, otherwise, storage), dtype)
+        return TensorHandle(interpreter.load(pointers.data, mask, otherwise, storage), dtype)
 
-    def create_masked_store(self, pointers: Any, value: Any, mask: Any, *others: Any) -> Any:
-        self._memory.check("a store", pointers, mask.data)
+    def create_masked_store(self, pointers: Any, value: Any, mask: Any, *_: object) -> None:
+        self._memory.check("a store", pointers, mask := _array(mask))
         self.changes += 1
-        return super().create_masked_store(pointers, value, mask, *others)
+        interpreter.store(pointers.data, value.data, mask)
 
     def create_atomic_cas(self, pointers: Any, expected: Any, value: Any, *others: Any) -> Any:
         self._memory.check("an atomic", pointers, None)
@@ -141,9 +141,12 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         return TensorHandle(old, value.dtype.scalar)
 
     def create_make_tensor_descriptor(self, base: Any, *others: Any) -> Any:
-        if others[-1] == ir.PADDING_OPTION.PAD_NAN and format_of_bits(base.get_element_ty()):
-            raise UnsupportedError(f"NaN as the padding of {base.get_element_ty()}")
+        _check_padding(base, others[-1])
         return super().create_make_tensor_descriptor(base, *others)
+
+    def create_tensor_pointer_load(self, block: Any, checked_axes: Any, padding: Any, *others: Any) -> Any:
+        _check_padding(block.base, padding)
+        return super().create_tensor_pointer_load(block, checked_axes, padding, *others)
 
     def create_assert(self, condition: Any, message: str) -> None:
         if not condition.data.all():
@@ -152,6 +155,16 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
     def create_assume(self, condition: Any) -> None:
         if not condition.data.all():
             raise KernelError("what tl.assume states is false")
+
+
+def _array(mask: Any) -> Array:
+    """Some releases give the mask of a block pointer or a descriptor as a bare array."""
+    return np.asarray(mask.data)
+
+
+def _check_padding(pointer: Any, padding: Any) -> None:
+    if padding == ir.PADDING_OPTION.PAD_NAN and format_of_bits(pointer.get_element_ty()):
+        raise UnsupportedError(f"NaN as the padding of {pointer.get_element_ty()}")
 
 
 def _own_types() -> None:

@@ -1,6 +1,7 @@
 """What each of Python's operations means in a kernel, as Triton's code generator has it."""
 
 import inspect
+import itertools
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from triton.runtime.jit import JITFunction
 from warpwatch.worker.triton_kernels.interpreter import libdevice, reductions
 from warpwatch.worker.triton_kernels.interpreter.builder import Builder
 from warpwatch.worker.triton_kernels.interpreter.floats import values_of
+from warpwatch.worker.triton_kernels.interpreter.programs import Programs
 from warpwatch.worker.triton_kernels.interpreter.replay import Replay
 from warpwatch.worker.triton_kernels.interpreter.rewriting import rewritten
 from warpwatch.worker.triton_kernels.interpreter.tensors import tensor_of
@@ -28,6 +30,7 @@ _METHODS |= {"Not": "not"}
 _ON_CONSTANTS: dict[str, Callable[..., Any]] = {"Is": operator.is_, "IsNot": operator.is_not, "Not": operator.not_}
 _ON_CONSTANTS |= {name: getattr(operator, f"__{method}__") for name, method in _METHODS.items() if name != "Not"}
 _ON_CONSTANTS |= {"In": lambda one, many: one in many, "NotIn": lambda one, many: one not in many}
+_ROUNDS_A_TURN = 256
 # These tell the compiler something, or are its to do.
 _HINTS = ("multiple_of", "max_contiguous", "max_constancy", "condition")
 _OF_THE_COMPILER = ("static_assert", "static_print", "device_print")
@@ -40,8 +43,8 @@ def plain(value: Any) -> Any:
 class Language:
     """Triton's builtins take it as their `_generator`."""
 
-    def __init__(self, builder: Builder, steps: Steps, wait: Callable[[], None]) -> None:
-        self._replay, self._builder, self.steps, self._wait = Replay(builder), builder, steps, wait
+    def __init__(self, builder: Builder, steps: Steps, programs: Programs) -> None:
+        self._replay, self._builder, self.steps, self._programs = Replay(builder), builder, steps, programs
         self.semantic = self._replay.semantic
         self._functions: dict[int, Callable[..., Any]] = {}
         self._own: dict[Any, Callable[..., Any]] = {
@@ -148,14 +151,16 @@ class Language:
     def rounds(self) -> Iterator[None]:
         """The rounds of a `while` loop. One that changes nothing can only be waiting for another program."""
         variables, before = sys._getframe(1), None
-        while True:
+        for done in itertools.count(1):
             contents = [
                 hash(value.handle.data.tobytes())
                 for value in variables.f_locals.values()
-                if isinstance(value, tl.tensor) and value.handle is not None
+                if isinstance(value, tl.tensor) and isinstance(value.handle, TensorHandle)
             ]
             if (now := (self._builder.changes, contents)) == before:
-                self._wait()
+                self._programs.wait()
+            elif done % _ROUNDS_A_TURN == 0:
+                self._programs.give_way()  # it may be waiting all the same, and counting as it does
             before = now
             yield
 

@@ -43,7 +43,7 @@ class Programs:
         if self._error:
             raise self._error
 
-    def wait_if_stalled(self) -> None:
+    def wait(self) -> None:
         """A `while` loop calls this when it has come round with its variables and all memory as they were."""
         builder = self._builder
         self._stalls = self._stalls + 1 if builder.changes == self._changes and not self._pending else 0
@@ -52,6 +52,15 @@ class Programs:
             raise KernelError("a loop never ends, since no program changes what it waits for")
         if len(self._waiting) >= _MOST_WAITING:
             raise UnsupportedError(f"more than {_MOST_WAITING} programs that wait for each other")
+        self._step_aside()
+
+    def give_way(self) -> None:
+        self._stalls = 0
+        if (self._pending or self._waiting) and len(self._waiting) < _MOST_WAITING:
+            self._step_aside()
+
+    def _step_aside(self) -> None:
+        builder = self._builder
         place, turn = builder.grid_idx, threading.Event()
         self._waiting.append(turn)
         threading.Thread(target=self._serve, daemon=True).start()

@@ -32,6 +32,7 @@ class _Recording:
         def step(*arguments: Any, **keywords: Any) -> Any:
             result = member(*arguments, **keywords)
             self.can_replay &= not keywords and not any(map(_holds_handles, arguments))
+            self.can_replay &= result is None or isinstance(result, TensorHandle | tl.dtype)
             if isinstance(result, TensorHandle) or any(isinstance(one, TensorHandle) for one in arguments):
                 self.steps.append((member, list(map(self.slot, arguments))))
                 self.handles.append(result)
@@ -86,7 +87,7 @@ class Replay:
 def _kind(value: Any) -> Hashable:
     """All that the compiler knows of a value. It raises TypeError for one that is too intricate."""
     kind = type(value)
-    if kind is tl.tensor:
+    if kind is tl.tensor and type(value.handle) is TensorHandle:
         return value.dtype.name, value.handle.data.shape, type(value.type) is tl.block_type
     if kind is tl.constexpr:
         return _kind(value.value)
