@@ -86,7 +86,7 @@ class Attempt:
                 steps.run_commands([f"{wheels.BUILD} --no-build-isolation"], place, variables)
                 return
             except BuildError:
-                if not wheels.LACKS_A_TOOL.search(steps.log):
+                if not wheels.LACKS_A_TOOL.search(steps.log) or wheels.lacks_users_own(steps.log):
                     raise
         steps.run_commands(commands or [wheels.BUILD], place, variables)
 

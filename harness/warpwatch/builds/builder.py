@@ -27,6 +27,7 @@ from warpwatch.builds.prebuilt import listing, prebuilt_folder
 from warpwatch.builds.steps import BuildError, Place, Steps
 from warpwatch.builds.toolchain import NoCompilerError, Toolchain, cannot_target, without_compiler
 from warpwatch.builds.unchanged import built_from
+from warpwatch.builds.wheels import lacks_users_own
 from warpwatch.errors import CellUnavailableError, explaining
 from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
@@ -157,7 +158,7 @@ class Builder:
         if isinstance(error, CellUnavailableError):
             return replace(build, status="skipped", reason=str(error))
         refusal = cannot_target(self._cell, build.compiler, build.log) or cmake_refusal(self._cell, build.log)
-        if refusal := self._no_compiler or refusal:
+        if refusal := lacks_users_own(build.log) or self._no_compiler or refusal:
             return replace(build, status="skipped", reason=refusal)
         advice = [_lfs_note(source).strip()]
         if re.search("not a git repository", build.log, re.IGNORECASE):

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from email.parser import BytesHeaderParser
 from pathlib import Path
 
@@ -14,6 +14,8 @@ INSTALL = "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {w
 # What pip and the backends say when a build needs more than its pyproject.toml lists.
 LACKS_A_TOOL = re.compile(r"invalid command 'bdist_wheel'|BackendUnavailable|No module named|Could not find CMake")
 _MAKES_WHEELS_ALONE = (70, 1)
+# pip would fetch gigabytes, and perhaps put another release in front of the user's.
+_USERS_OWN = re.compile(r"\s*(torch|triton)(?![\w.-])", re.IGNORECASE)
 
 
 def is_package(folder: Path) -> bool:
@@ -23,7 +25,7 @@ def is_package(folder: Path) -> bool:
 def build_requirements(folder: Path, installed: Sequence[str]) -> list[str]:
     system = _pyproject(folder).get("build-system")
     listed = system.get("requires") if isinstance(system, dict) else None
-    needs = list(map(str, listed)) if isinstance(listed, list) else ["setuptools"]
+    needs = _without_users_own(listed) if isinstance(listed, list) else ["setuptools"]
     versions = (re.match(r"setuptools-(\d+)\.(\d+)", package) for package in installed)
     is_old = any((int(version[1]), int(version[2])) < _MAKES_WHEELS_ALONE for version in versions if version)
     return [*needs, "wheel"] if is_old and any(need.startswith("setuptools") for need in needs) else needs
@@ -36,7 +38,18 @@ def run_requirements(wheel: Path) -> list[str]:
             needs = BytesHeaderParser().parsebytes(archive.read(name)).get_all("Requires-Dist", [])
     except (zipfile.BadZipFile, StopIteration):
         raise BuildError(f"{wheel.name} is not a wheel") from None
-    return [str(need) for need in needs if not re.search(r"\bextra *==", str(need))]
+    return [need for need in _without_users_own(needs) if not re.search(r"\bextra *==", need)]
+
+
+def lacks_users_own(log: str) -> str:
+    """Says what to install, if the log shows that the build needs PyTorch or Triton, and otherwise is ""."""
+    missing = re.search(r"ModuleNotFoundError: No module named '(torch|triton)'", log)
+    advice = "and have the build command use it, as `pip wheel --no-build-isolation` does"
+    return f"the build cannot import {missing[1]}: pip install {missing[1]}, {advice}" if missing else ""
+
+
+def _without_users_own(needs: Iterable[object]) -> list[str]:
+    return [need for need in map(str, needs) if not _USERS_OWN.match(need)]
 
 
 def _pyproject(folder: Path) -> dict[str, object]:

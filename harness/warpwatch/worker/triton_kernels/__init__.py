@@ -26,6 +26,6 @@ def prepare_triton(settings: Settings) -> None:
     actions = {
         "torch": lambda: import_module(f"{__name__}.torch_device").install(settings),
         "triton.knobs": lambda: vars(sys.modules["triton.knobs"].runtime).update(interpret=False),
-        "triton": lambda: import_module(f"{__name__}.driver").install(settings),
+        "triton": lambda: import_module(f"{__name__}.release").install(settings),
     }
     AfterImport(actions).install()

@@ -1,9 +1,10 @@
 """Stands in for Triton's active driver, so that Triton takes the cell's architecture for the machine's GPU."""
 
-import re
+import traceback
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn
 
 import triton
@@ -13,11 +14,9 @@ from triton.runtime.errors import OutOfResources
 from warpwatch.suite.case import Skip
 from warpwatch.worker.protocol import Settings
 from warpwatch.worker.triton_kernels import autotuning, compiling
-from warpwatch.worker.triton_kernels.defined import note_kernel
 from warpwatch.worker.triton_kernels.no_gpu import asks_for_a_gpu, blame_kernel, causes
 from warpwatch.worker.triton_kernels.target import MOST_THREADS, PROCESSORS, REGISTERS, Target
 
-_OLDEST = (3, 4)
 _NOMINAL_REGISTERS = 32
 _UNITS = {"shared memory": "bytes of shared memory", "tensor memory": "columns of tensor memory"}
 
@@ -75,17 +74,6 @@ class Driver:
 
 
 def install(settings: Settings) -> None:
-    jit = triton.runtime.jit.JITFunction
-    define = jit.__init__
-
-    def noting(self: Any, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> None:
-        note_kernel(function.__module__ or "")
-        define(self, function, *arguments, **keywords)
-
-    jit.__init__ = noting
-    if tuple(map(int, re.findall(r"\d+", triton.__version__)[:2])) < _OLDEST:
-        jit.run = _refuse_old_triton
-        return
     target = Target(settings.arch)
     triton.runtime.driver.set_active(Driver(target))
     autotuning.install(every_configuration=settings.mode == "compiled")
@@ -96,18 +84,33 @@ def install(settings: Settings) -> None:
     _name_what_does_not_fit(target)
 
 
-def _refuse_old_triton(*_: object, **__: object) -> NoReturn:
-    raise Skip(f"with no GPU, Triton {triton.__version__} is too old: install {'.'.join(map(str, _OLDEST))} or later")
-
-
 def _naming_faults(compile_kernel: Callable[..., Any], cell: Target, src: Any, *arguments: Any, **options: Any) -> Any:
     try:
         return compile_kernel(src, *arguments, **options)
-    except Skip:
+    except (Skip, OSError):
         raise
     except Exception as error:
+        if traceback.extract_tb(error.__traceback__)[-1].filename.startswith(str(Path(__file__).parent)):
+            raise Skip(f"Warpwatch does not know how to call Triton {triton.__version__}: {error}") from error
+        if not isinstance(error, triton.CompilationError) and not _can_target(compile_kernel):
+            advice = "use another release of it, or exclude the cell"
+            raise Skip(f"Triton {triton.__version__} cannot target {cell.name}: {advice}") from error
         blame_kernel(error, f"{_described(src)} does not compile for {cell.name}: {_cause(error)}")
         raise
+
+
+def _empty_kernel() -> None:
+    pass
+
+
+@cache
+def _can_target(compile_kernel: Callable[..., Any]) -> bool:
+    """If not even an empty kernel compiles, the fault is not the user's."""
+    try:
+        compile_kernel(triton.compiler.ASTSource(triton.jit(_empty_kernel), {}))
+    except Exception:
+        return False
+    return True
 
 
 def _name_what_does_not_fit(target: Target) -> None:

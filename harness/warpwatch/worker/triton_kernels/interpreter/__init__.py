@@ -22,6 +22,7 @@ from warpwatch.worker.triton_kernels.interpreter.limits import KernelError, Unsu
 from warpwatch.worker.triton_kernels.interpreter.memory import Memory
 from warpwatch.worker.triton_kernels.interpreter.programs import Programs
 from warpwatch.worker.triton_kernels.interpreter.rewriting import LANGUAGE
+from warpwatch.worker.triton_kernels.release import RELEASE
 from warpwatch.worker.triton_kernels.size import Steps
 
 # What a package may read of a compiled kernel. Only then is it really compiled.
@@ -45,7 +46,8 @@ class InterpretedKernel:
         ir.load_dialects(context)
         backend.load_dialects(context)
         functions = backend.get_codegen_implementation(self._options)
-        src.make_ir(target, self._options, functions, backend.get_module_map(), context)
+        for_whom = (target, self._options) if RELEASE >= (3, 5) else (self._options,)
+        src.make_ir(*for_whom, functions, backend.get_module_map(), context)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _OF_THE_COMPILED:

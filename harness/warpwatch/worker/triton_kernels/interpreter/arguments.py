@@ -8,6 +8,7 @@ import triton.language as tl
 from triton.runtime.interpreter import TensorHandle
 
 from warpwatch.worker.triton_kernels.interpreter.memory import Memory
+from warpwatch.worker.triton_kernels.release import RELEASE
 
 
 def kernel_arguments(source: Any, values: Sequence[Any], semantic: Any, memory: Memory) -> dict[str, Any]:
@@ -21,7 +22,7 @@ def kernel_arguments(source: Any, values: Sequence[Any], semantic: Any, memory: 
             base = converted(name, "*" + kind.partition("<")[2].partition("[")[0], value.base)
             block = [tl.constexpr(size) for size in value.block_shape]
             return semantic.make_tensor_descriptor(base, value.shape, value.strides, block, value.padding)
-        dtype = tl.str_to_ty(kind, None)
+        dtype = tl.str_to_ty(kind, None) if RELEASE >= (3, 5) else tl.str_to_ty(kind)
         if dtype.is_ptr():
             return tl.tensor(TensorHandle(np.array([memory.admit(name, value)], np.uint64), dtype), dtype)
         return semantic.scalar_constant(value, dtype)

@@ -57,7 +57,7 @@ class Language:
             tl.reduce: partial(reductions.reduce, self),
             tl.associative_scan: partial(reductions.scan, self),
             tl.core._reduce_with_indices: partial(reductions.reduce_with_indices, self),
-            **{getattr(tl, name): _first for name in _HINTS},
+            **{getattr(tl, name): _first for name in _HINTS if hasattr(tl, name)},
             **{getattr(tl, name): _nothing for name in _OF_THE_COMPILER},
         }
 

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import linecache
 from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
@@ -26,7 +27,8 @@ def rewritten(kernel: Any, language: object) -> Callable[..., Any]:
 def _compiled(kernel: Any, closure: tuple[str, ...]) -> CodeType:
     """The code of a function that takes the language and the kernel's closure, and returns the kernel."""
     tree = ast.parse(kernel.src)
-    decorators = next(index for index, line in enumerate(kernel.raw_src) if line.lstrip().startswith("def "))
+    lines = linecache.getlines(kernel.fn.__code__.co_filename)[kernel.starting_line_number - 1 :]
+    decorators = next((index for index, line in enumerate(lines) if line.lstrip().startswith("def ")), 0)
     ast.increment_lineno(tree, kernel.starting_line_number + decorators - 1)
     (function,) = tree.body
     assert isinstance(function, ast.FunctionDef)
