@@ -317,6 +317,27 @@ def test_inputs_follow_the_seed_and_a_missing_gpu_skips(tmp_path):
     ]
 
 
+IN_THE_PACKAGE = """
+    from . import ONE
+
+    def test_parts(subtests):
+        for n in (1, 2):
+            with subtests.test(n=n):
+                assert ONE == n
+"""
+
+
+def test_a_whole_repository_with_tests_in_its_package(tmp_path):
+    settings = "[pytest]\naddopts = --import-mode=importlib --pdb\npython_files = test_*.py check_*.py"
+    files = {"pytest.ini": settings, "ops/__init__.py": "ONE = 1", "ops/test_ops.py": IN_THE_PACKAGE}
+    scratch = project_with_tests(tmp_path, {**files, "ops/check_ops.py": "def test_it(): pass"}, ["."])
+    scratch.write({"ops/__init__.py": "ONE = 7"})
+    rows = by_name(scratch.json("run", "HEAD", status=1)["results"])
+    assert {name: row["status"] for name, row in rows.items()} == {"test_parts": "wrong", "check_ops": "crashed"}
+    assert rows["test_parts"]["reason"] == "assert 1 == 2 (ops/test_ops.py, line 7)"
+    assert "ops/check_ops.py, which is taken for a part of the package" in rows["check_ops"]["reason"]
+
+
 def test_importing_the_tests_changes_no_benchmark(tmp_path):
     suite = "import sys\ndef track_limit(): return sys.getrecursionlimit()"
     scratch = Scratch(tmp_path, suite, settings={"tests": ["test_a.py"]})

@@ -38,7 +38,7 @@ def lay_out_tests(tests: Tests, build: Build, scratch: Path) -> tuple[str, ...]:
             settings.unlink(missing_ok=True)
             settings.write_bytes(b"%b\n%b\n" % (text, _LAST_SECTION))
         layout.save()
-    return tuple(f"{layout.root}/{test}" for test in tests.ids)
+    return tuple(f"{layout.root}/{test}".removesuffix("/.") for test in tests.ids)
 
 
 def list_with_tests(tests: Sequence[str], ask: Callable[[], _Cases], stop_worker: Callable[[], None]) -> _Cases:

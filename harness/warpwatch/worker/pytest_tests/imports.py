@@ -3,9 +3,12 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
+
+from asv_runner._aux import SpecificImporter
 
 from warpwatch.worker.pytest_tests.layout import Layout
 
@@ -23,6 +26,9 @@ class TestsFirst:
         """Goes before every other finder. `rewriters` are pytest's, which make an assertion show its values."""
         self._rewriters = [finder for finder in rewriters if finder in sys.meta_path]
         sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if finder is not self)]
+        for finder in sys.meta_path:
+            if isinstance(finder, SpecificImporter):
+                finder.find_spec = partial(_without_target, finder)
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         if not self._allowed.issuperset(sys.path):
@@ -48,3 +54,8 @@ class TestsFirst:
         layout = self._layout
         bases = (Path(entry) for entry in sys.path if str(entry).startswith(str(layout.root)))
         return [str(base.joinpath(*package)) for base in bases if not layout.is_in_test_folder(base)]
+
+
+def _without_target(finder: Any, name: str, path: object = None, target: object = None) -> Any:
+    """asv_runner's finder insists on its last argument, which pytest's import mode "importlib" leaves out."""
+    return SpecificImporter.find_spec(finder, name, path, target)

@@ -34,7 +34,8 @@ class Outcomes:
     def __init__(self, layout: Layout, settings: Settings) -> None:
         self._layout, self._settings = layout, settings
         self._reports: list[pytest.TestReport] = []
-        self._errors: dict[int, BaseException] = {}  # by the id of their report
+        self._errors: dict[int, BaseException | None] = {}  # by the id of their report
+        self._latest: BaseException | None = None
         self.uncollected: dict[str, CaseError] = {}  # by the name of the file or folder
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -52,12 +53,12 @@ class Outcomes:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        self._errors.pop(id(report), None)
-        if call.excinfo:
-            self._errors[id(report)] = call.excinfo.value
+        self._latest = self._errors[id(report)] = call.excinfo.value if call.excinfo else None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
+        if _is_of_subtest(report):
+            self._errors[id(report)] = self._latest  # it is a copy of the report that was made last
 
     def of_collection(self, error: BaseException, path: Path) -> CaseError:
         """A file that cannot be imported has run no test, so it is never `wrong`."""
@@ -76,14 +77,14 @@ class Outcomes:
     def raise_unless_passed(self, item: pytest.Item) -> None:
         """Is about the test that has just run. A failure goes before a skip."""
         reports, errors = self._reports, self._errors
-        self._reports, self._errors = [], {}
+        self._reports, self._errors, self._latest = [], {}, None
         if wait := gpu_waiter(self._settings):
             try:
                 wait()
             except Exception as fault:  # a kernel's fault shows late, and belongs to this test and not to the next
                 raise self._of_error(fault, item.path) from fault
         # A subtest that is skipped leaves the others to decide.
-        stopped = (r for r in reports if r.failed or (r.skipped and not hasattr(r, "context")))
+        stopped = (r for r in reports if r.failed or (r.skipped and not _is_of_subtest(r)))
         if report := min(stopped, key=lambda report: not report.failed, default=None):
             error = errors.get(id(report))
             raise self._of_report(report, error, item) from error
@@ -130,6 +131,10 @@ class Outcomes:
 
     def _shortened(self, text: str) -> str:
         return text.replace(f"{self._layout.root}/", "")[-_LONGEST_DETAIL:]
+
+
+def _is_of_subtest(report: pytest.TestReport) -> bool:
+    return hasattr(report, "context")
 
 
 def _skipped(report: pytest.TestReport) -> CaseError:

@@ -129,7 +129,7 @@ class OpenSession:
 
     def _add(self, item: pytest.Item) -> None:
         layout, place = self._layout, _id_of(item)
-        if not layout.is_of_tests(item.path):
+        if isinstance(item, pytest.Function) and not layout.is_of_tests(item.path):
             name = item.path.relative_to(layout.root)
             advice = 'Name it in "tests", or move it to a folder named tests.'
             reason = f"pytest collects {name}, which is taken for a part of the package. {advice}"
