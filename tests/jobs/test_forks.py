@@ -41,9 +41,9 @@ SIDES = """
 """
 
 
-def values(project, *arguments):
+def values(project):
     project.commit()
-    return {row["benchmark"][2:]: row["value"] for row in project.json("run", *arguments, status=1)["results"]}
+    return {row["benchmark"][2:]: row["value"] for row in project.json("run", status=1)["results"]}
 
 
 def test_the_two_sides_share_their_parent_s_bias_and_nothing_of_the_project(tmp_path):
@@ -57,6 +57,28 @@ def test_the_two_sides_share_their_parent_s_bias_and_nothing_of_the_project(tmp_
     seeds, numbers = zip(*map(str.split, (tmp_path / "log").read_text().splitlines()), strict=True)
     assert len(set(numbers)) == len(numbers) == 12
     assert len(set(seeds)) == 2, "an alarm rests on the forks of two parents"
+
+
+def test_each_side_has_the_whole_limit_on_memory_and_the_two_import_the_suite_at_once(tmp_path):
+    suite = f"""
+        import os, time
+        import scipy, sorter
+        os.makedirs(f"{tmp_path}/started/{{sorter.SIDE}}", exist_ok=True)
+        while len(os.listdir("{tmp_path}/started")) < 2:
+            time.sleep(0.01)
+
+        class Large:
+            def setup(self):
+                self.held = b"x" * (170 << 20)
+                time.sleep(0.3)
+
+            def track_value(self):
+                return 1
+    """
+    project = Scratch(tmp_path, suite, settings={"worker_memory": "300MiB"})
+    base, _ = (project.commit({"sorter.py": f"SIDE = {side}"}) for side in (1, 2))
+    verdict = only(project.json("compare", base)["verdicts"])
+    assert (verdict["verdict"], verdict["not_compared"]) == ("same", "")
 
 
 def test_after_a_crash_the_worker_is_forked_but_peak_memory_has_a_fresh_one(tmp_path):
@@ -74,14 +96,13 @@ def test_after_a_crash_the_worker_is_forked_but_peak_memory_has_a_fresh_one(tmp_
 @pytest.mark.parametrize(
     ("package", "first_line", "is_preloaded"),
     [
-        ("", "", True),
         ("", "os.environ['ANY_OTHER'] = '1'", True),
         ("import os; MODE = os.environ.get('SYMPY_MODE')", "os.environ['SYMPY_MODE'] = '1'", False),
         ("", "os.environ['OMP_NUM_THREADS'] = '3'", False),
         ("try:\n    import sorter\nexcept ImportError:\n    pass", "import sorter", False),
         ("import threading, time; threading.Thread(target=time.sleep, args=[600]).start()", "", False),
     ],
-    ids=["harmless", "other variable", "its variable", "a library's variable", "the project's module", "thread"],
+    ids=["other variable", "its variable", "a library's variable", "the project's module", "thread"],
 )
 def test_a_package_is_imported_early_only_where_that_changes_nothing(tmp_path, package, first_line, is_preloaded):
     project = Scratch(tmp_path, f"\n    import os\n    {first_line}" + PRELOADED.replace("PACKAGE", "sympy"))

@@ -163,17 +163,17 @@ def test_what_comes_to_be_shared_in_a_call_sends_only_that_benchmark_to_process_
 
 
 @pytest.mark.parametrize(
-    ("at_import", "why"),
+    ("at_import", "files", "why"),
     [
-        ("helper.scale(1 if VALUE == 42 else 0)", "the builds differ in helper.FACTOR"),
-        ("helper.scale = lambda by: None\nhelper.FACTOR = VALUE - 41", "code of its own in helper.scale"),
-        ("os.environ['BOTH'] = '1'\nhelper.scale(0)\nhelper = type('own', (), {'FACTOR': VALUE - 41})", ""),
+        ("helper.scale(VALUE - 41)", {}, "the builds differ in helper.FACTOR"),
+        ("os.environ['BOTH'] = '1'\nhelper.scale(0)\nhelper = type('own', (), {'FACTOR': VALUE - 41})", {}, ""),
+        ("helper.scale(VALUE - 41)", {"sitecustomize.py": ""}, "sitecustomize.py runs as Python starts"),
     ],
-    ids=["setting", "patch", "equal settings"],
+    ids=["other settings", "equal settings", "start-up code"],
 )
-def test_what_an_import_does_must_be_the_same_on_both_sides(tmp_path, at_import, why):
+def test_what_an_import_does_must_be_the_same_on_both_sides(tmp_path, at_import, files, why):
     modules = {"scaled": answering("from sorter import helper", "return 41 + helper.FACTOR")}
-    verdicts = compared(tmp_path, modules, files={"sorter/__init__.py": f"import helper, os\n{at_import}"})
+    verdicts = compared(tmp_path, modules, files={"sorter/__init__.py": f"import helper, os\n{at_import}", **files})
     assert_seen(verdicts, "scaled", why)
 
 

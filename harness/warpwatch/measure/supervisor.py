@@ -1,4 +1,4 @@
-"""One supervised worker. After a crash or a hang the next call starts another, so each costs one case."""
+"""One supervised worker. After its death or a hang the next call starts another, so each costs one case."""
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from warpwatch.builds.build import Build
 from warpwatch.builds.cache import remove_folder
-from warpwatch.builds.environment import LINKS
 from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.measure.caches import Caches
 from warpwatch.measure.channel import Channel
 from warpwatch.measure.forks import Forks, packages_imported_by
+from warpwatch.measure.interpreters import start_up_code, why_two_pythons
 from warpwatch.measure.tests_tree import lay_out_tests, list_with_tests
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.runtime.commands import Command, Process, Runtime
@@ -22,27 +22,6 @@ from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 
 _SHORTEST_DISCOVERY_SECONDS = 120
 _EXIT_SECONDS = 2.0
-_START_UP_FILES = ("env/lib/*/site-packages/*.pth", "env/lib/*/site-packages/sitecustomize*", "src/*/sitecustomize.py")
-
-
-def why_two_pythons(base: Build, head: Build) -> str:
-    """Says why a process that was started for one build cannot turn to the other, or returns an empty string."""
-    if base.cell != head.cell or base.image != head.image:
-        return "the builds run in two environments"
-    if base.uses != head.uses or bool(base.python) != bool(head.python):
-        return "the builds depend on different packages"
-    if base.folder == head.folder and base.surroundings != head.surroundings:
-        return "the suite asks which commit it measures"
-    if file := _start_up_code(base) or _start_up_code(head):
-        return f"a build's {file} runs as Python starts"
-    return ""
-
-
-def _start_up_code(build: Build) -> str:
-    folder = build.products.parent
-    files = [*(file for glob in _START_UP_FILES for file in folder.glob(glob)), *folder.glob("src/sitecustomize.py")]
-    runs = (file for file in files if file.suffix != ".pth" or b"import" in file.read_bytes())
-    return next((file.name for file in runs if file.name != LINKS), "")
 
 
 class Supervisor:
@@ -74,7 +53,7 @@ class Supervisor:
         if not project.suite.is_dir():
             self.use_suite({})  # the project has only tests or programs
         self._forks = Forks(self._spawn_parent, self._installation(), packages_imported_by(project.modules))
-        self._forks.is_refused = bool(_start_up_code(build))
+        self._forks.is_refused = bool(start_up_code(build))
 
     def __enter__(self) -> Self:
         return self
@@ -179,7 +158,7 @@ class Supervisor:
         self.before_case(info)
         if info.fresh_process:
             self._stop_worker()
-            self.start(may_fork=False)  # a fork counts what its parent has imported, and not what that has touched
+            self.start(may_fork=False)  # a fork's peak memory depends on what its parent has imported
         if not self._discovered:
             self.cases()
         self.start().forget_output()

@@ -1,7 +1,8 @@
 """Decides which cases can have both builds in one process."""
 
 from warpwatch.binaries.sharing import sharing_hazard
-from warpwatch.measure.supervisor import Supervisor, why_two_pythons
+from warpwatch.measure.interpreters import why_two_pythons
+from warpwatch.measure.supervisor import Supervisor
 from warpwatch.worker.hazards import Footprint, why_apart
 from warpwatch.worker.protocol import CaseError, CaseInfo
 

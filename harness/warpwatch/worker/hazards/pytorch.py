@@ -79,7 +79,7 @@ class Operators:
 
 
 def dynamo_hazards() -> Iterator[str]:
-    # Dynamo remembers modules by name, so it would trace one revision's function with the other's globals.
+    # Dynamo remembers modules by name, so it would take one revision's globals for the other's.
     if (frames := sys.modules.get("torch._dynamo.convert_frame")) and frames.FRAME_COUNTER:
         yield "it uses torch.compile, which keeps one module of each name"
 
