@@ -73,7 +73,8 @@ def test_slow_builds(starter):
 
 def test_tests_as_cases(tmp_path):
     reader = Reader(tmp_path).follow("guides/pytest.md", "Your tests as cases")
-    assert "Divide by the length" in reader.output("warpwatch bisect")
+    said = " ".join(reader.output("warpwatch bisect").split())
+    assert "Divide by the length" in said and "(wrong to ok). It mends this: assert " in said
     assert set(results(reader).query("metric == 'time'")["benchmark"]) == {"tests.test_norms.test_speed"}
 
 

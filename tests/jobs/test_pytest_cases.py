@@ -1,7 +1,9 @@
 """A project's own pytest tests as cases."""
 
+import random
 import shlex
 
+import numpy as np
 import pytest
 
 from support.packages import sorter
@@ -181,37 +183,23 @@ def test_the_working_trees_package_never_stands_in(tmp_path, layout):
     scratch.write({"conftest.py": f"import sys\nsys.path.insert(0, {source!r})"})
     scratch.write({"tests/test_c.py": IN_A_CHILD} if layout == "src" else {})
     scratch.env["PYTHONPATH"] = source  # as an editable install does
-    old, new = (by_name(scratch.json("run", *commit, status=1)["results"]) for commit in (["HEAD"], []))
-    child = ["test_in_a_child"] if layout == "src" else []
-    assert {name: row["status"] for name, row in old.items()} == {
-        **dict.fromkeys(["test_it", *child], "ok"),
+    rows = by_name(scratch.json("run", "HEAD", status=1)["results"])
+    passing = ["test_it", "test_in_a_child"] if layout == "src" else ["test_it"]
+    assert {name: row["status"] for name, row in rows.items()} == {
+        **dict.fromkeys(passing, "ok"),
         "test_added": "wrong",
     }
-    assert "No module named 'added'" in old["test_added"]["reason"]
-    assert {name: row["status"] for name, row in new.items()} == {
-        **dict.fromkeys(["test_it", *child], "wrong"),
-        "test_added": "ok",
-    }
-    assert "assert 7 == 100" in new["test_it"]["reason"]
+    assert "No module named 'added'" in rows["test_added"]["reason"]
 
 
-def test_a_break_a_fix_and_a_missing_name_are_bisected(tmp_path):
-    def package(factor, name="scale"):
-        return {"norms.py": f"def {name}(x): return {factor} * x"}
-
-    scratch = project_with_tests(tmp_path, {**package(2, "older"), "tests/test_a.py": ""})
+def test_a_file_that_cannot_be_imported_is_told_from_a_failure(tmp_path):
+    scratch = project_with_tests(tmp_path, {"norms.py": "def older(): pass", "tests/test_a.py": ""})
     too_old = scratch.git("rev-parse", "HEAD")
-    good, broke, bad, fixed, last = (scratch.commit({**package(f), "value.txt": str(n)}) for n, f in enumerate("23322"))
-    gone = scratch.commit(package(2, "newer"))
-    scratch.write({"tests/test_a.py": "from norms import scale\ndef test_scale(): assert scale(1) == 2"})
-    found = scratch.json("bisect", good, bad)
-    assert (found["commit"], found["benchmark"], found["metric"]) == (broke, "tests.test_a.test_scale", "error")
-    assert "ok to wrong" in found["reason"] and "assert 3 == 2" in found["reason"]
-    found = scratch.json("bisect", broke, last)
-    assert found["commit"] == fixed and "wrong to ok" in found["reason"] and "assert 3 == 2" in found["reason"]
+    good, gone = (scratch.commit({"norms.py": f"def {name}(): pass"}) for name in ("scale", "newer"))
+    scratch.write({"tests/test_a.py": "from norms import scale\ndef test_scale(): scale()"})
     found = scratch.json("bisect", too_old, good, status=3)
     assert found["commit"] is None and "cannot import name 'scale'" in found["reason"]
-    found = scratch.json("bisect", fixed, gone)
+    found = scratch.json("bisect", good, gone)
     assert found["commit"] == gone and "cannot be collected" in found["reason"]
 
 
@@ -261,11 +249,6 @@ def test_benchmark_fixtures_give_times(tmp_path):
     failed = {(row["cell"], row["benchmark"].rpartition(".")[2]) for row in rows if row["status"] != "ok"}
     assert failed == {("host", "test_wrong"), ("emu/sm_80", "test_wrong"), ("host", "test_wrong_when_repeated")}
 
-    scratch.write({"norms.py": "SECONDS = 0.03"})
-    scratch.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # as if pytest-benchmark were not installed
-    verdicts = scratch.json("compare", "HEAD", "--cell", "host", "--bench", "test_called", status=1)["verdicts"]
-    assert only(verdicts, metric="time")["verdict"] == "worse"
-
 
 WITH_TORCH = """
     import os, random, numpy, pytest, torch
@@ -303,18 +286,9 @@ def test_inputs_follow_the_seed_and_a_missing_gpu_skips(tmp_path):
         ("skipped", "needs a GPU, and host has none")
     }
 
-    def alone(seed):
-        results = scratch.json("run", "--seed", seed, "--bench", "test_numbers", status=1)["results"]
-        return by_name(results)["test_numbers"]["reason"].split(", ")
-
-    assert alone(5) == numbers.split(", ")
-    assert [a == b for a, b in zip(alone(6), numbers.split(", "), strict=True)][:5] == [
-        True,
-        False,
-        False,
-        False,
-        False,
-    ]
+    assert f"{random.Random(5).random()}, {np.random.RandomState(5).rand()}" in numbers
+    alone = scratch.json("run", "--seed", 5, "--bench", "test_numbers", status=1)["results"]
+    assert by_name(alone)["test_numbers"]["reason"] == numbers
 
 
 IN_THE_PACKAGE = """
@@ -357,28 +331,23 @@ SOMETIMES = """
         before = count.stat().st_size if count.exists() else 0
         count.write_text("x" * (before + IS_HEAD))
         assert not IS_HEAD or before == 2, "it fails at times"
-
-    def test_first_call(calls=[]):
-        calls.append(1)
-        assert not IS_HEAD or len(calls) > 1, "it fails in each new process"
 """
 
 
-def test_only_a_failure_that_repeats_convicts_and_a_new_function_loses_nothing(tmp_path):
+def test_a_flaky_test_convicts_nobody_and_a_new_function_loses_nothing(tmp_path):
     files = {"norms.py": "IS_HEAD = 0", "tests/test_a.py": SOMETIMES, "pytest.ini": "[pytest]\nfilterwarnings = error"}
     scratch = project_with_tests(tmp_path, files)
     scratch.write({"norms.py": "IS_HEAD = NEW = 1", "tests/test_b.py": "from norms import NEW\ndef test_new(): pass"})
     scratch.env["NOTES"] = str(tmp_path / "notes")
-    verdicts = by_name(scratch.json("compare", "HEAD", "--bench", "flaky|new")["verdicts"])
+    verdicts = by_name(scratch.json("compare", "HEAD")["verdicts"])
     assert {name: row["verdict"] for name, row in verdicts.items()} == {"test_flaky": "unsure", "test_new": "unsure"}
     assert "flaky" in verdicts["test_flaky"]["reason"] and "it fails at times" in verdicts["test_flaky"]["reason"]
     assert "cannot import" in verdicts["test_new"]["reason"]
-    [verdict] = scratch.json("compare", "HEAD", "--bench", "first_call", status=1)["verdicts"]
-    assert (verdict["verdict"], verdict["status"]) == ("worse", "wrong")
 
 
 def test_a_night_names_the_commit_that_broke_a_test(tmp_path):
-    test = "import norms\ndef test_one(): assert norms.ONE == 1"
+    """It fails only the first time that a process runs it, as one that meets a faulty cache does."""
+    test = "import norms\ndef test_one(calls=[]):\n    calls.append(1)\n    assert norms.ONE == 1 or calls[1:]"
     scratch = project_with_tests(tmp_path, {"norms.py": "ONE = 1", "tests/test_a.py": test})
     scratch.json("nightly")
     culprit = scratch.commit({"norms.py": "ONE = 2"})

@@ -11,8 +11,8 @@ from support.pytest_projects import project_with_tests
 TEST = """
     import pathlib, norms
 
-    def test_one():
-        assert norms.ONE == int(pathlib.Path(__file__).with_name("data.txt").read_text())
+    def test_one(benchmark):
+        assert benchmark(lambda: norms.ONE) == int(pathlib.Path(__file__).with_name("data.txt").read_text())
 """
 
 
@@ -23,7 +23,7 @@ def test_todays_tests_run_in_an_image_once_it_has_pytest(tmp_path):
     row = only(scratch.json("run", "HEAD", "--cell", "box", status=3)["results"], kind="case")
     assert row["status"] == "skipped" and "pytest is not installed" in row["reason"]
 
-    # The image has no network, so pytest comes with the build's products.
+    # The image has no network, so pytest comes with the build's products. pytest-benchmark does not.
     for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
         folder = Path(import_module(name).__file__).parent
         shutil.copytree(folder, scratch.root / "wheels" / name, ignore=shutil.ignore_patterns("__pycache__"))
