@@ -172,6 +172,17 @@ FAULTS = """
         reference = lambda self, x: (x @ x.T).softmax(-1)
         inputs = lambda self, case, device: ((torch.randn(512, 512, device=device) / 20).requires_grad_(),)
 
+    class Attention(Tuned):
+        backward, atomics, cases = True, True, warpwatch.grid(dtype=[torch.float16, torch.bfloat16, torch.float32])
+        call = lambda self, q, k, v: torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+        def inputs(self, case, device):
+            return [torch.randn(2, 8, 1024, 64, device=device, dtype=case.dtype, requires_grad=True) for _ in "qkv"]
+
+        def reference(self, q, k, v):
+            mask = torch.ones(1024, 1024, device=q.device, dtype=q.dtype).tril().log()
+            return (q @ k.mT / 8 + mask).softmax(-1) @ v
+
     class WithCuPy(Tuned):
         inputs = lambda self, case, device: (cupy.random.standard_normal((300, 700), "f") * (cupy.arange(700) > 0),)
         call = lambda self, x: (x + x, x.sum(1), x.argmax(1))

@@ -79,6 +79,19 @@ SUITE = """
             loss = (y.logsumexp(1) - y[torch.arange(50), torch.arange(50) % 24]).mean()
             return {"rest": (None, 3, y.shape), "loss": loss, "y": y}
 
+    class Attention(Module):
+        inputs = lambda self, case, _: [torch.randn(2, 2, 40, 16, dtype=case.dtype).requires_grad_() for _ in "qkv"]
+        call = lambda self, q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        reference = lambda self, q, k, v: (q @ k.mT / 4 + torch.ones(40, 40).tril().log()).softmax(-1).to(v.dtype) @ v
+
+    class NoEffect(Module):
+        inputs = lambda self, case, device: [torch.randn(40, n, dtype=case.dtype).requires_grad_() for n in (40, 1)]
+        call = reference = lambda self, x, shift: (x + shift).softmax(-1)
+
+    class RunningMean(Module):
+        inputs = lambda self, case, _: (torch.nn.BatchNorm1d(32).to(case.dtype), torch.randn(64, 32).to(case.dtype))
+        call = reference = lambda self, layer, x: layer(x)
+
     class Double(ww.Op):
         cases = [ww.Case()]
         inputs = lambda self, case, device: (torch.randn(100, 100, device=device),)
@@ -182,6 +195,25 @@ SUITE = """
     class Truncates(Quantise):
         call = lambda self, x: (x / 0.03).clamp(-127, 127).to(torch.int8)
 
+    class ToEightBits(Double):
+        call = lambda self, x: (x * (1 / 0.03)).to(torch.float8_e4m3fn)
+        reference = lambda self, x: (x / 0.03).to(torch.float8_e4m3fn)
+
+    class Dropout(Double):
+        call = reference = lambda self, x: F.dropout(x)
+
+    class Bits(Double):
+        call = reference = lambda self, x: x.view(torch.int32).bitwise_and(0x7FFFFFFF).view(torch.float32)
+
+    class UnwrittenBuffer(Unwritten):
+        def inputs(self, case, device):
+            self.y = torch.empty(100, 100)
+            return super().inputs(case, device)
+
+        def call(self, x):
+            torch.mul(x[:-1], 2, out=self.y[:-1])
+            return self.y
+
     class Complex(Double):
         inputs = lambda self, case, device: (torch.randn(8, 64, dtype=torch.complex64),)
         call = lambda self, x: torch.fft.ifft(torch.fft.fft(x)) * x
@@ -220,6 +252,12 @@ SUITE = """
             return y
 
         reference = lambda self, x: x * (np.arange(64) > 0)[:, None]
+
+    # A host's noise makes each timing last a second.
+    for op in (Module, Attention, NoEffect, RunningMean, MayWaver, OwnTolerance, CastsInside, Quantise, Complex):
+        op.cases = [ww.Case(timed=False, **case._params) for case in op.cases]
+    ToEightBits.cases = MayClobber.cases = Complex.cases
+    WrongGradient.cases = NoGradient.cases = Norm.cases[:1]
 """
 
 
@@ -242,13 +280,21 @@ def checks(rows, name):
         *("Norm", "Norm.backward", "WrongGradient", "NoGradient", "Module", "Module.backward"),
         *("BackwardInPlace.backward", "InPlaceWithGradient", "InPlaceWithGradient.backward"),
         *("InPlace", "MayClobber", "Updates", "MayWaver", "OwnTolerance", "CastsInside", "Quantise", "Complex"),
-        *("TopK", "WithNumPy"),
+        *("TopK", "WithNumPy", "Attention.backward", "NoEffect.backward", "RunningMean", "ToEightBits", "Dropout"),
     ],
 )
-def test_a_right_operation_is_checked_and_timed(rows, name):
+def test_a_right_operation_passes(rows, name):
     for row in checks(rows, name):
         assert row["status"] == "ok", row["reason"] + row["detail"]
-        assert only(rows, benchmark=row["benchmark"], case=row["case"], metric="time")["value"] > 0
+
+
+@pytest.mark.parametrize(
+    "name", ["Norm", "Norm.backward", "InPlace", "BackwardInPlace.backward", "Updates", "WithNumPy"]
+)
+def test_and_is_timed(rows, name):
+    assert [row["value"] > 0 for row in where(rows, benchmark=f"b.{name}", metric="time")] == [True] * len(
+        checks(rows, name)
+    )
 
 
 @pytest.mark.parametrize(
@@ -261,6 +307,7 @@ def test_a_right_operation_is_checked_and_timed(rows, name):
         ("Clobbers", "`call` changed its input x"),
         ("ForgetsToUpdate", "total afterwards["),
         ("Unwritten", "is nan, not 0"),
+        ("UnwrittenBuffer", "is nan, not 0"),
         ("NumPyUnwritten", "is nan, not"),
         ("Remembers", "the answer of the launch before"),
         ("Wavers", "differ between two launches"),
@@ -283,6 +330,7 @@ def test_a_wrong_operation_is_named_and_has_no_time(rows, name, words):
 
 def test_other_failures_keep_their_own_status(rows):
     assert checks(rows, "Waived")[0]["status"] == "expected-failure"
+    assert "another shape in float64" in only(checks(rows, "Bits"), status="crashed")["reason"]
     assert "cannot be multiplied" in only(checks(rows, "Raises"), status="crashed")["reason"]
     assert "`call` cannot take what `inputs` returns" in only(checks(rows, "Mistaken"), status="crashed")["reason"]
 

@@ -38,7 +38,8 @@ def print_comparison(
     notes += [f"{counted(count, 'case')} {reason}" for reason, count in unrun.items()]
     if notes:
         console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
-    print_attention(console, head, unmeasured)
+    told = {(row.cell, case_of(row), row.metric) for row in shown if row.pairs}  # their notes stand above
+    print_attention(console, [row for row in head if (row.cell, case_of(row), row.metric) not in told], unmeasured)
     counts = Counter(words.verdict(row) for row in ordered if row.verdict != "unsure" or not row.not_compared)
     failed = sum(row.has_failed for row in head)
     summary = [f"{count} {verdict}" for verdict, count in counts.items()] or ["No verdict"]

@@ -47,6 +47,8 @@ class Deviations:
 class Formula:
     """`as_it_stands` has the answers in the kernel's own types, where the reference can be run in those."""
 
+    cancels = False  # a fair kernel may take differences where the formula has an exact zero, as for a gradient
+
     def __init__(
         self,
         reference: Callable[[Mapping[str, Any]], Any],

@@ -68,7 +68,8 @@ def _bounds(
         # Whole numbers are not disturbed, yet each operation on them rounds. A few sums round once or twice in all.
         least = _OF_A_TOTAL if trace.longest > 1 and elements < FEW_ELEMENTS else TYPICAL_ROUNDING
         is_narrow = found.roundoff > arithmetic
-        scale, relative = _pooled(deviation, size, least * found.roundoff if is_narrow else _FAST_MATH * arithmetic)
+        fewest = least * found.roundoff if is_narrow else _FAST_MATH * arithmetic
+        scale, relative = _pooled(deviation, size, fewest, cancels=formula.cancels)
         # The share of the deviation that a kernel has if it computes in float32 or wider.
         wide = 1.0 if found.roundoff <= arithmetic else min(1.0, (5 + 2 * serial) * arithmetic / found.roundoff)
         gain = (wide if level <= arithmetic else min(1.0, level / found.roundoff)) * (1 + _unseen(found, arithmetic))
@@ -136,13 +137,13 @@ def _deviation(pairs: list[tuple[Array, Array]], like: Array) -> Array:
     """The largest over the pairs. Where the formula overflows in that precision, the neighbours speak for it."""
     xp, largest = module_of(like), None
     for draw, value in pairs:
-        moved = as_type(draw - value, "float64")
+        moved = as_type((draw if xp is np else as_type(draw, "float64")) - value, "float64")
         moved = _finite(xp.abs(moved, out=moved))
         largest = moved if largest is None else xp.maximum(largest, moved, out=moved)
     return xp.zeros_like(like) if largest is None else largest
 
 
-def _pooled(deviation: Array, size: Array, least: float) -> tuple[Array, Array]:
+def _pooled(deviation: Array, size: Array, least: float, *, cancels: bool) -> tuple[Array, Array]:
     """Each element's scale of error, and each row's error relative to its size.
 
     One draw says little of one element, so it is pooled with its row and its column. A row whose error rests on a few
@@ -155,6 +156,8 @@ def _pooled(deviation: Array, size: Array, least: float) -> tuple[Array, Array]:
     usual = np.quantile(relative[row_sizes > 0], _TYPICAL_ROW, method="higher") if row_sizes.any() else 0.0
     relative = np.maximum(relative, max(usual, least))
     of_rows = np.maximum(of_rows, relative * row_sizes)
+    if cancels and of_rows.any():
+        of_rows = np.maximum(of_rows, np.median(of_rows[of_rows > 0]))
     of_columns = _root_mean_square(deviation, "j")
     by_column = np.maximum(1.0, _finite(of_columns / _root_mean_square(of_columns[None], "i")))
     pooled = beside(of_rows, deviation)[:, None] * beside(by_column, deviation)

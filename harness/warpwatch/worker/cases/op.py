@@ -1,5 +1,6 @@
 """Op classes. A case has its inputs, and `call` or a rival is launched on them."""
 
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -65,7 +66,7 @@ class OpCase(TimedCase):
         self._passed: Outcome | None = None
         self._changed_forward: list[str] = []
         self._launches: list[Launch] = []
-        self._operands = LaunchOperands(self._inputs, self._launches, backward=backward)
+        self._operands = LaunchOperands(self._inputs, self._launches, self._seed, backward=backward)
 
     def adopt(self, first: Self) -> None:
         self._inputs.adopt(first._inputs)
@@ -145,7 +146,9 @@ class OpCase(TimedCase):
 
     def _draw(self, op: Op, seed: int) -> Arguments:
         self._device.synchronize()  # if PyTorch has been imported, this puts it on our stream
-        arguments = Arguments.drawn(op, self._case, "cuda" if self._mode == "device" else "cpu", seed)
+        on_gpu = self._mode == "device"
+        with poisoned_allocations(NAN_POISON, {"torch"} & sys.modules.keys(), on_gpu=on_gpu):  # for outputs made there
+            arguments = Arguments.drawn(op, self._case, "cuda" if on_gpu else "cpu", seed)
         self._device.synchronize()
         return arguments
 
@@ -199,8 +202,8 @@ class OpCase(TimedCase):
         elif self._known_answers is None:
             widen = widening(self._op.waivers, self._context.settings.cell, repr(self._case))
             upstream = self._upstream.originals if self._upstream else None
-            seed_generators(self._seed, self._frameworks)
-            self._known_answers = ReferenceAnswers(self._inputs, upstream, first.outline, widen)
+            seed = partial(seed_generators, self._seed, self._frameworks)
+            self._known_answers = ReferenceAnswers(self._inputs, upstream, first.outline, widen, seed)
         return self._known_answers
 
     def _outcome(self, launch: Launch) -> Outcome:

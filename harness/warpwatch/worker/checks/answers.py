@@ -33,11 +33,11 @@ class Answers(ABC):
 
 class Referenced(Answers):
     def __init__(
-        self, expectations: Mapping[str, Expectation], may_be_zero: Collection[str] = (), *, is_hard: bool = False
+        self, expectations: Mapping[str, Expectation], may_be_vacuous: Collection[str] = (), *, is_hard: bool = False
     ) -> None:
         self._expectations = expectations
         for name, expectation in expectations.items():
-            if name not in may_be_zero and (problem := expectation.vacuity(name)):
+            if name not in may_be_vacuous and (problem := expectation.vacuity(name)):
                 # Hard inputs can make an operation so ill-conditioned that no kernel could be told from another.
                 raise (
                     Skip(f"on these inputs the tolerance of {name} is vacuous")

@@ -20,8 +20,9 @@ from warpwatch.worker.protocol import CaseError
 
 _LONGEST_OUTLINE = 200
 _UPSTREAM = "upstream "  # no argument's name has a space
-# A gradient that is zero by its formula is rounding noise in float64, far below what float32 is allowed.
-_NOTHING = 1e-6
+# A gradient that is zero by its formula is float64's rounding noise, this far below the others.
+_NOTHING = 1e-11
+_IN_FLOAT64 = "Make it the plain formula, or write `judge` instead"
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,15 @@ class Outcome:
 class ReferenceAnswers:
     is_unique = True
 
-    def __init__(self, inputs: Inputs, upstream: Mapping[str, Any] | None, first_outline: str, widen: float) -> None:
-        self._inputs, self._upstream = inputs, upstream
+    def __init__(
+        self,
+        inputs: Inputs,
+        upstream: Mapping[str, Any] | None,
+        first_outline: str,
+        widen: float,
+        seed: Callable[[], None],
+    ) -> None:
+        self._inputs, self._upstream, self._seed = inputs, upstream, seed
         self.updates: list[str] = []
         launch, arguments = self._prepared({name: copy_of(array) for name, array in inputs.originals.items()}, upstream)
         if upstream is not None:
@@ -102,13 +110,18 @@ class ReferenceAnswers:
             formula = Formula(reference, given, formats, values, watch)
         except Exception as error:
             if not isinstance(error, Skip):
-                error.add_note("This is `reference` in float64. Make it the plain formula, or write `judge` instead.")
+                error.add_note(f"This is `reference` in float64. {_IN_FLOAT64}.")
             raise
-        tolerance = self._tolerance()
-        expectations = expectations_from(formula, tolerance, widen)
-        gradients = expectations.items() if self._upstream is not None and not tolerance else ()
-        zero = {name for name, one in gradients if largest(abs(one.value)) <= _NOTHING * largest(one.tolerance)}
-        return Referenced(expectations, zero if len(zero) < len(expectations) else ())
+        if changed := [name for name, answer in formula.answers.items() if answer.shape != values[name].shape]:
+            raise SuiteError(f"`reference` gives {changed[0]} another shape in float64. {_IN_FLOAT64}")
+        formula.cancels = self._upstream is not None
+        expectations = expectations_from(formula, self._tolerance(), widen)
+        # These may be too small or too even to tell a useless answer by, as long as another output can.
+        minor = {f"{name} afterwards" for name in self.updates}
+        if self._upstream is not None:
+            sizes = {name: largest(abs(one.value)) for name, one in expectations.items()}
+            minor = {name for name, size in sizes.items() if size <= _NOTHING * max(sizes.values())}
+        return Referenced(expectations, minor if len(minor) < len(expectations) else ())
 
     def _tolerance(self) -> object:
         """One dict serves both passes, and each takes its own outputs from it."""
@@ -122,6 +135,7 @@ class ReferenceAnswers:
     def _prepared(self, values: Mapping[str, Any], upstream: Mapping[str, Any] | None) -> tuple[Launch, Arguments]:
         arguments = self._inputs.arguments.over(values)
         launch = Launch(arguments, attrgetter("reference"), None if upstream is None else lambda _: upstream)
+        self._seed()
         launch.prepare()
         self._forward_names = list(outputs_of(launch.forward))
         return launch, arguments

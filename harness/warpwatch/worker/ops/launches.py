@@ -12,6 +12,7 @@ from warpwatch.suite.case import SuiteError
 from warpwatch.suite.op import Op
 from warpwatch.worker.frameworks.arrays import is_array, kind_of, overwrite
 from warpwatch.worker.frameworks.nests import leaves
+from warpwatch.worker.frameworks.seeds import seed_generators
 from warpwatch.worker.ops.inputs import Arguments, Inputs
 from warpwatch.worker.protocol import CaseError
 from warpwatch.worker.timers.stopwatch import Operands, Side
@@ -97,8 +98,8 @@ class UpstreamGradients:
 class LaunchOperands(Operands):
     counts_busy_time = True  # Python's delays between the kernels would drown them
 
-    def __init__(self, inputs: Inputs, launches: Sequence[Launch], *, backward: bool) -> None:
-        self._inputs, self._launches = inputs, launches
+    def __init__(self, inputs: Inputs, launches: Sequence[Launch], seed: int, *, backward: bool) -> None:
+        self._inputs, self._launches, self._seed = inputs, launches, seed
         self.reset_may_wait = backward  # a forward pass is free to
         # A framework's launch costs the host far more than the GPU, and a comparison takes more rounds if it must.
         self.most_launches = 2 if backward else 4
@@ -107,6 +108,7 @@ class LaunchOperands(Operands):
         assert isinstance(side, Launch)
         self.release()
         self._inputs.restore(self._inputs.overwritten)
+        seed_generators(self._seed)  # so that an operation that draws gives one answer
         side.prepare()
 
     def release(self) -> None:
