@@ -5,7 +5,6 @@ import pytest
 from support.projects import Scratch, only, where
 
 pytest.importorskip("triton", reason="needs Triton")
-# No machine that runs these tests has both GPUs, and few have either.
 MATRIX = """
     [toolchains.cuda]
     backend = "cuda"
@@ -25,7 +24,7 @@ PACKAGE = """
     ROWS, WARPS = {rows}, {warps}
 
     @triton.jit
-    def transpose(x, y, ROWS: tl.constexpr):
+    def shuffle(x, y, ROWS: tl.constexpr):
         rows, columns = tl.arange(0, ROWS), tl.arange(0, 16)
         block = tl.load(x + rows[:, None] * 16 + columns[None, :])
         tl.store(y + rows[:, None] * 16 + columns[None, :], tl.gather(block, 0 * block.to(tl.int32), 0))
@@ -40,7 +39,7 @@ PACKAGE = """
         def forward(context, x):
             assert x.is_cuda
             y = torch.empty_like(x)
-            transpose[(1,)](x, y, ROWS, num_warps=16)
+            shuffle[(1,)](x, y, ROWS, num_warps=16)
             return y
 
         @staticmethod
@@ -48,7 +47,7 @@ PACKAGE = """
             y = torch.empty_like(x)
             copy[(1,)](x, y)
             return y
-""".replace("transpose", "shuffle")
+"""
 SUITE = """
     import torch
     import warpwatch
@@ -72,9 +71,7 @@ FORWARD = "shuffle in b.Shuffle (dtype=float32)"
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("compiled")
-    project = Scratch(folder, SUITE, MATRIX, build_command=[])
-    project.env["TRITON_CACHE_DIR"] = str(folder / "triton")
+    project = Scratch(tmp_path_factory.mktemp("compiled"), SUITE, MATRIX, build_command=[])
     # 32 warps of 64 lanes are more threads than a workgroup can have.
     edits = {"first": (128, (32, 4)), "larger": (256, (32, 4)), "too large": (2048, (32, 64))}
     return project, {

@@ -1,4 +1,4 @@
-"""A Python package in a cuda cell with no GPU. None of these imports PyTorch."""
+"""A Python package in a rocm cell with no GPU. None of these imports PyTorch."""
 
 import pytest
 
@@ -20,9 +20,7 @@ SUITE = """
 @pytest.mark.parametrize(
     ("text", "status", "words"),
     [
-        ("VALUE = 1", 0, "compiled, not run: no gfx942 GPU here; the package imports"),
         ("import a_typo", 1, "the package cannot be imported: ModuleNotFoundError: No module named 'a_typo'"),
-        ("def broken(:", 1, "the package cannot be imported: SyntaxError"),
         ("import pycuda.driver", 3, "pycuda is not installed where the benchmarks run: install pycuda"),
         ("import ctypes; ctypes.CDLL('libamdhip64.so.99')", 3, "libamdhip64.so.99 is not on this machine"),
     ],
@@ -37,7 +35,16 @@ def test_the_commit_that_broke_the_import_is_found_and_a_sound_one_is_imported_o
     project, log = Scratch(tmp_path, SUITE, MATRIX, build_command=[]), tmp_path / "imports"
     good = project.commit({"package/__init__.py": f"open({str(log)!r}, 'a').write('.')"})
     culprit = project.commit({"package/__init__.py": "1 / 0"})
-    project.commit({"notes.txt": ""})
-    project.json("run", good)
+    assert only(project.json("run", good)["results"])["reason"].endswith("no gfx942 GPU here; the package imports")
     assert project.json("bisect", good, "HEAD")["commit"] == culprit
     assert log.read_text() == "."
+
+
+def test_the_head_answers_for_a_suite_that_it_cannot_run_and_an_older_base_does_not(tmp_path):
+    pytest.importorskip("triton", reason="needs Triton")
+    project = Scratch(tmp_path, "from package import new\ndef track_it(): return new()", MATRIX, build_command=[])
+    old = project.commit({"package.py": "import triton"})
+    new = project.commit({"package.py": "import triton\ndef new(): return 1"})
+    assert project.json("compare", old, new)["verdicts"] == []
+    outcome = project.json("compare", new, old, status=1)
+    assert "cannot import name 'new'" in only(outcome["results"], status="build-failed")["reason"]

@@ -60,7 +60,9 @@ def _tidy(cache: Path, limit: int) -> None:
     finished = []
     for entry in [entry for name in _KEPT for entry in (cache / name).iterdir()]:
         if facts := read_checked(entry / MARKER):
-            finished.append(((entry / MARKER).stat().st_mtime, facts["size"], entry))
+            # Workers fill this folder after the entry is finished.
+            later = sum(path.lstat().st_size for path in (entry / "caches").rglob("*"))
+            finished.append(((entry / MARKER).stat().st_mtime, facts["size"] + later, entry))
         else:
             remove_folder(entry)  # it is unfinished, or a lock that nobody holds now
     total = 0

@@ -17,6 +17,7 @@ from warpwatch.builds.inputs import digest
 from warpwatch.builds.inventory import read_checked
 from warpwatch.builds.python_code import imported_modules, imports_triton
 from warpwatch.errors import explaining
+from warpwatch.measure.progress import Estimator, Progress, silent
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.records import case_of
@@ -42,6 +43,8 @@ EVERY_CASE = Compiling()
 
 class CompilingWorker(Supervisor):
     """Compiling is a part of the build, and has its time limit."""
+
+    progress: Progress = staticmethod(silent)
 
     def call_as_build(self, call: str, /, **arguments: object) -> object:
         self._timeout = self._project.settings.build_timeout
@@ -123,7 +126,12 @@ def _compile(project: Project, worker: CompilingWorker, bench: str) -> _Compiled
     matching = [info for info in listed if case_matches(case_of(info), bench)]
     # A Kernel with a library launches that, and needs a GPU for it.
     cases = [info for info in matching or listed if not info.library]
-    return _summed_up([(info, _compile_case(worker, info)) for info in cases], lack)
+    worker.progress(f"{build.cell.name}: compiling Triton kernels")
+    advance, outcomes = Estimator(worker.progress, build.cell.name, "cases"), []
+    for done, info in enumerate(cases):
+        advance(done, len(cases))
+        outcomes.append((info, _compile_case(worker, info)))
+    return _summed_up(outcomes, lack)
 
 
 def _compile_case(worker: CompilingWorker, info: CaseInfo) -> CaseOutcome:

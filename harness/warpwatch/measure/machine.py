@@ -113,7 +113,9 @@ class Machine:
 
         def start() -> CompilingWorker:
             settings = Settings(cell.name, cell.backend, cell.arch, "compiled")
-            return CompilingWorker(self._project, self.runtime(cell), build, settings)
+            worker = CompilingWorker(self._project, self.runtime(cell), build, settings)
+            worker.progress = self._progress
+            return worker
 
         finished = with_triton_kernels(self._project, build, compiling.bench, start)
         # The GPU will show whatever is wrong, and for each case.

@@ -33,7 +33,7 @@ class CompilingCalls:
             package = name.partition(".")[0]
             spec = None if package in sys.stdlib_module_names or package == "__main__" else find_spec(package)
             places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
-            if not any(Path(place).is_relative_to(folder) for place in places):
+            if not any(_is_inside(place, folder) for place in places):
                 continue
             try:
                 import_module(name)
@@ -78,5 +78,10 @@ class CompilingCalls:
             return replace(outcome, trouble="skip")
         if entry.info.is_test or not (entry.info.broken or isinstance(error, _MISTAKES)):
             return replace(outcome, trouble="error")
-        raised_in = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
-        return replace(outcome, trouble="package" if raised_in.is_relative_to(build) else "suite")
+        raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+        return replace(outcome, trouble="package" if _is_inside(raised_in, build) else "suite")
+
+
+def _is_inside(file: str, build: str | Path) -> bool:
+    """Links are followed, since a build's environment has one to Warpwatch itself."""
+    return Path(file).resolve().is_relative_to(Path(build).resolve())
