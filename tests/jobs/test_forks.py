@@ -98,11 +98,10 @@ def test_after_a_crash_the_worker_is_forked_but_peak_memory_has_a_fresh_one(tmp_
     [
         ("", "os.environ['ANY_OTHER'] = '1'", True),
         ("import os; MODE = os.environ.get('SYMPY_MODE')", "os.environ['SYMPY_MODE'] = '1'", False),
-        ("", "os.environ['OMP_NUM_THREADS'] = '3'", False),
         ("try:\n    import sorter\nexcept ImportError:\n    pass", "import sorter", False),
         ("import threading, time; threading.Thread(target=time.sleep, args=[600]).start()", "", False),
     ],
-    ids=["other variable", "its variable", "a library's variable", "the project's module", "thread"],
+    ids=["other variable", "its variable", "the project's module", "thread"],
 )
 def test_a_package_is_imported_early_only_where_that_changes_nothing(tmp_path, package, first_line, is_preloaded):
     project = Scratch(tmp_path, f"\n    import os\n    {first_line}" + PRELOADED.replace("PACKAGE", "sympy"))

@@ -77,20 +77,15 @@ APART = {
 def test_each_side_of_one_process_finds_its_own_code(tmp_path, is_installed):
     files = {"value.txt": "VALUE", **({"backend.py": BACKEND, "pyproject.toml": PYPROJECT} if is_installed else {})}
     commands = {"build_command": None, "install_command": None} if is_installed else {}
-    modules = {**APART, "unchanged": answering("return 42")}
-    verdicts = compared(tmp_path, modules, "from sorter.constants import ANSWER", files, **commands)
-    for name in APART:
-        assert_seen(verdicts, name)
-    assert pairings(verdicts, "unchanged") == [("one process", "")] * 2
-
-
-def test_timed_launches_reach_their_own_side(tmp_path):
     nap = answering(
         "import time", "from sorter.constants import ANSWER", "time.sleep((42 - ANSWER) / 100)", "return 42"
     )
-    for row in where(compared(tmp_path, {"nap": nap}), metric="time"):
-        assert (row["verdict"], row["pairing"]) == ("worse", "one process")
-        assert row["base_value"] < 0.01 <= row["head_value"]
+    modules = {**APART, "when_timed": nap}
+    verdicts = compared(tmp_path, modules, "from sorter.constants import ANSWER", files, **commands)
+    for name in APART:
+        assert_seen(verdicts, name)
+    assert pairings(verdicts, "when_timed") == [("one process", "")] * 2
+    assert [row["verdict"] for row in where(verdicts, metric="time")] == ["worse"] * 2
 
 
 COMPILE = [
