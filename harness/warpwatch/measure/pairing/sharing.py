@@ -40,7 +40,7 @@ class Sharing:
         if info.library:
             return sharing_hazard(base.products, head.products, info.library)
         if not info.takes_revisions:
-            return "it runs with one build"
+            return "a process imports it with one build only"
         if why := self._of_python or self._of_benchmark.get(info.benchmark):
             return why
         return "" if info.name in self._base_cases else "the suite lacks it with the base's build"
