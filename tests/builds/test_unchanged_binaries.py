@@ -23,6 +23,8 @@ SETUP = """
 
     setup(name="scratch", version="1", packages=["scratch"], cmdclass=dict(bdist_wheel=Released))
 """
+# No index has these releases, so the build would fail if it handed them to pip.
+METADATA = "Metadata-Version: 2.1\nName: scratch\nVersion: 1\nRequires-Dist: torch==99\nRequires-Dist: triton>=99\n"
 CODE = "int value() { return 1; }"
 WORDS = "The sources differ in csrc/native.c, but the machine code is the same."
 
@@ -32,7 +34,7 @@ def released_wheel(folder):
     with zipfile.ZipFile(path := folder / "scratch-1-py3-none-any.whl", "w") as wheel:
         wheel.write(folder / "native.so", "scratch/native.so")
         wheel.writestr("scratch/__init__.py", "VALUE = 1")
-        wheel.writestr("scratch-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: scratch\nVersion: 1\n")
+        wheel.writestr("scratch-1.dist-info/METADATA", METADATA)
         wheel.writestr("scratch-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr("scratch-1.dist-info/RECORD", "")
     return str(path)

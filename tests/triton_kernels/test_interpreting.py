@@ -14,7 +14,7 @@ MATRIX = '[toolchains.emu]\nbackend = "emulator"\narchs = ["sm_90"]\ncompiler = 
 
 @pytest.fixture(scope="module")
 def rows(tmp_path_factory):
-    project = Scratch(tmp_path_factory.mktemp("interpreted"), suite="", matrix=MATRIX, build_command=[])
+    project = Scratch(tmp_path_factory.mktemp("interpreted"), suite="", matrix=MATRIX)
     project.commit({f"benchmarks/{path.name}": path.read_text() for path in SUITES.glob("*.py")})
     return project.json("run", status=1)["results"]
 

@@ -24,6 +24,7 @@ from warpwatch.builds.inputs import Inputs, differences, digest, hints, inputs_o
 from warpwatch.builds.inventory import read_checked
 from warpwatch.builds.needs import Needs, needs_of, suite_text
 from warpwatch.builds.prebuilt import listing, prebuilt_folder
+from warpwatch.builds.python_code import imports_triton
 from warpwatch.builds.steps import BuildError, Place, Steps
 from warpwatch.builds.toolchain import NoCompilerError, Toolchain, cannot_target, without_compiler
 from warpwatch.builds.unchanged import built_from
@@ -70,7 +71,8 @@ class Builder:
         needs = needs_of(self._project, source, self._suite)
         if self._asv.python or self._asv.requirements or (prebuilt and any(prebuilt.glob("*.whl"))):
             needs = replace(needs, python=True)
-        if self._no_compiler and not prebuilt and self._project.file.build_command and not needs.python:
+        needs_compiler = self._no_compiler and not prebuilt and self._project.file.build_command and not needs.python
+        if needs_compiler and not imports_triton(self._project.modules):
             raise CellUnavailableError(self._no_compiler)
         inputs = inputs_of(self._project, self._cell, source)
         environments = self._python(source, inputs) if needs.python else None

@@ -42,13 +42,18 @@ EVERY_CASE = Compiling()
 
 
 class CompilingWorker(Supervisor):
-    """Compiling is a part of the build, and has its time limit."""
+    """Compiling is a part of the build, and has its time limit. A test keeps its own, as it does much else."""
 
     progress: Progress = staticmethod(silent)
 
     def call_as_build(self, call: str, /, **arguments: object) -> object:
         self._timeout = self._project.settings.build_timeout
         return self.call(call, **arguments)
+
+    def compile_case(self, info: CaseInfo) -> object:
+        file, settings = self._project.file, self._project.settings
+        self._timeout = (info.timeout or file.default_benchmark_timeout) if info.is_test else settings.build_timeout
+        return self.call("compile_case", name=info.name, folder=str(self.build.products))
 
 
 @dataclass(frozen=True)
@@ -136,7 +141,7 @@ def _compile(project: Project, worker: CompilingWorker, bench: str) -> _Compiled
 
 def _compile_case(worker: CompilingWorker, info: CaseInfo) -> CaseOutcome:
     try:
-        fields = worker.call_as_build("compile_case", name=info.name, folder=str(worker.build.products))
+        fields = worker.compile_case(info)
     except CaseError as error:
         # The compiler aborts at some faults. A test may do much else, on tensors that hold no results.
         is_fault = error.status != "skipped" and not info.is_test
@@ -162,7 +167,7 @@ def _summed_up(outcomes: _Outcomes, lack: Shortfall) -> _Compiled:
     launching = sum(bool(outcome.kernels) for _, outcome in outcomes)
     reason = f"Triton compiled the kernels of {counted(launching, 'case')}" if kernels else "no case launches Triton"
     if unexplained := [(info, one) for info, one in having("error") if not one.kernels and not info.is_test]:
-        return _Compiled(kernels, f"{reason}; these launched none: {_first_of(unexplained)}", "some")
+        return _Compiled(kernels, f"{reason}; these launched none: {_first_of(unexplained)}", "some" if lack else "")
     return _Compiled(kernels, f"{reason}; stopped early: {_first_of(stopped)}" if stopped else reason)
 
 

@@ -25,6 +25,7 @@ from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.cell import VENDORS, Cell
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
+from warpwatch.project.tests import Tests
 from warpwatch.project.unsupported import unsupported_settings
 from warpwatch.records import BuildLog, Comparison, Mode, Result
 from warpwatch.runtime.commands import Runtime
@@ -111,13 +112,17 @@ class Machine:
         if compiling is None or (has_gpu and not compiling.on_device):
             return build
 
+        project = self._project
+        if has_gpu:  # tests that are sized for a GPU would take far longer on the CPU than they then do there
+            project = replace(project, tests=Tests())
+
         def start() -> CompilingWorker:
             settings = Settings(cell.name, cell.backend, cell.arch, "compiled")
-            worker = CompilingWorker(self._project, self.runtime(cell), build, settings)
+            worker = CompilingWorker(project, self.runtime(cell), build, settings)
             worker.progress = self._progress
             return worker
 
-        finished = with_triton_kernels(self._project, build, compiling.bench, start)
+        finished = with_triton_kernels(project, build, compiling.bench, start)
         # The GPU will show whatever is wrong, and for each case.
         return replace(build, binaries=finished.binaries) if has_gpu else finished
 
