@@ -16,6 +16,7 @@ STICKY_CUDA_ERRORS = frozenset({700, 702, 710, 714, 715, 716, 717, 718, 719})
 _CUDA_UNUSED = frozenset({3, 34, 100, 201})
 # Workspaces, such as cuBLAS's, stay allocated after their first use.
 _MOST_KEPT_BYTES = 256 << 20
+_MOST_POOLED_BYTES = 4 << 30
 
 
 def cuda_status() -> int:
@@ -68,6 +69,16 @@ def is_sound(settings: Settings) -> bool:
             cupy.cuda.runtime.deviceSynchronize()
         return not cuda_status()
     return False
+
+
+def make_room(settings: Settings) -> None:
+    """Comes between cases. A dropped case may be held by a cycle, and one framework's pool is closed to the other."""
+    torch, cupy = _frameworks(settings)
+    pooled = torch.cuda.memory_reserved() if torch else 0
+    with suppress(RuntimeError):  # CuPy cannot use the GPU, which the case will say
+        pooled += cupy.get_default_memory_pool().total_bytes() if cupy else 0
+    if pooled > _MOST_POOLED_BYTES:
+        free_memory(settings, 0)
 
 
 def free_memory(settings: Settings, held_before: int) -> bool:

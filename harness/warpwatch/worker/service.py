@@ -15,7 +15,15 @@ from warpwatch.worker.hazards import Footprint, Hazards
 from warpwatch.worker.installation import Installation
 from warpwatch.worker.preloading import Imports
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
-from warpwatch.worker.recovery import can_ask_the_device, forget, free_memory, held_bytes, is_ordinary, is_sound
+from warpwatch.worker.recovery import (
+    can_ask_the_device,
+    forget,
+    free_memory,
+    held_bytes,
+    is_ordinary,
+    is_sound,
+    make_room,
+)
 from warpwatch.worker.revisions import Revisions
 from warpwatch.worker.serving import Server
 from warpwatch.worker.variables import variables_set
@@ -117,6 +125,7 @@ class Service:
     def _open(self, name: str, seed: int) -> OpenCase:
         self._case = None  # so that its memory is free before the next case takes its own
         entry = self._entry(name)
+        make_room(self._context.settings)
         self._info, self._held = entry.info, held_bytes(self._context.settings)
         if self._context.revisions:
             self._context.revisions.own.activate()

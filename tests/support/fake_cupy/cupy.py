@@ -203,6 +203,9 @@ class _Pool:
     def used_bytes(self):
         return sum(self._live.values())
 
+    def total_bytes(self):
+        return self.reserved
+
     def free_all_blocks(self):
         self.reserved = self.used_bytes()
 
