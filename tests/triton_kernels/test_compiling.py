@@ -108,6 +108,6 @@ def test_a_kernel_that_no_longer_fits_fails_with_the_numbers(history):
     outcome = project.json("compare", commits["larger"], commits["too large"], "--cell", "rocm", status=1)
     assert only(outcome["verdicts"], kind="build")["verdict"] == "worse"
     row = only(outcome["results"], status="build-failed")
-    assert row["reason"].startswith("shuffle[ROWS=2048] no longer fits gfx942")
+    assert row["reason"].startswith("shuffle[ROWS=2048] no longer fits gfx942: with num_warps=16, num_stages=2")
     assert "it needs 131,072 bytes of LDS, and the limit is 65,536, in b.Shuffle(dtype=float32)" in row["reason"]
     assert "it needs 2,048 threads, and the limit is 1,024. No other configuration will do either" in row["detail"]

@@ -46,5 +46,7 @@ def test_the_head_answers_for_a_suite_that_it_cannot_run_and_an_older_base_does_
     old = project.commit({"package.py": "import triton"})
     new = project.commit({"package.py": "import triton\ndef new(): return 1"})
     assert project.json("compare", old, new)["verdicts"] == []
-    outcome = project.json("compare", new, old, status=1)
+    removed = project.commit({"package.py": "import triton"})
+    assert project.json("bisect", new, removed)["commit"] == removed
+    outcome = project.json("compare", new, removed, status=1)
     assert "cannot import name 'new'" in only(outcome["results"], status="build-failed")["reason"]

@@ -45,6 +45,11 @@ class Build:
         assert self.folder is not None, "only a finished build has products"
         return self.folder / "out"
 
+    @property
+    def is_broken(self) -> bool:
+        """Whether it would be told as a failed build, if it were the head."""
+        return self.status == "build-failed" or self.shortfall == "suite"
+
     def log_row(self, run: str) -> BuildLog:
         own = {name: value for name, value in vars(self).items() if name in BuildLog.__dataclass_fields__}
         return replace(BuildLog(**own), cell=self.cell.name, log="" if self.cached else self.log, run=run)

@@ -55,7 +55,8 @@ class Probe:
                 self._measurer.keep_failed(build, self._request.run)
                 self.failures[build.commit] = build.reason
         if self._target.kind == "build":
-            return Reading(base, head, float(old.status != "ok"), float(new.status != "ok"))
+            self.failures |= {build.commit: build.reason for build in builds if build.is_broken}
+            return Reading(base, head, float(old.is_broken), float(new.is_broken))
         if broken := next((build for build in builds if build.status != "ok"), None):
             return Unusable(broken.commit)
         if old.is_identical_to(new):

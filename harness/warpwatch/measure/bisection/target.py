@@ -76,8 +76,8 @@ def choose_target(
     pending = [[measurer.build(cell, commit) for commit in (good, bad)] for cell in cells]
     ends = [(measurer.finished(old), measurer.finished(new)) for old, new in pending]
     for old, new in ends:
-        newly_broken = (old.status, new.status) == ("ok", "build-failed")
-        mended = (old.status, new.status) == ("build-failed", "ok")
+        newly_broken = old.status == "ok" and not old.is_broken and new.is_broken
+        mended = old.is_broken and new.status == "ok" and not new.is_broken
         if (metric in ("", BUILD) and newly_broken) or (metric == BUILD and mended):
             return Target(new.cell.name, **about_the("build"))
     built = [(old, new) for old, new in ends if old.status == new.status == "ok"]
@@ -143,7 +143,9 @@ def _kernel_that_moved(ends: Sequence[tuple[Build, Build]], metric: str, request
                 moves.append(((after > before, size > 0, bool(name), size), new.cell.name, name))
     if not moves:
         matching = f" that matches {request.bench!r}" if request.bench else ""
-        raise UsageError(f"--metric {metric}: no kernel{matching} has it at both ends. Choose a cuda or rocm cell.")
+        why = next((one.reason for pair in ends for one in pair if one.shortfall), "")
+        advice = f"At one, {why}." if why else "Choose a cuda or rocm cell."
+        raise UsageError(f"--metric {metric}: no kernel{matching} has it at both ends. {advice}")
     _, cell, name = max(moves)
     return Target(cell, "binary", name, metric, threshold=request.threshold, kind="binary")
 
