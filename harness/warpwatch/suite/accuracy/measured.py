@@ -26,6 +26,7 @@ _RMS = 1.5
 _WIDE_ELEMENT = 36.0
 _WIDE_RMS = 2.5
 _LEAST_BIAS = 0.5
+_OF_THE_WORST_ROW = 2.0  # is allowed to each element of a gradient besides
 _OF_A_TOTAL = 0.05
 # Fast-math functions are off by a few roundings, of their result or of numbers near 1.
 _FAST_MATH = 2.0
@@ -91,10 +92,11 @@ def _bounds(
         drift = (truncated + (3 * precision.roundoff if precision else 0.0)) * some_size + output.underflow
 
         element, most = scale, _ELEMENT if level > arithmetic or output.is_integer else _WIDE_ELEMENT
+        of_worst_row = _root_mean_square(scale, "i").max(initial=0.0) if formula.cancels and elements else 0.0
         element *= most * gain
         size *= beside(most * per_size + truncated + 2 * output.roundoff, size)
         element += size
-        element += output.underflow
+        element += output.underflow + _OF_THE_WORST_ROW * gain * float(of_worst_row)
         if trace.has_rounding and not output.is_integer:
             ties = _deviation([(one, value) for one in formula.at_ties(name, precision)], value).reshape(rows)
             element += ties
@@ -157,7 +159,7 @@ def _pooled(deviation: Array, size: Array, least: float, *, cancels: bool) -> tu
     relative = np.maximum(relative, max(usual, least))
     of_rows = np.maximum(of_rows, relative * row_sizes)
     if cancels and of_rows.any():
-        of_rows = np.maximum(of_rows, np.median(of_rows[of_rows > 0]))
+        of_rows = np.where(row_sizes > 0, np.maximum(of_rows, np.median(of_rows[of_rows > 0])), of_rows.max())
     of_columns = _root_mean_square(deviation, "j")
     by_column = np.maximum(1.0, _finite(of_columns / _root_mean_square(of_columns[None], "i")))
     pooled = beside(of_rows, deviation)[:, None] * beside(by_column, deviation)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from warpwatch.metrics import ERROR
-from warpwatch.suite.accuracy.placement import size_of
 from warpwatch.suite.case import Case, Skip, SuiteError, Work
 from warpwatch.suite.op import Op
 from warpwatch.suite.waivers import widening
@@ -25,9 +24,10 @@ from warpwatch.worker.frameworks.arrays import is_on_gpu, share_memory
 from warpwatch.worker.frameworks.poison import poisoned_allocations, reserved_bytes
 from warpwatch.worker.frameworks.seeds import seed_generators
 from warpwatch.worker.frameworks.tuning import noting_choices
-from warpwatch.worker.ops.answers import JudgeAnswers, Outcome, ReferenceAnswers
+from warpwatch.worker.ops.answers import JudgeAnswers, ReferenceAnswers
 from warpwatch.worker.ops.inputs import Arguments, Inputs, differing, frameworks_of
 from warpwatch.worker.ops.launches import Launch, LaunchOperands, Method, UpstreamGradients, outputs_of
+from warpwatch.worker.ops.outcome import Outcome
 from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.timers.stopwatch import Operands, Side
 from warpwatch.worker.triton_kernels import any_size
@@ -99,7 +99,7 @@ class OpCase(TimedCase):
 
     def check(self) -> dict[str, float]:
         earlier = self._launch_on_other_contents()
-        self._answers(earlier)
+        must_repeat = self._answers(earlier).is_unique and not self._op.atomics
 
         def launched(is_second: bool) -> dict[str, float]:
             with noting_choices(self.choices), threads_in_order("reverse" if is_second else "forward"):
@@ -109,9 +109,10 @@ class OpCase(TimedCase):
             except CaseError as error:
                 raise error if is_second else self._with_causes(error, earlier) from None
 
-        must_repeat = self._answers(earlier).is_unique and not self._op.atomics
-        passed = lambda: self._passed.outputs if self._passed and must_repeat else {}  # noqa: E731
-        return check_twice(launched, passed, is_emulated=self._mode == "emulated")
+        def repeating() -> dict[str, Any]:
+            return self._passed.outputs if self._passed and must_repeat else {}
+
+        return check_twice(launched, repeating, is_emulated=self._mode == "emulated")
 
     def check_after(self, side: int, launches: Callable[[], None]) -> None:
         self._run_on_poison(launches, NAN_POISON)
@@ -175,18 +176,10 @@ class OpCase(TimedCase):
     def _launch_on_other_contents(self) -> Outcome:
         """This launch is not judged, so it also does the compiling and the autotuning."""
         launch, inputs = self._launches[0], self._inputs
-        overwritten = set(inputs.overwritten)
-        inputs.restore(overwritten)
-        inputs.overwritten.clear()
-        inputs.take_contents(self._draw(type(self._op)(), self._seed + 1))
-        try:
-            with noting_choices({}):
-                self._run(launch)
+        with inputs.holding(self._draw(type(self._op)(), self._seed + 1)), noting_choices({}):
+            self._run(launch)
             outcome = Outcome.of(launch, {})
-        finally:
-            inputs.overwritten.update(overwritten)
-        launch.release()
-        inputs.restore(inputs.originals)
+            launch.release()
         arrays = [*inputs.originals.values(), *outcome.outputs.values()]
         self._frameworks = frameworks_of(arrays)
         if arrays and any(map(is_on_gpu, arrays)) != (self._mode == "device"):
@@ -215,10 +208,7 @@ class OpCase(TimedCase):
         outcome, passed = self._outcome(self._launches[0]), self._passed
         answers = self._answers(outcome)
         self._check_inputs(answers.changes)
-        is_known = again and passed and outcome.outline == passed.outline
-        is_known = is_known and passed and outcome.outputs.keys() == passed.outputs.keys()
-        is_known = is_known and passed and not differing(outcome.outputs, passed.outputs)
-        readings = {} if is_known else answers.readings(outcome)
+        readings = {} if again and passed and outcome.repeats(passed) else answers.readings(outcome)
         self._passed = outcome
         return readings
 
@@ -241,11 +231,7 @@ class OpCase(TimedCase):
 
     def _with_causes(self, error: CaseError, earlier: Outcome) -> CaseError:
         """Adds what a wrong output alone cannot show."""
-        now, before = Outcome.of(self._launches[0], {}), earlier.outputs
-        is_varied = any(size_of(a) > 2 and bool((a != a.reshape(-1)[0]).any()) for a in before.values())
-        if error.status != "wrong" or not is_varied or now.outputs.keys() != before.keys():
-            return error
-        if now.outline != earlier.outline or differing(now.outputs, before):
+        if error.status != "wrong" or not (earlier.is_varied and earlier.repeats(Outcome.of(self._launches[0], {}))):
             return error
         advice = "If the library may keep what it makes of an input, hold that input on `self` or in a module."
         return replace(error, reason=f"{error.reason}. {KEPT_ANSWER}", detail=f"{error.detail}\n{advice}")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any
 
-from warpwatch.suite.accuracy.placement import is_tensor
+from warpwatch.suite.accuracy.placement import copy_of, is_tensor
 from warpwatch.worker.frameworks.arrays import is_array, kind_of
 
 _MODULE_TABLE = re.compile(r"\._(?:parameters|buffers|modules)\['(.*?)'\]")
@@ -45,6 +45,10 @@ def replaced(value: Any, by_id: Mapping[int, Any], within: tuple[int, ...] = ())
         twin = object.__new__(type(value)) if _is_module(value) else copy.copy(value)
         vars(twin).update(new)
     return twin
+
+
+def copied(value: Any) -> Any:
+    return replaced(value, {id(leaf): copy_of(leaf) for _, leaf in leaves(value, "") if is_array(leaf)})
 
 
 def outline(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
@@ -13,9 +12,10 @@ from warpwatch.suite.case import Skip, SuiteError
 from warpwatch.worker.checks.answers import Judged, Referenced
 from warpwatch.worker.checks.buffer import NAN_POISON
 from warpwatch.worker.frameworks.arrays import as_real, is_array, is_complex, is_float, share_memory, stored
-from warpwatch.worker.frameworks.nests import leaves, outline, replaced
+from warpwatch.worker.frameworks.nests import copied, leaves, outline, replaced
 from warpwatch.worker.ops.inputs import Arguments, Inputs, differing, frameworks_of
 from warpwatch.worker.ops.launches import Launch, outputs_of
+from warpwatch.worker.ops.outcome import Outcome, afterwards
 from warpwatch.worker.protocol import CaseError
 
 _LONGEST_OUTLINE = 200
@@ -23,25 +23,6 @@ _UPSTREAM = "upstream "  # no argument's name has a space
 # A gradient that is zero by its formula is float64's rounding noise, this far below the others.
 _NOTHING = 1e-11
 _IN_FLOAT64 = "Make it the plain formula, or write `judge` instead"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A copy of what one launch gave."""
-
-    result: Any
-    outline: str  # of the forward pass's result
-    updated: Mapping[str, Any] = field(default_factory=dict)  # the inputs that the reference changes, afterwards
-
-    @classmethod
-    def of(cls, launch: Launch, updated: Mapping[str, Any]) -> "Outcome":
-        copies = {id(value): copy_of(value) for _, value in leaves(launch.result, "") if is_array(value)}
-        forward = launch.result if launch.forward is None else launch.forward
-        return cls(replaced(launch.result, copies), outline(forward), {n: copy_of(a) for n, a in updated.items()})
-
-    @property
-    def outputs(self) -> dict[str, Any]:
-        return outputs_of(self.result) | {f"{name} afterwards": array for name, array in self.updated.items()}
 
 
 class ReferenceAnswers:
@@ -95,7 +76,7 @@ class ReferenceAnswers:
             upstream = self._upstream and {name: values.pop(_UPSTREAM + name) for name in self._upstream}
             launch, arguments = self._prepared(values, upstream)
             launch()
-            updated = {f"{name} afterwards": arguments.arrays[name] for name in self.updates}
+            updated = afterwards({name: arguments.arrays[name] for name in self.updates})
             outputs = self._outputs(launch.result, outputs_of(launch.result) | updated, arguments)
             return {name: as_real(output) for name, output in outputs.items()}
 
@@ -117,7 +98,7 @@ class ReferenceAnswers:
         formula.cancels = self._upstream is not None
         expectations = expectations_from(formula, self._tolerance(), widen)
         # These may be too small or too even to tell a useless answer by, as long as another output can.
-        minor = {f"{name} afterwards" for name in self.updates}
+        minor = set(afterwards(dict.fromkeys(self.updates)))
         if self._upstream is not None:
             sizes = {name: largest(abs(one.value)) for name, one in expectations.items()}
             minor = {name for name, size in sizes.items() if size <= _NOTHING * max(sizes.values())}
@@ -166,8 +147,7 @@ class JudgeAnswers:
     def _ask(self, result: Any) -> Any:
         arguments = self._inputs.arguments.over({name: copy_of(a) for name, a in self._inputs.originals.items()})
         judge: Callable[..., Any] = arguments.op.judge  # type: ignore[attr-defined]
-        copies = {id(value): copy_of(value) for _, value in leaves(result, "") if is_array(value)}
-        return judge(replaced(result, copies), *arguments.positional, **arguments.keywords)
+        return judge(copied(result), *arguments.positional, **arguments.keywords)
 
 
 def _unwritten(result: Any, byte: int) -> Any:

@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -111,7 +112,20 @@ class Inputs:
         self.overwritten.update(changed)
         return changed
 
-    def take_contents(self, other: Arguments) -> None:
+    @contextmanager
+    def holding(self, other: Arguments) -> Iterator[None]:
+        """While it lasts, the arguments have the contents of another draw, and no launch restores them."""
+        overwritten = set(self.overwritten)
+        self.restore(overwritten)
+        self.overwritten.clear()
+        self._take_contents(other)
+        try:
+            yield
+        finally:
+            self.overwritten.update(overwritten)
+            self.restore(self.originals)
+
+    def _take_contents(self, other: Arguments) -> None:
         """Integers may be lengths or offsets, which are valid only beside everything else of their own draw."""
         mine, theirs = self.arguments.arrays, other.arrays
         kept = {name: array for name, array in mine.items() if name not in other.given and not is_float(array)}
