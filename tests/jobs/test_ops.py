@@ -99,9 +99,7 @@ SUITE = """
         reference = lambda self, x: 2 * x
 
     class Rivals(Double):
-        @ww.rival("right")
-        def right(self, x):
-            return x.mul_(2)
+        right = ww.rival("right")(lambda self, x: x.mul_(2))
 
         @ww.rival("prepared")
         def prepared(self, x):
@@ -236,6 +234,9 @@ SUITE = """
     class Raises(Double):
         call = lambda self, x: x @ x[:3]
 
+    class NeedsGpu(Double):
+        call = lambda self, x: 2 * x.cuda()
+
     class Mistaken(Double):
         call = lambda self, x, w: x
 
@@ -331,6 +332,7 @@ def test_a_wrong_operation_is_named_and_has_no_time(rows, name, words):
 def test_other_failures_keep_their_own_status(rows):
     assert checks(rows, "Waived")[0]["status"] == "expected-failure"
     assert "another shape in float64" in only(checks(rows, "Bits"), status="crashed")["reason"]
+    assert only(checks(rows, "NeedsGpu"), status="skipped")["reason"].startswith("needs a GPU, and host has none")
     assert "cannot be multiplied" in only(checks(rows, "Raises"), status="crashed")["reason"]
     assert "`call` cannot take what `inputs` returns" in only(checks(rows, "Mistaken"), status="crashed")["reason"]
 

@@ -3,6 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -21,6 +22,7 @@ from warpwatch.worker.checks.rivals import REFERENCE, UNCHECKED, judge_rival, ri
 from warpwatch.worker.declarations import unused_settings
 from warpwatch.worker.emulation import skip_if_too_large, threads_in_order
 from warpwatch.worker.frameworks.arrays import is_on_gpu, share_memory
+from warpwatch.worker.frameworks.gpu_errors import lack_of_a_gpu
 from warpwatch.worker.frameworks.poison import poisoned_allocations, reserved_bytes
 from warpwatch.worker.frameworks.seeds import seed_generators
 from warpwatch.worker.frameworks.tuning import noting_choices
@@ -32,6 +34,7 @@ from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.timers.stopwatch import Operands, Side
 from warpwatch.worker.triton_kernels import any_size
 from warpwatch.worker.triton_kernels.compiling import take_launched
+from warpwatch.worker.triton_kernels.no_gpu import causes
 
 
 def entries(found: Found, settings: Settings) -> Iterator[Entry]:
@@ -50,9 +53,7 @@ class OpCase(TimedCase):
         self._mode = context.settings.mode
         self._seed = zlib.crc32(repr(case).encode(), seed % (1 << 32))
         if case._hard_inputs:
-            raise Skip(
-                "`hard_inputs` changes what a Kernel's `rng` draws: give an Op such inputs in a case of their own"
-            )
+            raise Skip("`hard_inputs` is for Kernels: give an Op such inputs in a case of their own")
         if backward and op.reference is None:
             raise SuiteError("`backward = True` needs a `reference` to hold the gradients against: write one")
         if self._mode == "emulated":
@@ -138,30 +139,43 @@ class OpCase(TimedCase):
 
     def _as_method(self, rival: Any) -> Method:
         """A rival returns its result, or after its own set-up a function that does."""
-        trial = Launch(self._inputs.arguments, lambda op: getattr(op, rival.__name__), None)
-        self._run(trial)
+
+        def as_it_is(op: Op) -> Callable[..., Any]:
+            return partial(rival.__func__, op)
+
+        self._run(trial := Launch(self._inputs.arguments, as_it_is, None))
         self._inputs.changed()
         if callable(function := trial.result):
             return lambda op: lambda *_, **__: function()
-        return attrgetter(rival.__name__)
+        return as_it_is
 
     def _draw(self, op: Op, seed: int) -> Arguments:
         self._device.synchronize()  # if PyTorch has been imported, this puts it on our stream
         on_gpu = self._mode == "device"
-        with poisoned_allocations(NAN_POISON, {"torch"} & sys.modules.keys(), on_gpu=on_gpu):  # for outputs made there
+        # The poison is for an output that `inputs` makes.
+        with self._needing_a_gpu(), poisoned_allocations(NAN_POISON, {"torch"} & sys.modules.keys(), on_gpu=on_gpu):
             arguments = Arguments.drawn(op, self._case, "cuda" if on_gpu else "cpu", seed)
         self._device.synchronize()
         return arguments
 
     def _run(self, launch: Launch) -> None:
         seed_generators(self._seed, self._frameworks)
-        with any_size(self._case.emulate is True):
+        with self._needing_a_gpu(), any_size(self._case.emulate is True):
             self._operands.reset(launch)
             if self._is_backward:
                 take_launched()  # the forward pass's kernels belong to its own benchmark
                 self._changed_forward = differing(self._inputs.arguments.arrays, self._inputs.originals)
             launch()
         self._device.synchronize()
+
+    @contextmanager
+    def _needing_a_gpu(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if lack := lack_of_a_gpu(causes(error), self._context.settings):
+                raise replace(lack, scope="case") from None  # the cell's Kernels may need no framework
+            raise
 
     def _run_on_poison(self, launches: Callable[[], None], byte: int) -> None:
         for _ in range(2):
@@ -182,11 +196,10 @@ class OpCase(TimedCase):
             launch.release()
         arrays = [*inputs.originals.values(), *outcome.outputs.values()]
         self._frameworks = frameworks_of(arrays)
-        if arrays and any(map(is_on_gpu, arrays)) != (self._mode == "device"):
-            is_ours = self._mode == "device"
-            raise Skip(
-                "its arrays are all on the CPU" if is_ours else "its arrays are on a GPU, and this cell has none"
-            )
+        if (is_there := any(map(is_on_gpu, arrays))) and self._mode != "device":
+            raise Skip("its arrays are on a GPU, and this cell has none")
+        if arrays and not is_there and self._mode == "device":
+            raise Skip("its arrays are all on the CPU: make them on `device`, or measure it in a host cell")
         return outcome
 
     def _answers(self, first: Outcome) -> ReferenceAnswers | JudgeAnswers:

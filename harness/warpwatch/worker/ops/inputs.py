@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from warpwatch.suite.accuracy.placement import copy_of, is_tensor, module_of
-from warpwatch.suite.case import Case, Skip, SuiteError
+from warpwatch.suite.case import Case, SuiteError
 from warpwatch.suite.op import Op
 from warpwatch.worker.frameworks.arrays import count_differences, is_array, is_float, layout_of, overwrite
 from warpwatch.worker.frameworks.nests import leaves, replaced
@@ -150,10 +150,4 @@ def _are_laid_out_alike(arrays: Mapping[str, Any], others: Mapping[str, Any]) ->
 
 def _seeded_inputs(op: Op, case: Case, device: str, seed: int, frameworks: Collection[str]) -> Any:
     seed_generators(seed, frameworks)
-    try:
-        return op.inputs(case, device)
-    except (AssertionError, RuntimeError) as error:
-        torch = sys.modules.get("torch")
-        if device == "cuda" and torch and not torch.cuda.is_available() and not isinstance(error, Skip):
-            raise Skip(f"PyTorch {torch.__version__} cannot use this GPU: install its build for CUDA or ROCm") from None
-        raise
+    return op.inputs(case, device)

@@ -1,6 +1,5 @@
 """pytest's reports, as the status and the reason of a case."""
 
-import re
 import traceback
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -10,19 +9,12 @@ from typing import Any
 import pytest
 
 from warpwatch.worker.failures import as_case_error, places_in
+from warpwatch.worker.frameworks.gpu_errors import lack_of_a_gpu
 from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.pytest_tests.layout import Layout
 from warpwatch.worker.pytest_tests.waiting import gpu_waiter
 from warpwatch.worker.triton_kernels.no_gpu import causes, explained
 
-# What PyTorch, Triton and CuPy say where there is no GPU for them. They have no type of error for that.
-_NO_GPU = re.compile(
-    r"Torch not compiled with CUDA enabled|PyTorch is not linked with support for cuda|Found no NVIDIA driver"
-    r"|No (CUDA|HIP) GPUs are available|Cannot (get CUDA generator|initialize CUDA) without ATen_cuda"
-    r"|Tried to instantiate dummy base class|\b0 active drivers|libcuda\.so(\.1)?(: cannot open| cannot found)"
-    r"|(cuda|hip)Error(NoDevice|InsufficientDriver)|Cannot access accelerator device when none is available"
-)
-_CPU_TENSOR = re.compile(r"cannot be accessed from Triton \(cpu tensor\?\)")
 _LINES_SHOWN = 4
 _LONGEST_MESSAGE = 400
 _LONGEST_DETAIL = 20_000
@@ -106,7 +98,7 @@ class Outcomes:
         return replace(failure, status="wrong", detail=detail)
 
     def _of_error(self, error: BaseException, path: Path) -> CaseError:
-        if needs_gpu := self._needs_gpu(error):
+        if needs_gpu := lack_of_a_gpu(_origins(error), self._settings):
             return needs_gpu
         # Places are shown from the parent of this folder, which is the top of the repository.
         top = self._layout.root.joinpath(*path.relative_to(self._layout.root).parts[:1])
@@ -117,17 +109,6 @@ class Outcomes:
             places = [f" ({Path(file).relative_to(top.parent)}, line {line})" for file, line in places_in(top, error)]
             failure = replace(failure, reason=message + "".join(places[:1]))
         return replace(failure, reason=self._shortened(failure.reason), detail=self._shortened(failure.detail))
-
-    def _needs_gpu(self, error: BaseException) -> CaseError | None:
-        cell = self._settings.cell
-        for text in (str(cause).strip() for cause in _origins(error)):
-            said = text.partition("\n")[0][:_LONGEST_MESSAGE]
-            if self._settings.mode != "device" and (_NO_GPU.search(text) or _CPU_TENSOR.search(text)):
-                return CaseError("skipped", f"needs a GPU, and {cell} has none ({said})")
-            if _NO_GPU.search(text):
-                advice = "install a build of the framework that suits this GPU and its driver"
-                return CaseError("skipped", f"the tests cannot use the GPU ({said}): {advice}", scope="cell")
-        return None
 
     def _shortened(self, text: str) -> str:
         return text.replace(f"{self._layout.root}/", "")[-_LONGEST_DETAIL:]
