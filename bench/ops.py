@@ -90,8 +90,11 @@ TIMED = """
         call = lambda self, x: mykernels.softmax(x)
         reference = lambda self, x: x.softmax(-1)
 
+    # Two processes could otherwise tune it differently.
+    UNTUNED = {"triton.autotune_pointwise": False, "dynamic_scale_rblock": False}
+
     class Compiled(Triton):
-        call = staticmethod(torch.compile(lambda x: x.softmax(-1), dynamic=False))
+        call = staticmethod(torch.compile(lambda x: x.softmax(-1), dynamic=False, options=UNTUNED))
 
     class CuPy(Triton):
         inputs = lambda self, case, device: (cupy.random.standard_normal((case.rows, case.n), "f").astype("e"),)
@@ -102,12 +105,15 @@ TIMED = """
 PROFILE = """
 import json, statistics, cupy, torch
 from benchmarks import b
+from warpwatch.worker.frameworks.tuning import in_words, noting_choices
 
 times = {}
 for op in (b.Triton(), b.Compiled(), b.CuPy()):
     for case in op.cases:
         inputs = op.inputs(case, "cuda")
         op.call(*inputs)
+        with noting_choices(choices := {}):
+            op.call(*inputs)
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
             torch.cuda._sleep(50_000_000)
             for _ in range(100):
@@ -116,7 +122,8 @@ for op in (b.Triton(), b.Compiled(), b.CuPy()):
             torch.cuda.synchronize()
         kernels = [e for e in profile.events() if e.device_type.name == "CUDA" and "spin" not in e.name]
         assert len(kernels) == 100, {kernel.name for kernel in kernels}
-        times[f"b.{type(op).__name__}({case})"] = statistics.median(kernel.device_time for kernel in kernels)
+        median = statistics.median(kernel.device_time for kernel in kernels)
+        times[f"b.{type(op).__name__}({case})"] = median, in_words(choices)
 print(json.dumps(times))
 """
 FAULTS = """
@@ -228,11 +235,13 @@ def printed_by(project, program):
 def own_time(folder, _):
     project = new_project(folder, TIMED)
     rows = where(project.json("run")["results"], metric="time")
-    ours = {f"{row['benchmark']}({row['case']})": 1e6 * row["value"] for row in rows}
-    theirs = printed_by(project, PROFILE)
-    lines = [f"{name}: {ours[name]:.2f} us, and {theirs[name]:.2f} by the profiler" for name in theirs]
-    worst = max(abs(ours[name] - theirs[name]) for name in theirs)
-    return worst <= 0.2, "\n".join([*lines, f"at most {worst:.2f} us apart"])
+    ours = {f"{row['benchmark']}({row['case']})": (1e6 * row["value"], row["tuning"]) for row in rows}
+    lines, gaps = [], []
+    for name, (theirs, tuning) in printed_by(project, PROFILE).items():
+        apart = f"; tuned as {ours[name][1]} and as {tuning}" if tuning != ours[name][1] else ""
+        lines.append(f"{name}: {ours[name][0]:.2f} us, and {theirs:.2f} by the profiler{apart}")
+        gaps.append(abs(ours[name][0] - theirs))
+    return max(gaps) <= 0.2, "\n".join([*lines, f"at most {max(gaps):.2f} us apart"])
 
 
 def compared(folder, suite, cases, head, wanted):

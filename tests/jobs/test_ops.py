@@ -237,6 +237,9 @@ SUITE = """
     class NeedsGpu(Double):
         call = lambda self, x: 2 * x.cuda()
 
+    class Misspelt(ww.Op):
+        cases, inputs, call, refrence = Double.cases, Double.inputs, Double.call, Double.reference
+
     class Mistaken(Double):
         call = lambda self, x, w: x
 
@@ -333,6 +336,7 @@ def test_other_failures_keep_their_own_status(rows):
     assert checks(rows, "Waived")[0]["status"] == "expected-failure"
     assert "another shape in float64" in only(checks(rows, "Bits"), status="crashed")["reason"]
     assert only(checks(rows, "NeedsGpu"), status="skipped")["reason"].startswith("needs a GPU, and host has none")
+    assert only(rows, benchmark="b.Misspelt", status="crashed")["reason"].endswith("rename `refrence`")
     assert "cannot be multiplied" in only(checks(rows, "Raises"), status="crashed")["reason"]
     assert "`call` cannot take what `inputs` returns" in only(checks(rows, "Mistaken"), status="crashed")["reason"]
 

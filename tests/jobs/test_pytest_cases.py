@@ -391,3 +391,21 @@ def test_device_benchmark_gives_a_paired_time_of_the_gpu(tmp_path, monkeypatch):
     assert (verdict.base_value, verdict.head_value) == pytest.approx((51e-6, 56e-6))
     assert (verdict.verdict, verdict.timer) == ("worse", "events-cold")
     assert {row.status for row in rows if getattr(row, "benchmark", "").endswith("other_vendor")} == {"skipped"}
+
+
+def test_a_package_that_failed_in_the_suite_fails_in_the_tests_too(tmp_path):
+    importing = "from package.sound import VALUE\n"
+    project = Scratch(tmp_path, importing, settings={"tests": ["tests"]}, build_command=[])
+    files = {"package/__init__.py": "from . import sound\n1 / 0", "package/sound.py": "VALUE = 1"}
+    project.commit({**files, "tests/test_a.py": f"{importing}def test_value(): assert VALUE"})
+    rows = project.json("run", status=1)["results"]
+    assert {row["benchmark"]: row["status"] for row in rows} == {"b": "crashed", "tests.test_a": "crashed"}
+
+
+def test_a_pattern_for_the_suite_collects_no_test(tmp_path):
+    project = Scratch(tmp_path, settings={"tests": ["tests"]})
+    project.commit({"tests/test_a.py": f"open({str(tmp_path / 'imported')!r}, 'w')\ndef test_it(): pass"})
+    assert only(project.json("run", "--bench", r"^b\.")["results"], benchmark="b.track_value")["value"] == 100
+    assert not (tmp_path / "imported").exists()
+    project.json("run", "--bench", "track")
+    assert (tmp_path / "imported").exists()

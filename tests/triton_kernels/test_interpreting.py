@@ -62,7 +62,10 @@ def test_a_deadlock_fails_at_once(rows):
 
 
 def test_only_what_asks_for_a_gpu_is_skipped_for_that(rows):
-    for name in ("on_a_gpu", "refusing_the_cpu", "with_a_stream"):
+    for name in ("with_autocast", "refused_by_an_extension", "refusing_the_cpu", "with_a_stream"):
         row = only(rows, benchmark=f"troubles.track_{name}")
         assert (row["status"], row["reason"].partition(",")[0]) == ("skipped", "it asks for a GPU"), row["reason"]
-    assert only(rows, benchmark="troubles.track_refusing_a_shape")["status"] == "crashed"
+    assert "(benchmarks.troubles, line " in only(rows, benchmark="troubles.track_with_autocast")["reason"]
+    for name in ("refusing_a_shape", "runtime_error"):
+        assert only(rows, benchmark=f"troubles.track_{name}")["status"] == "crashed"
+    assert only(rows, benchmark="troubles.track_with_tensors_for_cuda")["value"] == 4

@@ -124,6 +124,8 @@ def _compile(project: Project, worker: CompilingWorker, bench: str) -> _Compiled
         return _Compiled(reason=f"the package cannot be imported here: {error.reason}", shortfall=lack)
     if not (worker.call("has_triton_kernels") or imports_triton(project.modules, folder)):
         return _Compiled(reason="the package imports" if imported else "")
+    if worker.settings.tests:
+        worker.progress(f"{build.cell.name}: collecting the tests")
     try:
         listed = worker.cases()
     except CaseError as error:

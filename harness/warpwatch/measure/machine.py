@@ -32,6 +32,7 @@ from warpwatch.runtime.commands import Runtime
 from warpwatch.runtime.gpus import Gpu, find_gpus
 from warpwatch.runtime.gpus.locks import hold_gpu, other_users
 from warpwatch.runtime.local import LocalRuntime
+from warpwatch.selection import may_match_inside
 from warpwatch.worker.protocol import Settings
 
 Row = Result | BuildLog | Comparison
@@ -112,7 +113,7 @@ class Machine:
         if compiling is None or (has_gpu and not compiling.on_device):
             return build
 
-        project = self._project
+        project = self._for_pattern(compiling.bench)
         if has_gpu:  # tests that are sized for a GPU would take far longer on the CPU than they then do there
             project = replace(project, tests=Tests())
 
@@ -163,16 +164,32 @@ class Machine:
     def worker(self, build: Build, request: Request, gpu: Gpu | None, *also_loads: Build) -> Supervisor:
         cell = build.cell
         settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer)
-        parts = (self._with_time_to_interpret(build), self.runtime(cell), build, settings, gpu, also_loads)
+        parts = (
+            self._with_time_to_interpret(self._for_pattern(request.bench), build),
+            self.runtime(cell),
+            build,
+            settings,
+            gpu,
+            also_loads,
+        )
         if not self._project.settings.programs:
             return Supervisor(*parts)
         from warpwatch.measure.programs import ProgramSupervisor  # its readers are slow to import
 
         return ProgramSupervisor(request.bench, *parts)
 
-    def _with_time_to_interpret(self, build: Build) -> Project:
+    def _for_pattern(self, bench: str) -> Project:
+        """The project, without its tests if the pattern is anchored to a module of the suite. They are slow to list."""
+        project = self._project
+        tests = (".".join(path.parts).removesuffix(".py") for path in project.tests.named)
+        if not project.tests.ids or any(may_match_inside(name, bench) for name in tests):
+            return project
+        is_of_suite = any(may_match_inside(path.stem, bench) for path in project.suite.glob("[!_]*"))
+        return replace(project, tests=Tests()) if is_of_suite else project
+
+    def _with_time_to_interpret(self, project: Project, build: Build) -> Project:
         """The project, with a longer default timeout where Triton is interpreted, unless it states its own."""
-        project, setting = self._project, "default_benchmark_timeout"
+        setting = "default_benchmark_timeout"
         if self.mode(build.cell) != "emulated" or setting in project.file.model_fields_set:
             return project
         if not imports_triton(project.modules, build.folder if build.python else None):
@@ -184,7 +201,7 @@ class Machine:
             return
         try:
             with self.gpu_for(build.cell) as (gpu, caveat), self.worker(build, request, gpu) as worker:
-                self._progress(f"{build.cell.name}: measuring")
+                self._progress(f"{build.cell.name}: measuring{_after_listing(worker)}")
                 measurement = Measurement(worker, self._rows(build, request, gpu, caveat), request)
                 yield from measurement.results(Estimator(self._progress, build.cell.name, "cases"))
         except CellUnavailableError as error:
@@ -196,7 +213,7 @@ class Machine:
             self.worker(base, request, gpu) as base_worker,
             self.worker(head, request, gpu, base) as head_worker,
         ):
-            self._progress(f"{head.cell.name}: comparing")
+            self._progress(f"{head.cell.name}: comparing{_after_listing(head_worker)}")
             base_rows, head_rows = (self._rows(build, request, gpu, caveat) for build in (base, head))
             verdicts = Verdicts(base_rows, head_rows, request, self._project.settings.thresholds)
             advance = Estimator(self._progress, head.cell.name, "cases")
@@ -222,3 +239,7 @@ class Machine:
         if isinstance(known, CellUnavailableError):
             raise known
         return known
+
+
+def _after_listing(worker: Supervisor) -> str:
+    return ", once pytest has collected the tests" if worker.settings.tests else ""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import redirect_stderr
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -10,12 +11,13 @@ from pathlib import Path
 from asv_runner._aux import update_sys_path
 from asv_runner.discovery import disc_benchmarks
 
+from warpwatch.records import Status
 from warpwatch.selection import is_inside
 from warpwatch.suite.benchmark import Benchmark
 from warpwatch.worker.cases import Entry, Found, all_entries
 from warpwatch.worker.failures import as_case_error, places_in
 from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
-from warpwatch.worker.suite_modules import import_all
+from warpwatch.worker.suite_modules import dropping_orphans, import_all
 from warpwatch.worker.triton_kernels import prepare_triton
 
 # At import, these come from the suite's own text whichever commit is measured.
@@ -27,7 +29,7 @@ def discover(suite: Path, settings: Settings) -> dict[str, Entry]:
     update_sys_path(str(suite))
     entries = list(_broken_modules(suite))
     # The errors are in `entries` already; asv_runner would print them again.
-    with redirect_stderr(StringIO()):
+    with redirect_stderr(StringIO()), dropping_orphans():
         benchmarks = list(disc_benchmarks(str(suite), ignore_import_errors=True))
     functions, classes = [], {}
     for benchmark in benchmarks:
@@ -37,6 +39,7 @@ def discover(suite: Path, settings: Settings) -> dict[str, Entry]:
         # A class that a second module imports is one benchmark, named after its own module.
         elif type(owner) not in classes or is_inside(f"{suite.name}.{name}", type(owner).__module__):
             classes[type(owner)] = (name, owner)
+    entries += _unfinished_classes(suite)
     entries += all_entries(Found(functions, list(classes.values())), settings)
     return {entry.info.name: entry for entry in entries}
 
@@ -48,6 +51,23 @@ def _broken_modules(suite: Path) -> Iterator[Entry]:
         if isinstance(error, _MISTAKES) and is_in_suite:
             raise replace(failure, scope="suite") from None
         yield Entry(CaseInfo(benchmark=name.partition(".")[2] or name, broken=True), partial(_raise, failure))
+
+
+def _unfinished_classes(suite: Path, kind: type[Benchmark] = Benchmark) -> Iterator[Entry]:
+    """asv passes over a class that lacks a method. One that has cases and no heir was meant to be measured."""
+    for heir in kind.__subclasses__():
+        yield from _unfinished_classes(suite, heir)
+    package, _, module = kind.__module__.partition(".")
+    lacks = sorted(kind.__abstractmethods__)
+    if package == suite.name and lacks and kind.cases and not kind.__subclasses__() and kind.__name__[0] != "_":
+        others = [name for name in dir(kind) if name not in dir(Benchmark) and name not in lacks]
+        nearest = get_close_matches(lacks[0], others, 1, 0.75)
+        advice = f"rename `{nearest[0]}`" if nearest else "write it"
+        # A base class for Kernels that has no heir yet has never failed a run.
+        status: Status = "crashed" if kind._times_reference else "skipped"
+        failure = CaseError(status, f"{kind.__name__} has no method `{lacks[0]}`, so it is not measured: {advice}")
+        name = ".".join(filter(None, [module, kind.__name__]))
+        yield Entry(CaseInfo(benchmark=name, broken=True), partial(_raise, failure))
 
 
 def _raise(failure: CaseError, *_: object) -> None:

@@ -26,6 +26,7 @@ from warpwatch.worker.recovery import (
 )
 from warpwatch.worker.revisions import Revisions
 from warpwatch.worker.serving import Server
+from warpwatch.worker.triton_kernels.no_gpu import note_tensor_for_a_gpu
 from warpwatch.worker.variables import variables_set
 
 if TYPE_CHECKING:
@@ -125,6 +126,7 @@ class Service:
     def _open(self, name: str, seed: int) -> OpenCase:
         self._case = None  # so that its memory is free before the next case takes its own
         entry = self._entry(name)
+        note_tensor_for_a_gpu(False)
         make_room(self._context.settings)
         self._info, self._held = entry.info, held_bytes(self._context.settings)
         if self._context.revisions:

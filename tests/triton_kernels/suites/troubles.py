@@ -80,8 +80,23 @@ def track_deadlock():
     never_unlocked[(3,)](torch.zeros(1, dtype=torch.int32))
 
 
-def track_on_a_gpu():
-    return len(torch.zeros(1, device="cuda"))
+def track_with_tensors_for_cuda():
+    layer = torch.nn.Linear(3, 2).to("cuda")
+    return len(layer(torch.zeros(4, 3, device="cuda:0") + torch.ones(3).cuda()))
+
+
+def track_refused_by_an_extension():
+    torch.zeros(1, device="cuda")
+    raise RuntimeError("Expected x.is_cuda() to be true")
+
+
+def track_runtime_error():
+    raise RuntimeError("it has asked for no GPU")
+
+
+def track_with_autocast():
+    with torch.autocast("cuda"):
+        return 1
 
 
 def track_refusing_the_cpu():

@@ -91,7 +91,8 @@ class _Search:
     def run(self, line: Sequence[str]) -> Finding:
         target = self._target
         name, span = case_of(target).name, counted(len(line) - 1, "commit")
-        self._measurer.executor.progress(f"{target.cell}: bisecting {target.metric} of {name} over {span}")
+        what = name if target.metric == name or target.failure == "crashed" else f"{target.metric} of {name}"
+        self._measurer.executor.progress(f"{target.cell}: bisecting {what} over {span}")
         finding = search_history(self._measurer.repository, line, self._along)
         reason = finding.reason + (self._failure_at(finding.commit) if self._words and finding.commit else "")
         unusable = {seen.commit for seen in self._checkpoint.observations if isinstance(seen, Unusable)}

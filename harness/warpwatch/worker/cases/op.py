@@ -116,7 +116,9 @@ class OpCase(TimedCase):
         return check_twice(launched, repeating, is_emulated=self._mode == "emulated")
 
     def check_after(self, side: int, launches: Callable[[], None]) -> None:
+        self._operands.are_judged = True
         self._run_on_poison(launches, NAN_POISON)
+        self._operands.are_judged = False
         with while_judging("after the timed launches: "):
             self._readings(again=True)
 

@@ -8,7 +8,9 @@ from typing import Any
 from warpwatch.worker.frameworks.arrays import count_differences
 from warpwatch.worker.protocol import CaseError
 
-KEPT_ANSWER = "It is the answer of the launch before, on other contents at the same addresses"
+KEPT_ANSWER = (
+    "It is the answer of the launch before, on other contents at the same addresses: it is kept, or an input is unread"
+)
 
 
 def check_twice(

@@ -96,6 +96,7 @@ class UpstreamGradients:
 
 
 class LaunchOperands(Operands):
+    are_judged = False
     counts_busy_time = True  # Python's delays between the kernels would drown them
 
     def __init__(self, inputs: Inputs, launches: Sequence[Launch], seed: int, *, backward: bool) -> None:
@@ -108,7 +109,8 @@ class LaunchOperands(Operands):
         assert isinstance(side, Launch)
         self.release()
         self._inputs.restore(self._inputs.overwritten)
-        seed_generators(self._seed)  # so that an operation that draws gives one answer
+        if self.are_judged:
+            seed_generators(self._seed)  # so that an operation that draws gives one answer
         side.prepare()
 
     def release(self) -> None:

@@ -7,6 +7,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
+from types import SimpleNamespace
 
 from warpwatch.suite.case import Skip
 from warpwatch.worker.protocol import SETTINGS_VARIABLE, CaseError, Settings
@@ -31,10 +32,34 @@ _GPU_LIBRARY = re.compile(
     r"[\w.-]*): cannot open shared object file"
 )
 _REASON = "warpwatch_reason"
+_NOT_THE_USERS = {
+    "warpwatch",
+    "torch",
+    "triton",
+    "asv_runner",
+    "_pytest",
+    "pluggy",
+    "__main__",
+    *sys.stdlib_module_names,
+}
+_state = SimpleNamespace(has_tensor_for_a_gpu=False)
 
 
 def asks_for_a_gpu(what: str) -> Skip:
-    return Skip(f"it asks for a GPU, and this cell has none: {what}")
+    return Skip(f"it asks for a GPU, and this cell has none: {what}{_place_of_the_asking()}")
+
+
+def note_tensor_for_a_gpu(is_noted: bool = True) -> None:
+    """Notes that the case has a tensor on the CPU that it asked to have on a GPU. Each case starts without."""
+    _state.has_tensor_for_a_gpu = is_noted
+
+
+def _place_of_the_asking() -> str:
+    for frame, line in traceback.walk_stack(None):
+        module = str(frame.f_globals.get("__name__"))
+        if module.partition(".")[0] not in _NOT_THE_USERS:
+            return f" ({module}, line {line})"
+    return ""
 
 
 def blame_kernel(error: BaseException, reason: str) -> None:
@@ -56,6 +81,10 @@ def explained(error: BaseException) -> CaseError | None:
     for cause in causes(error):
         if lack := _missing_part(cause):
             return CaseError("skipped", lack)
+    if _state.has_tensor_for_a_gpu and type(error) in (RuntimeError, NotImplementedError):
+        # An extension or an operator may refuse the CPU's tensor in any words.
+        said = str(error).strip().partition("\n")[0]
+        return CaseError("skipped", str(asks_for_a_gpu(f'with its tensors for "cuda" on the CPU, it raises: {said}')))
     return CaseError("skipped", str(asks_for_a_gpu(test))) if (test := _failed_device_test(error)) else None
 
 

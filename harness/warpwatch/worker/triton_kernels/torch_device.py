@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from warpwatch.worker.protocol import Settings
+from warpwatch.worker.triton_kernels import cpu_for_cuda
 from warpwatch.worker.triton_kernels.defined import has_kernels
 from warpwatch.worker.triton_kernels.no_gpu import asks_for_a_gpu
 from warpwatch.worker.triton_kernels.target import MOST_THREADS, PROCESSORS, REGISTERS, Target
@@ -35,6 +36,7 @@ def install(settings: Settings) -> None:
         setattr(torch.cuda, name, _answering(getattr(torch.cuda, name), answer))
     _accept_the_cpu_as_a_device()
     _refuse_real_use()
+    cpu_for_cuda.install()
     _claim_tensors()
     _name_the_vendor(target)
 
