@@ -149,6 +149,7 @@ class Recording:
 
     def many(self, name: str, *operations: Operation) -> None:
         """Many launches with only the marks between them, and one collection at the end."""
+        self._recorder.listen(True)
         for number in range(_MANY_LAUNCHES):
             side = number % len(operations)
             self._recorder.start()

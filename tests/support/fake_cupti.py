@@ -22,6 +22,9 @@ class FakeCupti:
     def activity_enable(self, kind) -> None:
         self._enabled.add(kind.name)
 
+    def activity_disable(self, kind) -> None:
+        self._enabled.remove(kind.name)
+
     def activity_flush_all(self, flag: int) -> None:
         flush = self.flushes.pop(0)
         # A timer that did not launch the marks would not have been given their records.

@@ -20,15 +20,18 @@ class ActivityRecorder:
 
     def __init__(self, gate: Gate) -> None:
         self._records: list[tuple[int, bool, int, int]] = []
-        kinds = cupti.ActivityKind
-        self._kernel_kind = kinds.CONCURRENT_KERNEL
+        self._kernel_kind = cupti.ActivityKind.CONCURRENT_KERNEL
         cupti.activity_register_callbacks(lambda: (_BUFFER_BYTES, 0), self._receive)
-        for kind in (kinds.CONCURRENT_KERNEL, kinds.MEMCPY, kinds.MEMSET):
-            cupti.activity_enable(kind)
+        self.listen(True)
         self.start()
         cupy.cuda.runtime.deviceSynchronize()
         if not self.take_records():
             raise RuntimeError("it recorded nothing; another profiler may be attached")
+
+    def listen(self, is_on: bool) -> None:
+        # A check makes hundreds of records, and each is slow to read.
+        for kind in (self._kernel_kind, cupti.ActivityKind.MEMCPY, cupti.ActivityKind.MEMSET):
+            (cupti.activity_enable if is_on else cupti.activity_disable)(kind)
 
     def start(self) -> None:
         launch_single("mark")
@@ -62,4 +65,6 @@ class ActivityRecorder:
     def _receive(self, activities: list[Any]) -> None:
         for record in activities:
             is_mark = record.kind == self._kernel_kind and record.name == _MARK
-            self._records.append((record.correlation_id, is_mark, record.start, record.end))
+            # Each field is slow to read, and a mark's own time is of no use.
+            start, end = (0, 0) if is_mark else (record.start, record.end)
+            self._records.append((record.correlation_id, is_mark, start, end))

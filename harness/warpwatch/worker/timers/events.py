@@ -23,6 +23,9 @@ class EventRecorder:
         self.overhead = 0.0
         self.overhead = self._calibrate(gate)
 
+    def listen(self, is_on: bool) -> None:
+        """Events cost nothing between launches."""
+
     def start(self) -> None:
         if self._used == len(self._events):
             self._events.append(cupy.cuda.Event())

@@ -24,6 +24,9 @@ class Recorder(Protocol):
     name: str
     sees_all_streams: bool
 
+    def listen(self, is_on: bool) -> None:
+        """Is on for the timed launches, and off for the checks between them. It may wait for the device."""
+
     def start(self) -> None: ...
 
     def stop(self) -> None: ...
@@ -59,6 +62,7 @@ class GpuStopwatch(Stopwatch):
         self.timer = f"{name}-{'cold' if flush else 'warm'}"
 
     def _time(self, order: Sequence[Side]) -> list[float]:
+        self._recorder.listen(True)
         try:
             if self._gated:
                 valid, host_times = self._launch_gated(order), []
@@ -68,6 +72,7 @@ class GpuStopwatch(Stopwatch):
         finally:
             cupy.cuda.runtime.deviceSynchronize()
             recorded = self._recorder.collect(busy_only=self._busy_only)
+            self._recorder.listen(False)
         if len(recorded) != len(valid):
             raise CaseError("crashed", f"the {self._recorder.name} timer lost records: try --timer events")
         return host_times if self.by_host_clock else list(compress(recorded, valid))
