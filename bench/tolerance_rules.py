@@ -24,7 +24,6 @@ from warpwatch.suite.assertion import on_host
 from warpwatch.suite.case import HARD_INPUTS
 from warpwatch.suite.hard_inputs import hard_arrays
 from warpwatch.worker.frameworks.arrays import stored
-from warpwatch.worker.frameworks.watching import Watching
 
 DTYPES = ("float32", "float16", "bfloat16")
 RULES = ("Warpwatch", "assert_close", "twice eager", "with compare")
@@ -75,6 +74,8 @@ def trial(task):
 
 def expectation_of_an_op(formula, tensors, eager):
     """As for an Op whose `reference` is that PyTorch formula."""
+    from warpwatch.worker.frameworks.watching import Watching
+
     inputs = {str(place): stored(tensor) for place, tensor in enumerate(tensors)}
 
     def reference(given):

@@ -1,5 +1,6 @@
 """Triton's own autotuner, over its interpreter in the host cell. The first configuration wins."""
 
+import warpwatch
 from support.projects import Scratch, only
 
 PACKAGE = """
@@ -46,4 +47,5 @@ def test_a_verdict_names_the_choice_that_differs(tmp_path):
     base, head = (f"twice(BLOCK={block}, num_warps=4, num_stages=3)" for block in (256, 16))
     assert verdict["verdict"] == "worse"
     assert f"autotuning chose {base} for the base, and {head} for the head" in verdict["reason"]
-    assert {row["tuning"] for row in report["results"] if row["metric"] == "time"} == {base, head}
+    stored = warpwatch.load(project.root / "results", metric="time").results
+    assert set(stored["tuning"]) == {base, head}

@@ -136,7 +136,7 @@ def test_no_flipped_bit_in_the_columns_types_stops_a_reader(tmp_path):
     footer = len(sound) - 8 - int.from_bytes(sound[-8:-4], "little")
     for name in (b"commit", b"samples", b"parent_run", b"_id"):
         start = sound.index(name, footer)
-        for place in (*range(start - 6, start), *range(start + len(name), start + len(name) + 6)):
+        for place in (*range(start - 6, start + 1), *range(start + len(name), start + len(name) + 6)):
             for bit in (1, 4, 16):
                 victim.write_bytes(sound[:place] + bytes([sound[place] ^ bit]) + sound[place + 1 :])
                 assert commits(store) in (["b"], ["a", "b"])

@@ -84,10 +84,14 @@ def opened(path: Path, as_dictionaries: Sequence[str] = ()) -> Iterator[pq.Parqu
 def read_verified(path: Path) -> pa.Table:
     """Reads the whole file, once it has matched the checksum in its name."""
     with opened(path) as file:
-        match = _NAME.fullmatch(path.name)
-        if match and _digest(path.read_bytes()) != match[2]:
-            raise DamagedFileError("its content does not match the checksum in its name")
+        verify(path)
         return file.read(use_threads=False)
+
+
+def verify(path: Path) -> None:
+    match = _NAME.fullmatch(path.name)
+    if match and _digest(path.read_bytes()) != match[2]:
+        raise DamagedFileError("its content does not match the checksum in its name")
 
 
 def write_tables(tables: Sequence[tuple[Path, pa.Table]]) -> list[Path]:

@@ -96,6 +96,8 @@ def _read_file(path: Path, columns: Sequence[Column], filters: Filters) -> pa.Ta
         groups = _row_groups(file.metadata, filters)
         if not groups:
             return _schema(columns).empty_table()
+        if not present.issuperset(needed):
+            files.verify(path)  # the column may be newer than the file, or its name may be damaged
         table = file.read_row_groups(groups, [name for name in (*needed, ID, ORDER) if name in present], False)
         for column in needed.values():
             if column.upgrade and (column.name not in present or table[column.name].null_count):
