@@ -126,3 +126,12 @@ def test_a_variable_that_is_set_before_triton_is_imported_takes_effect_in_the_fi
             os.abort()
     """
     assert values(Scratch(tmp_path, suite))["track_is_interpreted"] == 2
+
+
+def test_a_package_that_the_worker_itself_imports_is_not_shared_by_a_parent(tmp_path):
+    """asv_runner imports pympler, as it would a project's NumPy."""
+    project = Scratch(tmp_path, "import pympler\n\ndef track_value():\n    return pympler.VALUE\n", build_command=[])
+    project.commit({"pympler/__init__.py": "VALUE = 100", "pympler/asizeof.py": "asizeof = None"})
+    project.commit({"pympler/__init__.py": "VALUE = 120"})
+    verdict = only(project.json("compare", "HEAD~1", "HEAD", status=1)["verdicts"], metric="value")
+    assert (verdict["low"], verdict["high"]) == pytest.approx((1.2, 1.2))

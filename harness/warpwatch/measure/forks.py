@@ -46,6 +46,7 @@ class Forks:
         """`spawn` starts a parent with the Python of that installation."""
         self._spawn, self._installation = spawn, installation
         self.is_shared = False
+        self.expects_many = False  # then even the worker's own imports are worth a parent
         self.is_refused = False  # workers are started afresh from now on
         self._complete: set[str] = set()  # the packages of which one more module makes the parent unfit to fork
         self._wanted = dict.fromkeys(modules)  # in the order in which workers imported them
@@ -110,12 +111,13 @@ class Forks:
         """Has a parent with all the wanted modules, unless none is worth it."""
         if self.is_refused or ("torch" in self._wanted and "torch" not in self._loaded):
             self.close()  # on ROCm, PyTorch must come before CuPy
-        if self.is_refused or not any(name in self._wanted for name in SLOW_PACKAGES):
+        if self.is_refused or not (self.expects_many or any(name in self._wanted for name in SLOW_PACKAGES)):
             return
         if not self._parent:
             process = self._spawn()
             self._parent, self._loaded = (process, Channel(process)), set()
-            self.call("begin", _IMPORT_SECONDS, installation=self._installation)
+            self._sought.update(self.call("begin", _IMPORT_SECONDS, installation=self._installation))
+            self.learn()
         wanted = sorted(self._wanted, key=lambda name: (PACKAGES.index(_package_of(name)), "." in name))
         if not (missing := [name for name in wanted if name not in self._loaded]):
             return

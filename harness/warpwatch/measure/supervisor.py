@@ -90,6 +90,9 @@ class Supervisor:
         self._forks.is_shared = True
         self._forks.is_refused |= bool(why_two_pythons(base.build, self.build))
 
+    def expect_many_workers(self) -> None:
+        self._forks.expects_many = True
+
     def renew_parent(self) -> None:
         """Call it when neither side has a worker."""
         self._forks.close()

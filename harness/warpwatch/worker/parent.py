@@ -31,11 +31,12 @@ class Parent:
         self.server = Server()
         self._left: Installation
 
-    def begin(self, installation: dict[str, Any]) -> None:
-        """Takes the build whose Python this is, so that nothing of it can be imported here."""
+    def begin(self, installation: dict[str, Any]) -> list[str]:
+        """Takes the build whose Python this is, so that no more of it can be imported. Returns what has been."""
         self._left = Installation(**installation)
         self._left.leave()
         prepare_triton(Settings.from_environment())
+        return [name for name in sys.modules if "." not in name]
 
     def preload(self, modules: list[str]) -> Preloaded:
         preloaded = preload(modules)

@@ -72,6 +72,8 @@ class ProcessPairs:
     def _restart(self, pair: int) -> None:
         for worker in self._workers:
             worker.stop()
+        if pair > 1:
+            self._workers[_HEAD].expect_many_workers()
         if pair in _NEW_PARENT_AT:
             self._workers[_HEAD].renew_parent()
         for side in _either_order():
