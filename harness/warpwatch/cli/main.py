@@ -1,5 +1,6 @@
 """The command line. Commands import their jobs when they run, so that help is quick."""
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -66,6 +67,7 @@ def main() -> None:
     status = _run()
     if failure := streams.failure():
         note(f"Error: {failure}")
+    gc.freeze()  # Python would otherwise collect all of pandas on its way out
     sys.exit(BAD_USAGE if failure else status)
 
 
