@@ -7,15 +7,11 @@ import numpy as np
 import pytest
 
 from support.packages import sorter
-from support.projects import FAKE_CUPY, Scratch, only, where
+from support.projects import Scratch, only, where
 from support.pytest_projects import by_name, project_with_tests
-from warpwatch.builds.toolchain import Toolchain
-from warpwatch.measure import machine
+from support.stand_in_gpu import on_the_stand_in
 from warpwatch.measure.request import Request
-from warpwatch.project.checkout import open_repository, source_of
-from warpwatch.project.config import load_project
 from warpwatch.records import Comparison
-from warpwatch.runtime.gpus import Gpu
 
 SETTINGS = """
     [tool.pytest.ini_options]
@@ -370,22 +366,12 @@ ON_A_GPU = """
 """
 
 
-def test_device_benchmark_gives_a_paired_time_of_the_gpu(tmp_path, monkeypatch):
+def test_device_benchmark_gives_a_paired_time_of_the_gpu(tmp_path):
     files = {"norms.py": "MICROSECONDS = 50", "tests/test_a.py": ON_A_GPU}
     scratch = project_with_tests(tmp_path, files, matrix='[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]')
     scratch.write({"norms.py": "MICROSECONDS = 55"})
-    for name, value in {
-        "PYTHONPATH": FAKE_CUPY,
-        "WARPWATCH_CACHE": tmp_path / "cache",
-        "WARPWATCH_LOCKS": tmp_path,
-    }.items():
-        monkeypatch.setenv(name, str(value))
-    monkeypatch.setattr(machine, "find_gpus", lambda: [Gpu(vendor="amd", arch="gfx90a", model="Stand-in", uuid="one")])
-    monkeypatch.setattr(machine, "probe_toolchain", lambda *_: Toolchain("no compiler is needed", "", {}))
-    project = load_project(scratch.root)
-    sources = [source_of(project, open_repository(project), c) for c in (scratch.git("rev-parse", "HEAD"), None)]
-    with machine.Machine(project) as host:
-        rows = list(host.measure([host.build(project.cells[0], source) for source in sources], Request()))
+    with on_the_stand_in(scratch, [scratch.git("rev-parse", "HEAD"), None]) as (machine, builds):
+        rows = list(machine.measure(builds, Request()))
     [verdict] = [row for row in rows if isinstance(row, Comparison) and row.metric == "time"]
     # The stand-in's clock is simulated: a launch costs 1 us more than it asks for.
     assert (verdict.base_value, verdict.head_value) == pytest.approx((51e-6, 56e-6))

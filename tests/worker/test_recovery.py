@@ -2,14 +2,9 @@
 
 import pytest
 
-from support.projects import FAKE_CUPY, Scratch, only
-from warpwatch.builds.toolchain import Toolchain
-from warpwatch.measure import machine as machine_module
-from warpwatch.measure.machine import Machine
+from support.projects import Scratch, only
+from support.stand_in_gpu import on_the_stand_in
 from warpwatch.measure.request import Request
-from warpwatch.project.checkout import open_repository, source_of
-from warpwatch.project.config import load_project
-from warpwatch.runtime.gpus import Gpu
 
 SUITE = """
     import os, sys
@@ -77,20 +72,8 @@ def rows(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recovery")
     suite = SUITE.replace("ACTS", str(list(IS_RESTARTED)))
     scratch = Scratch(folder, suite, '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\n')
-    commit, project = scratch.commit(), load_project(scratch.root)
-    gpu = Gpu(vendor="amd", arch="gfx90a", model="Stand-in MI210", uuid="GPU-stand-in", driver="6.8")
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {
-            "PYTHONPATH": FAKE_CUPY,
-            "WARPWATCH_CACHE": folder / "c",
-            "WARPWATCH_LOCKS": folder,
-        }.items():
-            patch.setenv(name, str(value))
-        patch.setattr(machine_module, "find_gpus", lambda: [gpu])
-        patch.setattr(machine_module, "probe_toolchain", lambda *_: Toolchain("no compiler is needed", "", {}))
-        with Machine(project) as machine:
-            build = machine.build(project.cells[0], source_of(project, open_repository(project), commit))
-            return [vars(row) for row in machine.measure([build], Request()) if getattr(row, "kind", "") == "case"]
+    with on_the_stand_in(scratch, [scratch.commit()]) as (machine, builds):
+        return [vars(row) for row in machine.measure(builds, Request()) if getattr(row, "kind", "") == "case"]
 
 
 @pytest.mark.parametrize("act", IS_RESTARTED)

@@ -7,15 +7,10 @@ import sys
 import pytest
 
 from support.projects import FAKE_CUPY, Scratch
-from warpwatch.builds.toolchain import Toolchain
+from support.stand_in_gpu import on_the_stand_in
 from warpwatch.jobs.selftest import judge_readings
-from warpwatch.measure import machine as machine_module
-from warpwatch.measure.machine import Machine
 from warpwatch.measure.request import Request
-from warpwatch.project.checkout import open_repository, source_of
-from warpwatch.project.config import load_project
 from warpwatch.records import Comparison, Result
-from warpwatch.runtime.gpus import Gpu
 from warpwatch.worker.protocol import Settings
 
 SUITE = """
@@ -93,7 +88,6 @@ SUITE = """
     class AccumulateWarm(Accumulate):
         cache = "warm"
 """
-GPU = Gpu(vendor="amd", arch="gfx90a", model="Stand-in MI210", uuid="GPU-stand-in", driver="6.8")
 
 
 @pytest.fixture(scope="module")
@@ -101,16 +95,8 @@ def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rocm")
     scratch = Scratch(folder, SUITE, '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\n')
     commits = [scratch.commit(), scratch.commit({"value.txt": "102"})]
-    project = load_project(scratch.root)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(FAKE_CUPY))
-        patch.setenv("WARPWATCH_CACHE", str(folder / "cache"))
-        patch.setenv("WARPWATCH_LOCKS", str(folder))
-        patch.setattr(machine_module, "find_gpus", lambda: [GPU])
-        patch.setattr(machine_module, "probe_toolchain", lambda *_: Toolchain("no compiler is needed", "", {}))
-        with Machine(project) as machine:
-            sources = [source_of(project, open_repository(project), commit) for commit in commits]
-            yield machine, [machine.build(project.cells[0], source) for source in sources]
+    with on_the_stand_in(scratch, commits) as machine_and_builds:
+        yield machine_and_builds
 
 
 @pytest.fixture(scope="module")
