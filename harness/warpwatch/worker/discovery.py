@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import redirect_stderr
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import partial
 from io import StringIO
 from pathlib import Path
 
@@ -14,9 +13,9 @@ from asv_runner.discovery import disc_benchmarks
 from warpwatch.records import Status
 from warpwatch.selection import is_inside
 from warpwatch.suite.benchmark import Benchmark
-from warpwatch.worker.cases import Entry, Found, all_entries
+from warpwatch.worker.cases import Entry, Found, all_entries, broken_entry
 from warpwatch.worker.failures import as_case_error, places_in
-from warpwatch.worker.protocol import CaseError, CaseInfo, Settings
+from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.suite_modules import dropping_orphans, import_all
 from warpwatch.worker.triton_kernels import prepare_triton
 
@@ -50,7 +49,7 @@ def _broken_modules(suite: Path) -> Iterator[Entry]:
         is_in_suite = any(Path(file).is_relative_to(suite) for file, _ in places_in(suite, error)[-1:])
         if isinstance(error, _MISTAKES) and is_in_suite:
             raise replace(failure, scope="suite") from None
-        yield Entry(CaseInfo(benchmark=name.partition(".")[2] or name, broken=True), partial(_raise, failure))
+        yield broken_entry(name.partition(".")[2] or name, failure)
 
 
 def _unfinished_classes(suite: Path, kind: type[Benchmark] = Benchmark) -> Iterator[Entry]:
@@ -67,8 +66,4 @@ def _unfinished_classes(suite: Path, kind: type[Benchmark] = Benchmark) -> Itera
         status: Status = "crashed" if kind._times_reference else "skipped"
         failure = CaseError(status, f"{kind.__name__} has no method `{lacks[0]}`, so it is not measured: {advice}")
         name = ".".join(filter(None, [module, kind.__name__]))
-        yield Entry(CaseInfo(benchmark=name, broken=True), partial(_raise, failure))
-
-
-def _raise(failure: CaseError, *_: object) -> None:
-    raise failure
+        yield broken_entry(name, failure)

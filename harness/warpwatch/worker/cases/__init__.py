@@ -104,6 +104,15 @@ class Entry:
     open: Callable[[Context, int], Any]  # makes the OpenCase, given the seed
 
 
+def broken_entry(name: str, failure: CaseError, *, is_test: bool = False) -> Entry:
+    """Stands for a module or a class whose cases could not be listed. Opening it raises the failure."""
+
+    def fail(*_: object) -> None:
+        raise failure
+
+    return Entry(CaseInfo(benchmark=name, broken=True, is_test=is_test), fail)
+
+
 @dataclass(frozen=True)
 class Found:
     """What a suite's modules hold."""

@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from warpwatch.metrics import ERROR
-from warpwatch.worker.cases import CheckedCase, Context, Entry, Found
+from warpwatch.worker.cases import CheckedCase, Context, Entry, Found, broken_entry
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def entries(found: Found, settings: Settings) -> Iterator[Entry]:
             Listing(layout).offer(cases, failures)
     yield from (Entry(info, partial(PytestCase, session, info)) for info in cases)
     for name, error in failures.items():
-        yield Entry(CaseInfo(benchmark=name, broken=True, is_test=True), partial(_raise, error))
+        yield broken_entry(name, error, is_test=True)
 
 
 class PytestCase(CheckedCase):
@@ -82,7 +82,3 @@ class PytestCase(CheckedCase):
         if (samples := self._run(rounds=rounds)) is None:
             raise CaseError("skipped", "the test passes, but never calls the benchmark fixture that it asks for")
         return samples
-
-
-def _raise(error: CaseError, *_: object) -> NoReturn:
-    raise error
