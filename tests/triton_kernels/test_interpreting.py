@@ -66,6 +66,6 @@ def test_only_what_asks_for_a_gpu_is_skipped_for_that(rows):
         row = only(rows, benchmark=f"troubles.track_{name}")
         assert (row["status"], row["reason"].partition(",")[0]) == ("skipped", "it asks for a GPU"), row["reason"]
     assert "(benchmarks.troubles, line " in only(rows, benchmark="troubles.track_with_autocast")["reason"]
-    for name in ("refusing_a_shape", "runtime_error"):
+    for name in ("refusing_a_shape", "runtime_error", "reworded_assertion"):
         assert only(rows, benchmark=f"troubles.track_{name}")["status"] == "crashed"
     assert only(rows, benchmark="troubles.track_with_tensors_for_cuda")["value"] == 4

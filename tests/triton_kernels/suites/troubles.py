@@ -90,6 +90,13 @@ def track_refused_by_an_extension():
     raise RuntimeError("Expected x.is_cuda() to be true")
 
 
+def track_reworded_assertion():
+    try:
+        torch.testing.assert_close(torch.zeros(1, device="cuda"), torch.ones(1))
+    except AssertionError as error:
+        raise RuntimeError("the tensors differ") from error
+
+
 def track_runtime_error():
     raise RuntimeError("it has asked for no GPU")
 

@@ -81,7 +81,8 @@ def explained(error: BaseException) -> CaseError | None:
     for cause in causes(error):
         if lack := _missing_part(cause):
             return CaseError("skipped", lack)
-    if _state.has_tensor_for_a_gpu and type(error) in (RuntimeError, NotImplementedError):
+    is_failed_check = isinstance(error.__cause__ or error.__context__, AssertionError)
+    if _state.has_tensor_for_a_gpu and type(error) in (RuntimeError, NotImplementedError) and not is_failed_check:
         # An extension or an operator may refuse the CPU's tensor in any words.
         said = str(error).strip().partition("\n")[0]
         return CaseError("skipped", str(asks_for_a_gpu(f'with its tensors for "cuda" on the CPU, it raises: {said}')))
