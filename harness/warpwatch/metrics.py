@@ -25,10 +25,11 @@ class Metric:
     # A "noisy" metric is sampled in pairs. A "seeded" one repeats on equal inputs, and an "exact" one on any.
     noise: Literal["noisy", "seeded", "exact"] = "noisy"
     threshold: float = 0.01  # the least change that a comparison reports, by default
-    floor: float = 0.0  # without noise, a change must also exceed this much in the metric's own unit
+    floor: float = 0.0  # a change must also exceed this much in the metric's own unit
     least_step: float = LEAST_STEP  # the least step that a history reports
     least_bisected: float = LEAST_STEP  # the least change between its ends that a bisection follows
     gates: bool = True  # whether getting worse sets the exit status
+    is_neutral: bool = False  # a change is a fact, and no report calls it good or bad
     lasting_rise: float | None = None  # if not, the rise that still does once a history shows that it lasts
     usual: float | None = None  # a check that reads this value stores no row for it
 
@@ -57,6 +58,14 @@ DERIVED_ERROR = _define("derived_error", "share of derived tolerance", **_CHECKE
 PRECISION_LOSS = _define(
     "precision_loss", "x", **_CHECKED, threshold=1.0, least_step=1.0, least_bisected=0.5, usual=1.0
 )
+# What one launch costs beside its time on the GPU. Starting one more kernel takes the host less than the floor.
+HOST_TIME = _define("host_time", "s", origin="launch", threshold=0.2, floor=5e-6, least_step=0.2, least_bisected=0.1)
+_COUNTED = {"origin": "launch", "noise": "exact", "threshold": 0.0}
+# The floor leaves room for a few scalars.
+GPU_MEMORY = _define("gpu_memory", "bytes", origin="launch", noise="exact", floor=1024)
+LEAKED_MEMORY = _define("leaked_memory", "bytes", **_COUNTED)
+SYNCS = _define("syncs", "syncs", **_COUNTED)
+LAUNCHES = _define("launches", "launches", **_COUNTED, gates=False, is_neutral=True)
 VALUE = _define("value")
 PEAK_MEMORY = _define("peakmem", "bytes", threshold=HOST_THRESHOLD)
 MEMORY = _define("mem", "bytes")

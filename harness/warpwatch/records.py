@@ -20,6 +20,12 @@ NotCompared = Literal["", "base", "head", "identical"]
 # What an earlier release did by another rule: it gave a rate no direction, or it read a file's columns differently.
 Outdated = Literal["", "direction", "reading"]
 
+# What made a case's time change.
+Cause = Literal[
+    "coalescing", "bank-conflicts", "traffic", "atomics", "local-memory", "occupancy", "latency", "barriers",
+    "divergence", "instructions", "fp64", "host", "unknown",
+]  # fmt: skip
+
 FAILURES: frozenset[Status] = frozenset({"wrong", "crashed", "timeout", "build-failed"})
 
 # The source of a device time that was interleaved with another build's. The two shared the GPU's clock, which hides
@@ -198,6 +204,35 @@ class Comparison:
 
 
 @dataclass(frozen=True, kw_only=True)
+class KernelRun:
+    """One kernel that one launch of a case starts, in one shape. Copies and fills count as kernels."""
+
+    commit: str
+    dirty: bool = False
+    cell: str
+    side: Literal["", "base", "head"] = ""  # empty outside a comparison
+    benchmark: str
+    case: str = ""
+    kernel: str  # demangled, as in the rows of the binary
+    launches: int = 1
+    seconds: float | None = None  # of all those launches, by a few traced calls and so less exact than a verdict
+    grid: tuple[int, ...] = ()
+    block: tuple[int, ...] = ()
+    occupancy: float | None = None  # the share of a multiprocessor's threads that its resources allow
+    registers: int | None = None
+    shared_memory: int | None = None  # static and dynamic
+    scratch: int | None = None
+    spills: int | None = None
+    code_size: int | None = None
+    code_hash: str = ""  # empty if the kernel is in none of the build's files
+    run: str = ""
+    recorded: datetime = field(default_factory=_now)
+    kind: Kind = "case"
+    purpose: Purpose = ""
+    parent_run: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Bisection:
     """The search for the commit behind a change in one series."""
 
@@ -319,6 +354,7 @@ TABLES: dict[str, type] = {
     "builds": BuildLog,
     "commits": Commit,
     "verdicts": Comparison,
+    "kernels": KernelRun,
     "bisections": Bisection,
     "nights": Night,
     "baselines": Baseline,

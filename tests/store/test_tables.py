@@ -135,7 +135,8 @@ def test_the_kept_store_of_format_1_opens_and_knows_its_rows(tmp_path):
     for kind in {type(row) for row in rows}:
         assert store.rows(kind) == [row for row in rows if type(row) is kind]
     assert not any(store.append_new([rows]).values())
-    assert all(len(getattr(load(store.path), table)) for table in TABLES)
+    written = {folder.name for folder in (HERE / "format-1" / "warpwatch-v1").iterdir()}
+    assert {table for table in TABLES if len(getattr(load(store.path), table))} == written
 
 
 def test_appending_keeps_the_files_few(store):

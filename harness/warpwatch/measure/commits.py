@@ -14,7 +14,7 @@ from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import source_of
 from warpwatch.project.git import Repository
-from warpwatch.records import BuildLog, Comparison
+from warpwatch.records import BuildLog, Comparison, Result
 from warpwatch.store.writer import RowWriter
 
 # As a comparison's threshold, it ends the sampling at the first look: the search does its own statistics.
@@ -69,7 +69,7 @@ class CommitMeasurer:
         for row in rows:
             if isinstance(row, Comparison):
                 continue
-            if isinstance(row, BuildLog) or row.kind in ("binary", "build"):
+            if isinstance(row, BuildLog) or (isinstance(row, Result) and row.kind in ("binary", "build")):
                 key = (row.cell, row.commit, *(() if isinstance(row, BuildLog) else (row.case, row.metric)))
                 if key in self._stored:
                     continue

@@ -27,7 +27,7 @@ from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
 from warpwatch.project.tests import Tests
 from warpwatch.project.unsupported import unsupported_settings
-from warpwatch.records import BuildLog, Comparison, Mode, Result
+from warpwatch.records import BuildLog, Comparison, KernelRun, Mode, Result
 from warpwatch.runtime.commands import Runtime
 from warpwatch.runtime.gpus import Gpu, find_gpus
 from warpwatch.runtime.gpus.locks import hold_gpu, other_users
@@ -35,7 +35,7 @@ from warpwatch.runtime.local import LocalRuntime
 from warpwatch.selection import may_match_inside
 from warpwatch.worker.protocol import Settings
 
-Row = Result | BuildLog | Comparison
+Row = Result | BuildLog | Comparison | KernelRun
 _SECONDS_TO_INTERPRET = 300.0
 _Value = TypeVar("_Value")
 
@@ -196,7 +196,7 @@ class Machine:
             return project
         return replace(project, file=project.file.model_copy(update={setting: _SECONDS_TO_INTERPRET}))
 
-    def _cases(self, build: Build, request: Request) -> Iterator[Result]:
+    def _cases(self, build: Build, request: Request) -> Iterator[Row]:
         if build.status != "ok" or self.mode(build.cell) == "compiled":
             return
         try:
@@ -207,7 +207,7 @@ class Machine:
         except CellUnavailableError as error:
             yield self._rows(build, request).unusable_device(str(error))
 
-    def _compare_cases(self, base: Build, head: Build, request: Request) -> Iterator[Result | Comparison]:
+    def _compare_cases(self, base: Build, head: Build, request: Request) -> Iterator[Row]:
         with (
             self.gpu_for(head.cell) as (gpu, caveat),
             self.worker(base, request, gpu) as base_worker,

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 
 from warpwatch.analysis.verdict import centre_and_margin, typical
 from warpwatch.errors import CellUnavailableError
+from warpwatch.measure.checking import check_and_trace
 from warpwatch.measure.choices import choose_cases
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows, about_metric
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import BANDWIDTH, PEAK_SHARE, SPEEDUP, THROUGHPUT
-from warpwatch.records import Result
+from warpwatch.records import KernelRun, Result
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples
 
 _ROUNDS = 10
@@ -25,7 +26,7 @@ class Measurement:
         self._worker, self._rows, self._request = worker, rows, request
         self._peaks: dict[str | None, float | None] = {}
 
-    def results(self, advance: Callable[[int, int], None]) -> Iterator[Result]:
+    def results(self, advance: Callable[[int, int], None]) -> Iterator[Result | KernelRun]:
         """Yields each case's rows as they come. `advance` is told how many cases are done, and of how many."""
         try:
             cases = choose_cases(self._worker.cases(), self._request.bench)
@@ -39,6 +40,7 @@ class Measurement:
                 continue
             try:
                 yield from self._case(info)
+                yield from self._rows.kernels(info)
             except CaseError as error:
                 yield self._rows.failed(info, error)
             except CellUnavailableError as error:
@@ -46,7 +48,7 @@ class Measurement:
 
     def _case(self, info: CaseInfo) -> Iterator[Result]:
         self._load(info)
-        checked = self._rows.checked(info, self._worker.call("check")) if info.checked else []
+        checked = check_and_trace(self._worker, self._rows, info) if info.checked else []
         if not info.sampled:
             yield from checked
             return

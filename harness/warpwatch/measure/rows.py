@@ -12,12 +12,13 @@ from typing import Any
 
 from warpwatch.analysis.verdict import typical
 from warpwatch.builds.build import Build
+from warpwatch.measure.kernel_runs import kernel_runs
 from warpwatch.measure.request import Request
 from warpwatch.metrics import ERROR, METRICS, TIME
-from warpwatch.records import FAILURES, BuildLog, CaseKey, Kind, Mode, Result, case_of
+from warpwatch.records import FAILURES, BuildLog, CaseKey, KernelRun, Kind, Mode, Result, case_of
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.selection import exact_pattern
-from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Rounds, Samples
+from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Rounds, Samples, Trace
 
 _FROM_CASE = (*CaseKey._fields, "metric", "unit", "higher_is_better", "waiver")
 
@@ -28,6 +29,7 @@ class Rows:
     def __init__(self, build: Build, mode: Mode, request: Request, gpu: Gpu | None = None, caveat: str = "") -> None:
         self.build, self.mode, self._request, self._caveat = build, mode, request, caveat
         self.device = gpu.model if gpu else cpu_model() if mode == "host" else ""
+        self.traces: dict[str, Trace] = {}  # the latest of each case, by its name
         binaries = build.binaries
         self._context: dict[str, Any] = {
             **{name: getattr(build, name) for name in ("commit", "dirty", "compiler", "image")},
@@ -81,6 +83,18 @@ class Rows:
         ]
         reason = "passes, though a failure is expected: remove the waiver" if info.expect_failure else info.note
         return [replace(rows[0], reason=reason), *rows[1:]]
+
+    def traced(self, info: CaseInfo, trace: Trace) -> list[Result]:
+        """The rows of what a launch costs. The first says what the trace could not see."""
+        self.traces[info.name] = trace
+        rows = [self.of_case(info, **about_metric(n), value=v, timer=trace.method) for n, v in trace.costs.items()]
+        return [*(replace(row, reason=trace.note) for row in rows[:1]), *rows[1:]]
+
+    def kernels(self, info: CaseInfo, side: str = "") -> list[KernelRun]:
+        """The kernels that the case launched when it was traced."""
+        about = {name: self._context[name] for name in ("commit", "dirty", "cell", *self._request.run_columns)}
+        trace = self.traces.get(info.name, Trace())
+        return list(kernel_runs(trace, self.build.binaries, **about, **case_of(info)._asdict(), side=side))
 
     def sampled(self, info: CaseInfo, samples: Samples) -> list[Result]:
         """The rows of the first side's samples, that of the case's own metric first."""

@@ -10,6 +10,7 @@ import numpy as np
 from warpwatch.suite.formats import Array
 from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.timers.stopwatch import HostStopwatch, Operands, Side, Stopwatch
+from warpwatch.worker.tracing.tracer import Tracer
 
 if TYPE_CHECKING:
     from warpwatch.worker.gpu import GpuDevice
@@ -45,6 +46,9 @@ class HostDevice:
 
     def stopwatch(self, sides: Sequence[Side], operands: Operands, *, cold: bool) -> Stopwatch:
         return HostStopwatch(sides, operands)
+
+    def tracer(self, *, cold: bool) -> Tracer | None:
+        return None
 
     def peak(self, dtype: str | None) -> float | None:
         return None

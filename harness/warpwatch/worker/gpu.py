@@ -18,6 +18,7 @@ from warpwatch.worker.timers.flush import Reader, cache_flush
 from warpwatch.worker.timers.gate import Gate
 from warpwatch.worker.timers.gpu import GpuStopwatch, Recorder
 from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
+from warpwatch.worker.tracing.tracer import Tracer
 
 _PEAK_ROUNDS = 5
 
@@ -54,6 +55,9 @@ class GpuDevice:
     def stopwatch(self, sides: Sequence[Side], operands: Operands, *, cold: bool) -> Stopwatch:
         self.synchronize()
         return GpuStopwatch(sides, operands, self.recorder, self.gate, self.flush if cold else None)
+
+    def tracer(self, *, cold: bool) -> Tracer | None:
+        return None
 
     def peak(self, dtype: str | None) -> float | None:
         if (probe := peak_probe(dtype)) is None:

@@ -98,6 +98,36 @@ class Samples:
         return replace(self, values=change(self.values), others={n: change(r) for n, r in self.others.items()})
 
 
+@dataclass(frozen=True, kw_only=True)
+class TracedKernel:
+    """A kernel, a copy or a fill that a launch started."""
+
+    name: str  # as the runtime gives it, mangled or not
+    grid: Sequence[int] = ()
+    block: Sequence[int] = ()
+    seconds: float | None = None
+    registers: int | None = None
+    shared_memory: int | None = None
+    scratch: int | None = None
+    occupancy: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    """What one launch does, after warm-up."""
+
+    method: str = ""  # the `timer` of its metrics' rows
+    costs: Mapping[str, float] = field(default_factory=dict)  # by metric; one that cannot be told here is left out
+    kernels: Sequence[TracedKernel] = ()  # in the order of the host's calls
+    note: str = ""  # what this method does not see
+    # A digest of all that the launch asks of the GPU, arguments included, but not code. Empty if a part is unknown.
+    requests: str = ""
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> "Trace":
+        return cls(**{**fields, "kernels": [TracedKernel(**kernel) for kernel in fields["kernels"]]})
+
+
 @dataclass(eq=False)
 class CaseError(Exception):
     """A case gave no result, or a wrong one."""

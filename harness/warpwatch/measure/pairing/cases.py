@@ -12,14 +12,14 @@ from warpwatch.measure.pairing.sharing import Sharing
 from warpwatch.measure.pairing.verdicts import Verdicts
 from warpwatch.measure.request import Request
 from warpwatch.measure.supervisor import Supervisor
-from warpwatch.records import Comparison, Result, case_of
+from warpwatch.records import Comparison, KernelRun, Result, case_of
 from warpwatch.selection import case_matches, is_inside
 from warpwatch.worker.protocol import CaseError, CaseInfo
 
 
 def compare_cases(
     base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[float, int], None]
-) -> Iterator[Result | Comparison]:
+) -> Iterator[Result | Comparison | KernelRun]:
     sharing = Sharing(base, head)
     # A night or a bisection asks for cases by name, and so knows when one is missing.
     lists_base = not request.purpose or bool(base.build.python)
@@ -63,6 +63,7 @@ def compare_cases(
     unpaired = {}
     try:
         for info, rows in outcomes():
+            yield from (*verdicts.base.kernels(info, "base"), *verdicts.head.kernels(info, "head"))
             if lacks_its_base(rows):
                 unpaired[info] = rows
             else:

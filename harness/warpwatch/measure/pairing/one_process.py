@@ -3,6 +3,7 @@
 import itertools
 import time
 
+from warpwatch.measure.checking import check_and_trace
 from warpwatch.measure.pairing.retries import Retries
 from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
 from warpwatch.measure.rows import Rows
@@ -73,7 +74,7 @@ def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, lo
         if load:
             worker.load(info, seed)
         worker.add_build(rows.build)
-        return rows.checked(info, worker.call("check"))
+        return check_and_trace(worker, rows, info)
     except CaseError as error:
         return [rows.failed(info, error)]
 

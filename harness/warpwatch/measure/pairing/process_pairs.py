@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from warpwatch.analysis.verdict import FEWEST_FOR_ALARM
+from warpwatch.measure.checking import check_and_trace
 from warpwatch.measure.pairing.retries import Repeats, Retries
 from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
 from warpwatch.measure.supervisor import Supervisor
@@ -95,7 +96,7 @@ class ProcessPairs:
         if info.checked:
             on_each(lambda side, worker: worker.add_build(self._rows[side].build))
             if first:
-                on_each(lambda side, it: tally.checks.update({side: self._rows[side].checked(info, it.call("check"))}))
+                on_each(lambda side, it: tally.checks.update({side: check_and_trace(it, self._rows[side], info)}))
             if tally.failures or not info.sampled:
                 return
         deadline = time.monotonic() + _SECONDS_A_PAIR

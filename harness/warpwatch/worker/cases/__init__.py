@@ -17,7 +17,7 @@ from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.case import Case, with_hard_inputs
 from warpwatch.suite.tolerance import described
 from warpwatch.suite.waivers import ExpectFailure
-from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings
+from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings, Trace
 from warpwatch.worker.revisions import Revision, Revisions
 
 if TYPE_CHECKING:
@@ -86,6 +86,10 @@ class CheckedCase(OpenCase):
     @abstractmethod
     def judge(self) -> float:
         """Raises if the last launch was wrong, and otherwise returns the share of the tolerance that it used."""
+
+    def trace(self) -> Trace:
+        """What a launch of the build added last does. It comes after that build's check."""
+        return Trace()
 
     def work(self) -> dict[str, Any]:
         return {"flops": 0.0, "bytes": 0.0, "dtype": ""}

@@ -11,7 +11,7 @@ from warpwatch.suite.case import Case, Skip, Work
 from warpwatch.suite.formats import number_format
 from warpwatch.worker.cases import CheckedCase, Context
 from warpwatch.worker.frameworks.tuning import in_words
-from warpwatch.worker.protocol import Samples
+from warpwatch.worker.protocol import Samples, Trace
 from warpwatch.worker.revisions import Revision
 from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
 
@@ -67,6 +67,10 @@ class TimedCase(CheckedCase):
     def sample(self, rounds: int) -> Samples:
         return replace(self._timing().sample(rounds), tunings=self.tunings())
 
+    def trace(self) -> Trace:
+        tracer = self._context.device.tracer(cold=self._is_cold)
+        return tracer.trace(self.sides()[-1], self.operands()) if tracer else Trace()
+
     def check_timed(self, side: int) -> None:
         stopwatch = self._timing()
         self.check_after(side, lambda: stopwatch.launch_as_timed(side))
@@ -102,6 +106,9 @@ class ByRevision(TimedCase):
 
     def check(self) -> dict[str, float]:
         return self._of().check()
+
+    def trace(self) -> Trace:
+        return self._of().trace()
 
     def check_after(self, side: int, launches: Callable[[], None]) -> None:
         self._of(side).check_after(0, launches)
