@@ -4,10 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support.forked_cli import Forks
+from support.projects import Scratch
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 # OpenBLAS's idle threads would spin in each of the thousands of processes that the tests start.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+Scratch.forks = Forks()
 
 
 @pytest.fixture(scope="session")

@@ -45,6 +45,8 @@ TWO_KERNELS = """
 class Scratch:
     """A project with its own build cache. Keyword arguments go into asv.conf.json."""
 
+    forks = None  # the tests fork their commands; the scripts in bench/ time real ones
+
     def __init__(self, folder, suite=TRACK_VALUE, matrix=None, settings=None, **config):
         self.root = Path(folder) / "project"
         self.env = {**os.environ, "WARPWATCH_CACHE": str(Path(folder) / "cache")}
@@ -73,6 +75,8 @@ class Scratch:
 
     def cli(self, *arguments, module="warpwatch"):
         command = [sys.executable, "-m", module, *map(str, arguments)]
+        if self.forks and (done := self.forks.run(command, self.root, self.env)):
+            return done
         return subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True, check=False)
 
     def json(self, *arguments, status=0):
