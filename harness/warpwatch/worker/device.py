@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from warpwatch.suite.formats import Array
 from warpwatch.worker.protocol import CaseError, Settings
 from warpwatch.worker.timers.stopwatch import HostStopwatch, Operands, Side, Stopwatch
+from warpwatch.worker.tracing.emulated import EmulatedTracer
 from warpwatch.worker.tracing.tracer import Tracer
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ _PROT_NONE = 0
 
 
 class HostDevice:
-    """The device of emulated and host cells. A GpuDevice has the same methods."""
+    """The device of host cells. A GpuDevice has the same methods."""
 
     stream = 0
 
@@ -54,9 +56,22 @@ class HostDevice:
         return None
 
 
+class EmulatedDevice(HostDevice):
+    def __init__(self) -> None:
+        self._tracer = EmulatedTracer()
+
+    def tracer(self, *, cold: bool) -> EmulatedTracer:
+        return self._tracer
+
+
+def watching(device: Device) -> AbstractContextManager[None]:
+    """Goes round each launch of a check, since an emulated cell traces those and makes none of its own."""
+    return device.tracer(cold=False).watching() if isinstance(device, EmulatedDevice) else nullcontext()
+
+
 def open_device(settings: Settings) -> Device:
     if settings.mode != "device":
-        return HostDevice()
+        return EmulatedDevice() if settings.mode == "emulated" else HostDevice()
     package = "cupy-rocm-7-0" if settings.backend == "rocm" else "cupy-cuda13x (or cupy-cuda12x)"
     try:
         from warpwatch.worker.gpu import GpuDevice

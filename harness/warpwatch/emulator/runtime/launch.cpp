@@ -41,7 +41,9 @@ Error refusal(const Configuration& launch, unsigned thread_bound, void* address_
   return success;
 }
 
-void run_blocks() {
+// Returns the most static shared memory that a block used.
+size_t run_blocks() {
+  size_t shared_bytes = 0;
   uint64_t count = uint64_t(grid_size.x) * grid_size.y * grid_size.z;
   begin_blocks(count);
   for (uint64_t n = 0; n < count; ++n) {
@@ -52,7 +54,9 @@ void run_blocks() {
     run_block();
     check_shared();
     block_is_running = false;
+    if (static_shared_in_block() > shared_bytes) shared_bytes = static_shared_in_block();
   }
+  return shared_bytes;
 }
 
 }  // namespace
@@ -88,7 +92,8 @@ size_t dynamic_shared_allowed(const void* kernel) {
   return architecture.shared_bytes;
 }
 
-void run_grid(const char* signature, unsigned thread_bound, void (*run_thread)(const void*), const void* arguments) {
+void run_grid(const char* signature, const char* body_type, unsigned thread_bound, void (*run_thread)(const void*),
+              const void* arguments) {
   if (is_launching) fail(nowhere(), "the emulator lacks dynamic parallelism: device code calls %s", signature);
   if (!pending_configuration)
     fail(nowhere(), "%s was called without <<<...>>>, or launched from another library", signature);
@@ -106,7 +111,7 @@ void run_grid(const char* signature, unsigned thread_bound, void (*run_thread)(c
     read_order();
     size_dynamic_shared(launch.dynamic_shared_bytes);
     prepare_threads();
-    run_blocks();
+    note_kernel(body_type ? body_type : signature, run_blocks() + launch.dynamic_shared_bytes);
     check_dynamic_shared(SIZE_MAX);
     check_allocations();
     is_launching = false;

@@ -15,6 +15,10 @@ struct Allocation {
   Memory kind;
   Allocation* next;
 }* allocations;
+struct Pinned {
+  const char *start, *end;
+  Pinned* next;
+}* pinned_ranges;
 pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct AllocationsLocked {
@@ -73,21 +77,39 @@ int allocate(void** pointer, size_t bytes, Memory kind) {
   AllocationsLocked locked;
   allocations = new Allocation{region, kind, allocations};
   *pointer = region.data;
+  if (kind != Memory::host) note_memory(region.data, bytes);
   return success;
 }
 
-int release(void* pointer) {
+int release(void* pointer, bool may_wait) {
   if (!pointer) return success;
   AllocationsLocked locked;
   for (Allocation** link = &allocations; *link; link = &(*link)->next) {
     Allocation* allocation = *link;
     if (allocation->region.data != pointer) continue;
     *link = allocation->next;
+    if (allocation->kind != Memory::host) note_memory(pointer, -ptrdiff_t(allocation->region.bytes));
+    if (may_wait && allocation->kind != Memory::stream_ordered) note_wait();
     munmap(allocation->region.mapping, allocation->region.mapped_bytes);
     delete allocation;
     return success;
   }
   return invalid_value;
+}
+
+void pin(const void* start, size_t bytes) {
+  AllocationsLocked locked;
+  pinned_ranges = new Pinned{static_cast<const char*>(start), static_cast<const char*>(start) + bytes, pinned_ranges};
+}
+
+void unpin(const void* start) {
+  AllocationsLocked locked;
+  Pinned** link = &pinned_ranges;
+  while (*link && (*link)->start != start) link = &(*link)->next;
+  if (Pinned* range = *link) {
+    *link = range->next;
+    delete range;
+  }
 }
 
 bool overruns_allocation(const void* pointer, size_t bytes) {
@@ -100,6 +122,8 @@ bool overruns_allocation(const void* pointer, size_t bytes) {
 
 Memory memory_kind(const void* pointer) {
   AllocationsLocked locked;
+  for (const Pinned* range = pinned_ranges; range; range = range->next)
+    if (pointer >= range->start && pointer < range->end) return Memory::host;
   const Allocation* allocation = allocation_around(pointer);
   return allocation ? allocation->kind : Memory::none;
 }

@@ -71,6 +71,8 @@ void poison_shared() {
     if (variable->at_namespace_scope) variable->poison();
 }
 
+size_t static_shared_in_block() { return static_bytes_in_block; }
+
 void check_shared() {
   for (const Variable* variable = variables_in_block; variable; variable = variable->next_in_block)
     if (const char* stray = variable->region.first_stray_write(8 * margin_bytes))

@@ -89,8 +89,13 @@ bool describe_allocation(const void* address, char* text, size_t capacity);
 void size_dynamic_shared(size_t bytes);
 void poison_shared();
 void check_shared();
+size_t static_shared_in_block();
 void check_dynamic_shared(size_t reach);
 bool describe_shared(const void* address, char* text, size_t capacity);
+
+// trace.cpp
+void note_memory(const void* address, ptrdiff_t change);
+void note_kernel(const char* name, size_t shared_bytes);
 
 // faults.cpp: while one lives, a crash is reported as the kernel's.
 struct FaultWatch {

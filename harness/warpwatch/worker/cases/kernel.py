@@ -27,6 +27,7 @@ from warpwatch.worker.checks.other_contents import other_contents
 from warpwatch.worker.checks.repeats import KEPT_ANSWER, check_twice, while_judging
 from warpwatch.worker.checks.rivals import UNCHECKED, answer_of_rival, judge_rival, rivals_of
 from warpwatch.worker.declarations import bound, unused_settings
+from warpwatch.worker.device import watching
 from warpwatch.worker.emulation import skip_if_too_large, threads_in_order
 from warpwatch.worker.frameworks.arrays import count_differences
 from warpwatch.worker.frameworks.dlpack import converter
@@ -111,7 +112,9 @@ class KernelCase(TimedCase):
         with threads_in_order(order), noting_choices(self.choices), any_size(self._case.emulate is True):
             self._buffers.poison(poison)
             self._device.synchronize()
-            self._side(self._libraries[-1])()
+            side = self._side(self._libraries[-1])
+            with watching(self._device):
+                side()
             self._device.synchronize()
 
     def check(self) -> dict[str, float]:

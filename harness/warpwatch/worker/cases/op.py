@@ -20,6 +20,7 @@ from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
 from warpwatch.worker.checks.repeats import KEPT_ANSWER, check_twice, while_judging
 from warpwatch.worker.checks.rivals import REFERENCE, UNCHECKED, judge_rival, rivals_of
 from warpwatch.worker.declarations import unused_settings
+from warpwatch.worker.device import watching
 from warpwatch.worker.emulation import skip_if_too_large, threads_in_order
 from warpwatch.worker.frameworks.arrays import is_on_gpu, share_memory
 from warpwatch.worker.frameworks.gpu_errors import lack_of_a_gpu
@@ -30,7 +31,7 @@ from warpwatch.worker.ops.answers import JudgeAnswers, ReferenceAnswers
 from warpwatch.worker.ops.inputs import Arguments, Inputs, differing, frameworks_of
 from warpwatch.worker.ops.launches import Launch, LaunchOperands, Method, UpstreamGradients, outputs_of
 from warpwatch.worker.ops.outcome import Outcome
-from warpwatch.worker.protocol import CaseError, Settings
+from warpwatch.worker.protocol import CaseError, Settings, Trace
 from warpwatch.worker.timers.stopwatch import Operands, Side
 from warpwatch.worker.triton_kernels import any_size
 from warpwatch.worker.triton_kernels.compiling import take_launched
@@ -115,6 +116,12 @@ class OpCase(TimedCase):
 
         return check_twice(launched, repeating, is_emulated=self._mode == "emulated")
 
+    def trace(self) -> Trace:
+        trace = super().trace()
+        # Nothing tells what NumPy's arrays would cost on a GPU.
+        is_unseen = self._mode == "emulated" and "torch" not in self._frameworks and not trace.kernels
+        return Trace() if is_unseen else trace
+
     def check_after(self, side: int, launches: Callable[[], None]) -> None:
         self._operands.are_judged = True
         self._run_on_poison(launches, NAN_POISON)
@@ -167,7 +174,8 @@ class OpCase(TimedCase):
             if self._is_backward:
                 take_launched()  # the forward pass's kernels belong to its own benchmark
                 self._changed_forward = differing(self._inputs.arguments.arrays, self._inputs.originals)
-            launch()
+            with watching(self._device):
+                launch()
         self._device.synchronize()
 
     @contextmanager

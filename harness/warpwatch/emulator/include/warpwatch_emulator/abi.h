@@ -42,7 +42,8 @@ struct Configuration {
   Configuration(dim3 grid, dim3 block, size_t dynamic_shared_bytes = 0, const void* stream = nullptr);
   ~Configuration();
 };
-void run_grid(const char* signature, unsigned thread_bound, void (*run_thread)(const void*), const void* arguments);
+void run_grid(const char* signature, const char* body_type, unsigned thread_bound, void (*run_thread)(const void*),
+              const void* arguments);
 int allow_dynamic_shared(const void* kernel, long bytes);
 size_t dynamic_shared_allowed(const void* kernel);
 int& last_error();
@@ -59,12 +60,19 @@ Shared& declare_shared(const char* name, size_t bytes, size_t alignment, bool at
 void* dynamic_shared_start();
 
 // Device memory.
-enum class Memory { none = 0, host = 1, device = 2, managed = 3 };
+enum class Memory { none = 0, host = 1, device = 2, managed = 3, stream_ordered = 4 };
 int allocate(void** pointer, size_t bytes, Memory kind);
-int release(void* pointer);
+int release(void* pointer, bool may_wait);
+void pin(const void* start, size_t bytes);
+void unpin(const void* start);
 bool overruns_allocation(const void* pointer, size_t bytes);
 Memory memory_kind(const void* pointer);
 constexpr size_t device_memory_bytes = size_t(16) << 30;
+
+// What the host asks of the device, for a trace. `direction` is a cudaMemcpyKind.
+void note_wait();
+void note_fill();
+void note_copy(const void* to, const void* from, int direction, bool is_async);
 
 // Where threads meet.
 struct BarrierCount { int arrived, agreed; };

@@ -56,6 +56,7 @@
   X(ManagedMemory, ManagedMemory, managedMemory)                                            \
   X(UnifiedAddressing, UnifiedAddressing, unifiedAddressing)                                \
   X(ConcurrentKernels, ConcurrentKernels, concurrentKernels)                                \
+  X(MemoryPoolsSupported, MemoryPoolsSupported, memoryPoolsSupported)                       \
   X(CooperativeLaunch, CooperativeLaunch, cooperativeLaunch)
 
 #define WARPWATCH_X(cuda_name, hip_name, code, message) cuda##cuda_name = code, hip##hip_name = code,
@@ -88,6 +89,13 @@ enum cudaFuncCache {
   WARPWATCH_BOTH(FuncCachePreferL1, 2),
   WARPWATCH_BOTH(FuncCachePreferEqual, 3)
 };
+enum cudaMemPoolAttr {
+  WARPWATCH_BOTH(MemPoolReuseFollowEventDependencies, 1), WARPWATCH_BOTH(MemPoolReuseAllowOpportunistic, 2),
+  WARPWATCH_BOTH(MemPoolReuseAllowInternalDependencies, 3), WARPWATCH_BOTH(MemPoolAttrReleaseThreshold, 4)
+};
+enum cudaMemAllocationType { WARPWATCH_BOTH(MemAllocationTypeInvalid, 0), WARPWATCH_BOTH(MemAllocationTypePinned, 1) };
+enum cudaMemAllocationHandleType { WARPWATCH_BOTH(MemHandleTypeNone, 0) };
+enum cudaMemLocationType { WARPWATCH_BOTH(MemLocationTypeInvalid, 0), WARPWATCH_BOTH(MemLocationTypeDevice, 1) };
 enum : int {
   WARPWATCH_BOTH(StreamDefault, 0), WARPWATCH_BOTH(StreamNonBlocking, 1), WARPWATCH_BOTH(EventDefault, 0),
   WARPWATCH_BOTH(EventBlockingSync, 1), WARPWATCH_BOTH(EventDisableTiming, 2), WARPWATCH_BOTH(MemAttachGlobal, 1),
@@ -100,12 +108,28 @@ enum : int {
 #if WARPWATCH_EMULATED_AMD
 #define WARPWATCH_STREAM ihipStream_t
 #define WARPWATCH_EVENT ihipEvent_t
+#define WARPWATCH_POOL ihipMemPoolHandle_t
 #else
 #define WARPWATCH_STREAM CUstream_st
 #define WARPWATCH_EVENT CUevent_st
+#define WARPWATCH_POOL CUmemPoolHandle_st
 #endif
 struct WARPWATCH_STREAM { unsigned flags; };
 struct WARPWATCH_EVENT { unsigned flags; long long recorded_at; };
+// A pool keeps its settings and no memory: each allocation from it is fresh.
+struct WARPWATCH_POOL {
+  int reuses[3] = {1, 1, 1};
+  uint64_t release_threshold = 0;
+};
+
+struct cudaMemLocation { cudaMemLocationType type; int id; };
+struct cudaMemPoolProps {
+  cudaMemAllocationType allocType;
+  cudaMemAllocationHandleType handleTypes;
+  cudaMemLocation location;
+  void* win32SecurityAttributes;
+  size_t maxSize;
+};
 
 struct cudaDeviceProp {
   char name[256] = "Warpwatch emulator (" WARPWATCH_EMULATED_NAME ")";
@@ -120,7 +144,7 @@ struct cudaDeviceProp {
   int clockRate = 1000000, memoryClockRate = 1000000, memoryBusWidth = 64, l2CacheSize = 1 << 20;
   int managedMemory = 1, unifiedAddressing = 1, canMapHostMemory = 1, concurrentKernels = 0, cooperativeLaunch = 0;
   int integrated = 0, computeMode = 0, ECCEnabled = 0, asyncEngineCount = 0, pciBusID = 0, pciDeviceID = 0,
-      pciDomainID = 0;
+      pciDomainID = 0, memoryPoolsSupported = 1;
 };
 
 struct cudaFuncAttributes {
@@ -137,6 +161,10 @@ struct cudaPointerAttributes {
 typedef cudaError cudaError_t, hipError_t;
 typedef WARPWATCH_STREAM *cudaStream_t, *hipStream_t;
 typedef WARPWATCH_EVENT *cudaEvent_t, *hipEvent_t;
+typedef WARPWATCH_POOL *cudaMemPool_t, *hipMemPool_t;
+typedef cudaMemPoolAttr hipMemPoolAttr;
+typedef cudaMemPoolProps hipMemPoolProps;
+typedef cudaMemLocation hipMemLocation;
 typedef cudaDeviceProp hipDeviceProp_t;
 typedef cudaDeviceAttr hipDeviceAttribute_t;
 typedef cudaMemcpyKind hipMemcpyKind;
@@ -159,6 +187,35 @@ cudaError_t answer(T* place, Same<T> value) {
 inline bool is_bad_range(const void* start, size_t bytes) {
   return bytes && (!start || overruns_allocation(start, bytes));
 }
+
+inline cudaError_t copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
+                             size_t height, cudaMemcpyKind kind, bool is_async) {
+  if (width > to_pitch || width > from_pitch) return status(cudaErrorInvalidPitchValue);
+  if (unsigned(kind) > unsigned(cudaMemcpyDefault)) return status(cudaErrorInvalidMemcpyDirection);
+  if (!width || !height) return cudaSuccess;
+  if (is_bad_range(to, (height - 1) * to_pitch + width) || is_bad_range(from, (height - 1) * from_pitch + width))
+    return status(cudaErrorInvalidValue);
+  for (size_t row = 0; row < height; ++row)
+    memmove((char*)to + row * to_pitch, (const char*)from + row * from_pitch, width);
+  note_copy(to, from, kind, is_async);
+  return cudaSuccess;
+}
+
+// A symbol is a __device__ or __constant__ variable itself, or its address as a temporary.
+template <class T>
+void* address_of_symbol(T&& symbol) {
+  if constexpr (std::is_lvalue_reference_v<T>) return (void*)&symbol;
+  else return (void*)symbol;
+}
+
+// Null, which no copy accepts, if the bytes do not lie within the symbol.
+template <class T>
+void* part_of_symbol(T&& symbol, size_t offset, size_t bytes) {
+  if (std::is_lvalue_reference_v<T> && offset + bytes > sizeof(T)) return nullptr;
+  return (char*)address_of_symbol(static_cast<T&&>(symbol)) + offset;
+}
+
+inline WARPWATCH_HIDDEN WARPWATCH_POOL default_pool, *current_pool = &default_pool;
 
 template <class... Parameters, size_t... index>
 void call_unpacked(void (*kernel)(Parameters...), [[maybe_unused]] void** arguments,
@@ -186,8 +243,8 @@ hipError_t hipHostMalloc(T** pointer, size_t bytes, unsigned = 0) {
 inline hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
 inline hipError_t hipInit(unsigned) { return hipSuccess; }
 inline hipError_t hipMemcpyHtoD(void* to, const void* from, size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyDefault);
+  return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice);
 }
 inline hipError_t hipMemcpyDtoH(void* to, const void* from, size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyDefault);
+  return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
 }

@@ -26,7 +26,7 @@ inline const char* WARPWATCH_API(GetErrorString)(cudaError_t error) {
 WARPWATCH_CALL(GetDeviceCount)(int* count) { return answer(count, 1); }
 WARPWATCH_CALL(GetDevice)(int* device) { return answer(device, 0); }
 WARPWATCH_CALL(SetDevice)(int device) { return status(device ? cudaErrorInvalidDevice : cudaSuccess); }
-WARPWATCH_CALL(DeviceSynchronize)() { return cudaSuccess; }
+WARPWATCH_CALL(DeviceSynchronize)() { return note_wait(), cudaSuccess; }
 WARPWATCH_CALL(DeviceReset)() { return cudaSuccess; }
 WARPWATCH_CALL(DeviceSetCacheConfig)(cudaFuncCache) { return cudaSuccess; }
 WARPWATCH_CALL(ProfilerStart)() { return cudaSuccess; }
@@ -50,10 +50,6 @@ template <class T>
 WARPWATCH_CALL(Malloc)(T** pointer, size_t bytes) {
   return status(allocate((void**)pointer, bytes, Memory::device));
 }
-template <class T>
-WARPWATCH_CALL(MallocAsync)(T** pointer, size_t bytes, cudaStream_t) {
-  return cudaMalloc(pointer, bytes);
-}
 template <class T> WARPWATCH_CALL(MallocManaged)(T** pointer, size_t bytes, unsigned = 1) {
   return status(allocate((void**)pointer, bytes, Memory::managed));
 }
@@ -72,11 +68,10 @@ template <class T> WARPWATCH_CALL(MallocPitch)(T** pointer, size_t* pitch, size_
   *pitch = (width + 511) / 512 * 512;
   return cudaMalloc(pointer, *pitch * height);
 }
-WARPWATCH_CALL(Free)(void* pointer) { return status(release(pointer)); }
-WARPWATCH_CALL(FreeAsync)(void* pointer, cudaStream_t) { return cudaFree(pointer); }
+WARPWATCH_CALL(Free)(void* pointer) { return status(release(pointer, true)); }
 WARPWATCH_CALL(FreeHost)(void* pointer) { return cudaFree(pointer); }
-WARPWATCH_CALL(HostRegister)(void*, size_t, unsigned) { return cudaSuccess; }
-WARPWATCH_CALL(HostUnregister)(void*) { return cudaSuccess; }
+WARPWATCH_CALL(HostRegister)(void* start, size_t bytes, unsigned) { return pin(start, bytes), cudaSuccess; }
+WARPWATCH_CALL(HostUnregister)(void* start) { return unpin(start), cudaSuccess; }
 WARPWATCH_CALL(MemPrefetchAsync)(const void*, size_t, int, cudaStream_t = nullptr) { return cudaSuccess; }
 WARPWATCH_CALL(MemGetInfo)(size_t* free, size_t* total) {
   answer(free, device_memory_bytes);
@@ -85,78 +80,95 @@ WARPWATCH_CALL(MemGetInfo)(size_t* free, size_t* total) {
 // Memory that the emulator did not allocate may be the harness's arrays, so it counts as the device's.
 WARPWATCH_CALL(PointerGetAttributes)(cudaPointerAttributes* attributes, const void* pointer) {
   Memory kind = memory_kind(pointer);
-  cudaMemoryType type = kind == Memory::none ? cudaMemoryTypeDevice : cudaMemoryType(kind);
+  cudaMemoryType type = kind == Memory::host || kind == Memory::managed ? cudaMemoryType(kind) : cudaMemoryTypeDevice;
   return answer(attributes, {type, 0, (void*)pointer, type == cudaMemoryTypeDevice ? nullptr : (void*)pointer});
 }
 
 WARPWATCH_CALL(Memcpy)(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  if (unsigned(kind) > unsigned(cudaMemcpyDefault)) return status(cudaErrorInvalidMemcpyDirection);
-  if (is_bad_range(to, bytes) || is_bad_range(from, bytes)) return status(cudaErrorInvalidValue);
-  if (bytes) memmove(to, from, bytes);
-  return cudaSuccess;
+  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, false);
 }
 WARPWATCH_CALL(MemcpyAsync)(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t = nullptr) {
-  return cudaMemcpy(to, from, bytes, kind);
+  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, true);
 }
 WARPWATCH_CALL(Memcpy2D)(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
                          cudaMemcpyKind kind) {
-  cudaError_t error = status(width > to_pitch || width > from_pitch ? cudaErrorInvalidPitchValue : cudaSuccess);
-  for (size_t row = 0; row < height && !error; ++row)
-    error = cudaMemcpy((char*)to + row * to_pitch, (const char*)from + row * from_pitch, width, kind);
-  return error;
+  return copy_rows(to, to_pitch, from, from_pitch, width, height, kind, false);
 }
 WARPWATCH_CALL(Memcpy2DAsync)(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                               size_t height, cudaMemcpyKind kind, cudaStream_t = nullptr) {
-  return cudaMemcpy2D(to, to_pitch, from, from_pitch, width, height, kind);
-}
-WARPWATCH_CALL(Memset)(void* to, int byte, size_t bytes) {
-  if (is_bad_range(to, bytes)) return status(cudaErrorInvalidValue);
-  if (bytes) memset(to, byte, bytes);
-  return cudaSuccess;
-}
-WARPWATCH_CALL(MemsetAsync)(void* to, int byte, size_t bytes, cudaStream_t = nullptr) {
-  return cudaMemset(to, byte, bytes);
+  return copy_rows(to, to_pitch, from, from_pitch, width, height, kind, true);
 }
 WARPWATCH_CALL(Memset2D)(void* to, size_t pitch, int byte, size_t width, size_t height) {
-  cudaError_t error = status(width > pitch ? cudaErrorInvalidValue : cudaSuccess);
-  for (size_t row = 0; row < height && !error; ++row) error = cudaMemset((char*)to + row * pitch, byte, width);
-  return error;
+  if (!width || !height) return cudaSuccess;
+  if (width > pitch || is_bad_range(to, (height - 1) * pitch + width)) return status(cudaErrorInvalidValue);
+  for (size_t row = 0; row < height; ++row) memset((char*)to + row * pitch, byte, width);
+  return note_fill(), cudaSuccess;
+}
+WARPWATCH_CALL(Memset)(void* to, int byte, size_t bytes) { return cudaMemset2D(to, bytes, byte, bytes, 1); }
+WARPWATCH_CALL(MemsetAsync)(void* to, int byte, size_t bytes, cudaStream_t = nullptr) {
+  return cudaMemset(to, byte, bytes);
 }
 WARPWATCH_CALL(Memset2DAsync)(void* to, size_t pitch, int byte, size_t width, size_t height, cudaStream_t = nullptr) {
   return cudaMemset2D(to, pitch, byte, width, height);
 }
 
-// __device__ and __constant__ variables. A symbol is the variable itself, or its address as a temporary.
+// Stream-ordered pools
+WARPWATCH_CALL(DeviceGetDefaultMemPool)(cudaMemPool_t* pool, int) { return answer(pool, &default_pool); }
+WARPWATCH_CALL(DeviceGetMemPool)(cudaMemPool_t* pool, int) { return answer(pool, current_pool); }
+WARPWATCH_CALL(DeviceSetMemPool)(int, cudaMemPool_t pool) { return answer(pool ? &current_pool : nullptr, pool); }
+WARPWATCH_CALL(MemPoolCreate)(cudaMemPool_t* pool, const cudaMemPoolProps*) { return answer(pool, new WARPWATCH_POOL); }
+WARPWATCH_CALL(MemPoolDestroy)(cudaMemPool_t pool) {
+  if (!pool || pool == &default_pool) return status(cudaErrorInvalidValue);
+  if (pool == current_pool) current_pool = &default_pool;
+  delete pool;
+  return cudaSuccess;
+}
+WARPWATCH_CALL(MemPoolTrimTo)(cudaMemPool_t pool, size_t) { return status(pool ? cudaSuccess : cudaErrorInvalidValue); }
+WARPWATCH_CALL(MemPoolSetAttribute)(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  if (!pool || !value) return status(cudaErrorInvalidValue);
+  if (attribute == cudaMemPoolAttrReleaseThreshold) return answer(&pool->release_threshold, *(uint64_t*)value);
+  return answer(&pool->reuses[attribute - 1], *(int*)value);
+}
+WARPWATCH_CALL(MemPoolGetAttribute)(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  if (!pool) return status(cudaErrorInvalidValue);
+  if (attribute == cudaMemPoolAttrReleaseThreshold) return answer((uint64_t*)value, pool->release_threshold);
+  return answer((int*)value, pool->reuses[attribute - 1]);
+}
+template <class T> WARPWATCH_CALL(MallocFromPoolAsync)(T** pointer, size_t bytes, cudaMemPool_t pool, cudaStream_t) {
+  return status(pool ? allocate((void**)pointer, bytes, Memory::stream_ordered) : cudaErrorInvalidValue);
+}
+template <class T> WARPWATCH_CALL(MallocAsync)(T** pointer, size_t bytes, cudaMemPool_t pool, cudaStream_t stream) {
+  return cudaMallocFromPoolAsync(pointer, bytes, pool, stream);
+}
+template <class T> WARPWATCH_CALL(MallocAsync)(T** pointer, size_t bytes, cudaStream_t stream) {
+  return cudaMallocFromPoolAsync(pointer, bytes, current_pool, stream);
+}
+WARPWATCH_CALL(FreeAsync)(void* pointer, cudaStream_t) { return status(release(pointer, false)); }
+
+// __device__ and __constant__ variables
 template <class T> WARPWATCH_CALL(GetSymbolSize)(size_t* bytes, const T&) { return answer(bytes, sizeof(T)); }
 template <class T> WARPWATCH_CALL(GetSymbolAddress)(void** address, T&& symbol) {
-  if constexpr (std::is_lvalue_reference_v<T>) return answer(address, (void*)&symbol);
-  else return answer(address, (void*)symbol);
+  return answer(address, address_of_symbol(static_cast<T&&>(symbol)));
 }
 template <class T>
 WARPWATCH_CALL(MemcpyToSymbol)(T&& symbol, const void* from, size_t bytes, size_t offset = 0,
                                cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
-  if (std::is_lvalue_reference_v<T> && offset + bytes > sizeof(T)) return status(cudaErrorInvalidValue);
-  void* address;
-  cudaGetSymbolAddress(&address, static_cast<T&&>(symbol));
-  return cudaMemcpy((char*)address + offset, from, bytes, kind);
+  return cudaMemcpy(part_of_symbol(static_cast<T&&>(symbol), offset, bytes), from, bytes, kind);
 }
 template <class T>
 WARPWATCH_CALL(MemcpyFromSymbol)(void* to, T&& symbol, size_t bytes, size_t offset = 0,
                                  cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
-  if (std::is_lvalue_reference_v<T> && offset + bytes > sizeof(T)) return status(cudaErrorInvalidValue);
-  void* address;
-  cudaGetSymbolAddress(&address, static_cast<T&&>(symbol));
-  return cudaMemcpy(to, (char*)address + offset, bytes, kind);
+  return cudaMemcpy(to, part_of_symbol(static_cast<T&&>(symbol), offset, bytes), bytes, kind);
 }
 template <class T>
 WARPWATCH_CALL(MemcpyToSymbolAsync)(T&& symbol, const void* from, size_t bytes, size_t offset = 0,
                                     cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t = nullptr) {
-  return cudaMemcpyToSymbol(static_cast<T&&>(symbol), from, bytes, offset, kind);
+  return cudaMemcpyAsync(part_of_symbol(static_cast<T&&>(symbol), offset, bytes), from, bytes, kind);
 }
 template <class T>
 WARPWATCH_CALL(MemcpyFromSymbolAsync)(void* to, T&& symbol, size_t bytes, size_t offset = 0,
                                       cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t = nullptr) {
-  return cudaMemcpyFromSymbol(to, static_cast<T&&>(symbol), bytes, offset, kind);
+  return cudaMemcpyAsync(to, part_of_symbol(static_cast<T&&>(symbol), offset, bytes), bytes, kind);
 }
 
 // Streams and events
@@ -172,7 +184,7 @@ WARPWATCH_CALL(StreamDestroy)(cudaStream_t stream) {
   delete stream;
   return cudaSuccess;
 }
-WARPWATCH_CALL(StreamSynchronize)(cudaStream_t) { return cudaSuccess; }
+WARPWATCH_CALL(StreamSynchronize)(cudaStream_t) { return note_wait(), cudaSuccess; }
 WARPWATCH_CALL(StreamQuery)(cudaStream_t) { return cudaSuccess; }
 WARPWATCH_CALL(LaunchHostFunc)(cudaStream_t, void (*function)(void*), void* data) {
   return function(data), cudaSuccess;
@@ -182,7 +194,7 @@ WARPWATCH_CALL(EventCreateWithFlags)(cudaEvent_t* event, unsigned flags) {
 }
 WARPWATCH_CALL(EventCreate)(cudaEvent_t* event, unsigned flags = 0) { return cudaEventCreateWithFlags(event, flags); }
 WARPWATCH_CALL(EventQuery)(cudaEvent_t event) { return status(event ? cudaSuccess : cudaErrorInvalidResourceHandle); }
-WARPWATCH_CALL(EventSynchronize)(cudaEvent_t event) { return cudaEventQuery(event); }
+WARPWATCH_CALL(EventSynchronize)(cudaEvent_t event) { return note_wait(), cudaEventQuery(event); }
 WARPWATCH_CALL(StreamWaitEvent)(cudaStream_t, cudaEvent_t event, unsigned = 0) { return cudaEventQuery(event); }
 WARPWATCH_CALL(EventDestroy)(cudaEvent_t event) {
   cudaError_t error = cudaEventQuery(event);

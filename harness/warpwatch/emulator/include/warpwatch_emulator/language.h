@@ -14,6 +14,7 @@
 
 #include <limits>
 #include <type_traits>
+#include <typeinfo>
 
 #include "abi.h"
 
@@ -105,7 +106,12 @@ void run_thread(const void* body) {
 // Inlined so that run_grid's return address lies in the kernel, which is how it knows the kernel's address.
 template <class Body>
 __attribute__((always_inline)) inline void launch(const char* signature, unsigned bound, Body body) {
-  run_grid(signature, bound, run_thread<Body>, &body);
+#ifdef __GXX_RTTI
+  const char* body_type = typeid(Body).name();  // It holds the kernel's mangled name.
+#else
+  const char* body_type = nullptr;
+#endif
+  run_grid(signature, body_type, bound, run_thread<Body>, &body);
 }
 
 template <class Declared>
