@@ -1,6 +1,6 @@
 """Runs `python -m warpwatch` in a fork of a process that has done the imports, which are most of a short command.
 
-The fork has the command's own arguments, variables, folder and streams, and joins its threads and runs its exit handlers.
+The fork has the command's arguments, variables, folder and streams. It joins its threads and runs its exit handlers.
 """
 
 import atexit
@@ -55,7 +55,7 @@ class Parent:
         socket.send_fds(self._socket, [request.encode()], writers)
         for writer in writers:
             os.close(writer)
-        with open(readers[0]) as news, ThreadPoolExecutor(2) as pool:
+        with os.fdopen(readers[0]) as news, ThreadPoolExecutor(2) as pool:
             texts = pool.map(_read_all, readers[1:])
             pid = int(news.readline())
             try:
@@ -68,7 +68,7 @@ class Parent:
 
 
 def _read_all(descriptor):
-    with open(descriptor) as stream:
+    with os.fdopen(descriptor) as stream:
         return stream.read()
 
 
