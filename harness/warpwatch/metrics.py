@@ -45,7 +45,7 @@ def _define(name: str, unit: str = "", **traits: Any) -> Metric:
 _RATE = {"origin": "derived", "higher_is_better": True}
 _BINARY = {"origin": "binary", "noise": "exact", "threshold": 0.0, "least_bisected": 0.0}
 # These move a little with most edits.
-_RESOURCE = {**_BINARY, "gates": False, "lasting_rise": 0.1}
+_RESOURCE = {**_BINARY, "gates": False, "is_neutral": True}
 # New inputs, or another order of a sum, move the worst element's error a good deal.
 _SHARE = {"is_share": True, "threshold": 1.0, "floor": 0.05, "least_step": 0.2, "least_bisected": 0.25}
 
@@ -78,7 +78,7 @@ _define("scalar_registers", "registers", **_RESOURCE)
 _define("spills", "spills", **_BINARY)
 _define("scratch", "bytes", **_BINARY)
 _define("shared_memory", "bytes", **_RESOURCE)
-CODE_SIZE = _define("code_size", "bytes", **_BINARY, gates=False)
+CODE_SIZE = _define("code_size", "bytes", **_RESOURCE)
 # By asv's types of benchmark. Any other type gives a VALUE.
 OF_ASV_TYPE = {"time": TIME, "peakmemory": PEAK_MEMORY, "memory": MEMORY}
 _RATE_UNIT = re.compile(
@@ -106,6 +106,12 @@ def column_heading(name: str) -> str:
 def is_own_result(row: Any) -> bool:
     """Whether a result is its case's own time or value, and not something read or computed beside that."""
     return bool(row.is_case and not row.derived and metric_named(row.metric).origin in ("benchmark", "derived"))
+
+
+def is_launch_cost(row: Any) -> bool:
+    """Whether a row is about what a launch costs beside its time, and not about its accuracy."""
+    metric = metric_named(row.metric)
+    return metric.origin == "launch" and metric.noise != "seeded"
 
 
 def is_emulated_time(row: Any) -> bool:

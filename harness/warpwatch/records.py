@@ -13,8 +13,9 @@ AlarmState = Literal["new", "known", "accepted", "fixed", "retired"]
 # What a row is about: a benchmark's case, a suite that could not be listed, a kernel's machine code, a GPU's own
 # ceiling, a cell's build, or a GPU that could not be used. Other rows than a case's have their kind as `benchmark`.
 Kind = Literal["case", "suite", "binary", "peak", "build", "device"]
-# Why another run started this one: a night's first pairing, its second, its look at an accepted commit, or a bisection.
-Purpose = Literal["", "paired", "confirmed", "accepted", "bisect"]
+# Why another run started this one: a night's first pairing, its second, its look at an accepted commit, a bisection,
+# or the explanation of a culprit.
+Purpose = Literal["", "paired", "confirmed", "accepted", "bisect", "explain"]
 # Why a verdict has no measurement behind it: that side gave no value, or neither ran as their builds are identical.
 NotCompared = Literal["", "base", "head", "identical"]
 # What an earlier release did by another rule: it gave a rate no direction, or it read a file's columns differently.
@@ -201,6 +202,7 @@ class Comparison:
     purpose: Purpose = ""
     parent_run: str = ""
     lost: bool = False  # it could be measured before, and cannot be compared now
+    neutral: bool = False  # the change is neither good nor bad, so `verdict` only says which way it went
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -225,6 +227,47 @@ class KernelRun:
     spills: int | None = None
     code_size: int | None = None
     code_hash: str = ""  # empty if the kernel is in none of the build's files
+    run: str = ""
+    recorded: datetime = field(default_factory=_now)
+    kind: Kind = "case"
+    purpose: Purpose = ""
+    parent_run: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """Why one case changed between two commits, or with the kind "binary" how one kernel's machine code did.
+
+    The lists whose names start alike are the columns of one table.
+    """
+
+    base: str
+    head: str
+    dirty: bool = False
+    cell: str
+    mode: Mode
+    device: str = ""
+    benchmark: str
+    case: str = ""
+    ratio: float | None = None  # of the time; None where no GPU timed it
+    basis: Literal["measured", "predicted"]
+    cause: Literal["", Cause] = ""  # empty where nothing changed
+    kernel: str = ""  # the one to blame
+    sentence: str
+    evidence_names: tuple[str, ...] = ()  # the weightiest first
+    evidence_units: tuple[str, ...] = ()
+    evidence_base: tuple[float, ...] = ()  # NaN where it is unknown
+    evidence_head: tuple[float, ...] = ()
+    counter_names: tuple[str, ...] = ()  # of that kernel's launches
+    counter_base: tuple[float, ...] = ()
+    counter_head: tuple[float, ...] = ()
+    opcode_names: tuple[str, ...] = ()  # those whose number in that kernel's machine code changed
+    opcode_base: tuple[int, ...] = ()
+    opcode_head: tuple[int, ...] = ()
+    kernels: tuple[str, ...] = ()  # a line on each that the case launches
+    code_diff: str = ""
+    source_diff: str = ""
+    notes: tuple[str, ...] = ()  # what could not be found out, and how to get it
     run: str = ""
     recorded: datetime = field(default_factory=_now)
     kind: Kind = "case"
@@ -343,6 +386,7 @@ class Alarm:
     kind: Kind = "case"
     told_ratio: float | None = None  # its size when that was last news
     excess: float = 0.0  # how much of it `base` has already, where no older commit can be compared; a log ratio
+    traced: bool = False  # `binary_changes` are of the kernels that the case launches, and not of the whole cell
 
     @property
     def is_open(self) -> bool:
@@ -355,6 +399,7 @@ TABLES: dict[str, type] = {
     "commits": Commit,
     "verdicts": Comparison,
     "kernels": KernelRun,
+    "explanations": Explanation,
     "bisections": Bisection,
     "nights": Night,
     "baselines": Baseline,

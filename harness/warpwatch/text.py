@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+_LARGE_SIZES = (("GiB", 2**30), ("MiB", 2**20))
 
 
 def printable(text: str) -> str:
@@ -18,6 +19,9 @@ def quantity(value: float | None, unit: str = "") -> str:
         return "-"
     if unit == "s":
         unit, scale = next(((name, size) for name, size in _TIME_UNITS if abs(value) >= size), _TIME_UNITS[-1])
+        value /= scale
+    elif unit == "bytes":
+        unit, scale = next(((name, size) for name, size in _LARGE_SIZES if abs(value) >= size), (unit, 1))
         value /= scale
     digits = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     # "unit" is asv's word for none.

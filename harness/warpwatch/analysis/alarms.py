@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from warpwatch.metrics import CODE_SIZE, why_no_gate
+from warpwatch.analysis.kernel_changes import SAME_CODE, binary_lines
+from warpwatch.metrics import why_no_gate
 from warpwatch.records import Alarm, Bisection, Comparison, Result, case_of, conditions_of, series_of
-from warpwatch.text import counted, percent_change, quantity
+from warpwatch.text import percent_change
 
-_BINARY_CHANGES_LISTED = 12
 _MEASURED_FIELDS = {field.name for field in fields(Alarm)} - {"run"}
 
 
@@ -69,13 +69,12 @@ def alarms_outside_a_night(
 ) -> list[Alarm]:
     """The alarms that a commit's failures, verdicts and bisections make by themselves."""
     by_cell = defaultdict(list)
-    for verdict in verdicts:
+    for verdict in (row for row in verdicts if row.kind == "binary"):
         by_cell[verdict.cell].append(verdict)
-    changes = {cell: binary_changes(rows) for cell, rows in by_cell.items()}
     alarms = [alarm_of_result(row) for row in results if row.has_failed]
     lost = {series_of(row) for row in verdicts if row.lost and row.verdict == "worse"}
     alarms += (alarm_of_result(row) for row in results if row.absent and series_of(row) in lost)
-    alarms += (replace(alarm_of_verdict(r), binary_changes=changes[r.cell]) for r in filter(is_regression, verdicts))
+    alarms += (with_binaries(alarm_of_verdict(row), by_cell[row.cell]) for row in filter(is_regression, verdicts))
     found = {(series_of(row), row.bad): row for row in searches}
     judged = set(map(series_of, verdicts))
     for row in results:
@@ -91,16 +90,15 @@ def _convicts(search: Bisection, row: Result) -> bool:
     return search.outcome == "found" and row.status == "ok" and not row.dirty and is_worse and not why_no_gate(row)
 
 
-def binary_changes(verdicts: Iterable[Comparison]) -> tuple[str, ...]:
-    """What changed in the kernels' machine code, in words, from one cell's comparison of two commits."""
-    rows = [row for row in verdicts if row.kind == "binary"]
-    moved = sorted((r for r in rows if r.base_value != r.head_value), key=lambda row: row.metric == CODE_SIZE.name)
-    lines = [f"{row.case}: {row.metric} {quantity(row.base_value)} → {quantity(row.head_value)}" for row in moved]
-    quiet = {row.case for row in rows if row.code_changed} - {row.case for row in moved}
-    lines += [f"{kernel}: other code, the same resources" for kernel in sorted(quiet)]
-    if len(lines) > _BINARY_CHANGES_LISTED:
-        lines[_BINARY_CHANGES_LISTED:] = [f"and {counted(len(lines) - _BINARY_CHANGES_LISTED, 'more change')}"]
-    return tuple(lines or ["The kernels' machine code did not change."] * bool(rows))
+def with_binaries(alarm: Alarm, verdicts: Iterable[Comparison]) -> Alarm:
+    """Adds what its cell's verdicts say of the machine code: of its own kernel if it has one, and else of all."""
+    rows = [row for row in verdicts if row.kind == "binary" and (alarm.kind != "binary" or row.case == alarm.case)]
+    return replace(alarm, binary_changes=binary_lines(rows) or (SAME_CODE,) * bool(rows), traced=False)
+
+
+def with_kernels(alarm: Alarm, lines: tuple[str, ...]) -> Alarm:
+    """Puts the kernels that its case launches, if they are known, in the place of the whole cell's."""
+    return replace(alarm, binary_changes=lines, traced=True) if lines else alarm
 
 
 def latest_results(rows: Iterable[Result]) -> list[Result]:

@@ -1,7 +1,8 @@
 """`warpwatch compare`."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -9,54 +10,79 @@ from warpwatch.cli.options import StrictOption, with_option_group
 from warpwatch.cli.output import console, note, print_json
 from warpwatch.cli.session import Session
 
+if TYPE_CHECKING:
+    from warpwatch.jobs.compare import CompareOutcome
 
-@with_option_group
-def compare(
-    session: Session,
-    base: Annotated[str, Argument(metavar="BASE", help="The revision to compare against.")],
-    head: Annotated[
-        str | None, Argument(metavar="[HEAD]", help="Default: the working tree.", show_default=False)
-    ] = None,
+BaseArgument = Annotated[str, Argument(metavar="BASE", help="The revision to compare against.")]
+HeadArgument = Annotated[str | None, Argument(metavar="[HEAD]", help="Default: the working tree.", show_default=False)]
+
+
+@dataclass
+class _Own:
     threshold: Annotated[
         float | None,
         Option(metavar="PERCENT", help="The smallest change that counts. Default: 1 on a device, 5 on the host."),
-    ] = None,
-    base_cell: Annotated[
-        str | None, Option(metavar="CELL", help="Build BASE in this cell, to judge a toolchain.")
-    ] = None,
+    ] = None
+    base_cell: Annotated[str | None, Option(metavar="CELL", help="Build BASE in this cell, to judge a toolchain.")] = (
+        None
+    )
     skip_identical: Annotated[
         bool, Option("--skip-identical", help="Do not run benchmarks whose two builds hold the same code.")
-    ] = False,
-    markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown there.")] = None,
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML there.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report there.")] = None,
-    strict: StrictOption = False,
-) -> None:
+    ] = False
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown there.")] = None
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML there.")] = None
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report there.")] = None
+    strict: StrictOption = False
+
+
+@dataclass
+class Comparing(Session, _Own):
+    """The options that `compare` and `explain` share."""
+
+    def compare(self, base: str, head: str | None, *, explain: bool = False) -> "CompareOutcome":
+        from warpwatch.jobs import compare as job
+
+        request = self.request(self.threshold, skip_identical=self.skip_identical, explain=explain)
+        self._project, self._store = self.open()
+        with self.executor(self._project) as executor:
+            return job.compare(executor, self._store, base, head, self.cell, request, self.base_cell)
+
+    def finish(self, outcome: "CompareOutcome", status: int) -> Exit:
+        """Gives the caveat, writes the files that were asked for, and holds the status to --strict."""
+        from warpwatch.analysis.status import strict_status
+
+        if outcome.caveat:
+            note(f"Warning: {outcome.caveat}")
+        if self.markdown or self.junit or self.html:
+            from warpwatch.jobs.report import Format, write_comparison
+
+            paths: dict[Format, Path | None] = {"markdown": self.markdown, "junit": self.junit, "html": self.html}
+            write_comparison(self._store, self._project.file, outcome, paths)
+        doubt = outcome.caveat if outcome.doubted else ""
+        return Exit(strict_status(status, outcome.coverage, doubt) if self.strict else status)
+
+
+def as_document(outcome: "CompareOutcome") -> dict[str, Any]:
+    rows = {"verdicts": outcome.verdicts, "results": outcome.head_results, "kernels": outcome.kernels}
+    rest = {"unmeasured": outcome.unmeasured, "coverage": outcome.coverage, "caveat": outcome.caveat}
+    return {"base": outcome.base, "head": outcome.head, **rows, **rest}
+
+
+def title_of(outcome: "CompareOutcome") -> str:
+    return f"{'Uncommitted work' if outcome.dirty else outcome.head[:10]} against {outcome.base[:10]}"
+
+
+@with_option_group
+def compare(session: Comparing, base: BaseArgument, head: HeadArgument = None) -> None:
     """Paired verdicts between two revisions.
 
     Example: warpwatch compare main --threshold 2
     """
-    from warpwatch.analysis.status import strict_status
-    from warpwatch.jobs import compare as job
     from warpwatch.reports.terminal.compare import print_comparison
 
-    request = session.request(threshold, skip_identical=skip_identical)
-    project, store = session.open()
-    with session.executor(project) as executor:
-        outcome = job.compare(executor, store, base, head, session.cell, request, base_cell)
+    outcome = session.compare(base, head)
     if session.as_json:
-        rows = {"verdicts": outcome.verdicts, "results": outcome.head_results, "unmeasured": outcome.unmeasured}
-        print_json(
-            {"base": outcome.base, "head": outcome.head, **rows, "coverage": outcome.coverage, "caveat": outcome.caveat}
-        )
+        print_json(as_document(outcome))
     else:
-        title = f"{'Uncommitted work' if outcome.dirty else outcome.head[:10]} against {outcome.base[:10]}"
-        print_comparison(console(), title, outcome.verdicts, outcome.head_results, outcome.unmeasured, outcome.coverage)
-    if outcome.caveat:
-        note(f"Warning: {outcome.caveat}")
-    if markdown or junit or html:
-        from warpwatch.jobs.report import write_comparison
-
-        write_comparison(store, project.file, outcome, {"markdown": markdown, "junit": junit, "html": html})
-    doubt = outcome.caveat if outcome.doubted else ""
-    raise Exit(strict_status(outcome.exit_status, outcome.coverage, doubt) if strict else outcome.exit_status)
+        print_comparison(console(), title_of(outcome), outcome)
+    raise session.finish(outcome, outcome.exit_status)

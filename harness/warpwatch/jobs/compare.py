@@ -16,8 +16,9 @@ from warpwatch.measure.request import Request
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project
+from warpwatch.project.edits import edits_between
 from warpwatch.project.matrix import select_cells
-from warpwatch.records import Comparison, Result
+from warpwatch.records import Comparison, Explanation, KernelRun, Result
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
 
@@ -32,6 +33,8 @@ class CompareOutcome:
     unmeasured: Mapping[str, str]
     caveat: str = ""  # a difference between the two commits that the comparison could not see
     doubted: bool = False  # --strict refuses the caveat
+    kernels: Sequence[KernelRun] = ()
+    explanations: Sequence[Explanation] = ()
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -62,7 +65,9 @@ def compare(
     repository = open_repository(project)
     base_source = source_of(project, repository, repository.resolve(base))
     head_source = source_of(project, repository, None if head is None else repository.resolve(head), [store.path])
-    request = replace(request, cells=len(cells))
+    request = replace(
+        request, cells=len(cells), edits=edits_between(base_source, head_source) if request.explain else ()
+    )
     with RowWriter(store) as writer:
         writer.add_history(repository, [base_source.commit, head_source.commit])
         sides = [((against or cell, base_source), (cell, head_source)) for cell in cells]
@@ -85,7 +90,9 @@ def compare(
     at_head = sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell])
     ends = (base_source.commit, head_source.commit, head_source.dirty)
     caveats = " ".join(filter(None, (caveat, unchanged)))
-    return CompareOutcome(*ends, verdicts, at_head, unmeasured, caveats, doubted=bool(caveat) or is_packaged)
+    outcome = CompareOutcome(*ends, verdicts, at_head, unmeasured, caveats, doubted=bool(caveat) or is_packaged)
+    explanations = sorted(writer.rows(Explanation), key=lambda row: order[row.cell])
+    return replace(outcome, kernels=writer.rows(KernelRun), explanations=explanations)
 
 
 def _unchanged(pairs: Sequence[Sequence[Build]]) -> tuple[str, bool]:

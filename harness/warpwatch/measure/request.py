@@ -2,11 +2,12 @@
 
 import secrets
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from warpwatch.errors import UsageError
+from warpwatch.project.edits import Edit
 from warpwatch.records import CaseKey, Purpose
 from warpwatch.selection import check_pattern
 from warpwatch.worker.timers import AUTO, TIMERS
@@ -38,6 +39,8 @@ class Request:
     skip_identical: bool = False
     cells: int = 1  # how many share the allowance for false alarms
     base: BaseFacts = BaseFacts()
+    explain: bool = False
+    edits: Sequence[Edit] = ()  # between the two sources, for the explanations
 
     def __post_init__(self) -> None:
         check_pattern(self.bench)

@@ -62,7 +62,8 @@ def _failure(test: Element, summary: Summary, alarms: Sequence[Alarm]) -> None:
     lines = [" ".join((words.subject(a), words.what_happened(a), words.interval(a), a.reason, a.note)) for a in alarms]
     if culprit := summary.commit(first.culprit):
         lines.append(f"Commit {culprit.commit[:10]} {culprit.subject} ({culprit.author})")
-    lines += [*first.binary_changes, summary.detail(first)[-_LOG_CHARACTERS:], f"Reproduce: {summary.command(first)}"]
+    lines += [f"{words.kernels_heading(first)}:", *first.binary_changes] if first.binary_changes else []
+    lines += [summary.detail(first)[-_LOG_CHARACTERS:], f"Reproduce: {summary.command(first)}"]
     kind = "regression" if first.status == "ok" else first.status
     message = ": ".join(filter(None, (words.what_happened(first), first.reason)))
     _child(test, "failure", type=kind, message=message).text = printable("\n".join(filter(None, map(str.strip, lines))))

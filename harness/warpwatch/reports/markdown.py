@@ -17,6 +17,7 @@ MOST_BYTES = 65_000
 _CUT = "\n_The rest is left out, to fit. The HTML report has more._\n"
 _ROWS = 30
 _LOG_LINES = 30
+_WITH_KERNELS = 5
 _LONGEST_TEXT = 400
 _SIGNS = {"failed": "❌", "unsure": "⚠️", "ok": "✅"}
 
@@ -76,8 +77,9 @@ def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
     elif summary.kind != "Comparison":
         yield _text(incident.why_no_culprit)
     yield _table(("Cell", "How", "Case", "What", "Detail"), [_alarm_row(alarm) for alarm in incident.alarms])
-    if first.binary_changes:
-        yield _folded("Changes in the binary", _fenced("\n".join(first.binary_changes)))
+    for alarm in incident.with_kernels[:_WITH_KERNELS]:
+        yield f"{_code(alarm.cell)} {_code(words.subject(alarm))}. {words.kernels_heading(alarm)}:"
+        yield _fenced("\n".join(line[:_LONGEST_TEXT] for line in alarm.binary_changes))
     if detail := summary.detail(first):
         lines = [line[:_LONGEST_TEXT] for line in detail.splitlines()[-_LOG_LINES:]]
         yield _folded("The end of the log" if first.kind == "build" else "Details", _fenced("\n".join(lines)))

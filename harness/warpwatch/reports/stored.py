@@ -8,11 +8,18 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from warpwatch.analysis.alarms import alarms_outside_a_night, at_its_verdict, latest_results, latest_verdicts
+from warpwatch.analysis.alarms import (
+    alarms_outside_a_night,
+    at_its_verdict,
+    latest_results,
+    latest_verdicts,
+    with_kernels,
+)
 from warpwatch.analysis.coverage import Unchecked, lost_in_comparison
 from warpwatch.analysis.history import Change, changes_in, wants_pairing
 from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
+from warpwatch.analysis.traces import Traces
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.thresholds import Threshold
 from warpwatch.records import (
@@ -22,6 +29,7 @@ from warpwatch.records import (
     Bisection,
     Commit,
     Comparison,
+    KernelRun,
     Night,
     Result,
     case_of,
@@ -66,6 +74,8 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     baselines = [row for row in store.rows(Baseline, run=names) if runs.get(row.cell) == row.run]
     alarms = {series_of(row): row for row in store.rows(Alarm, run=names) if runs.get(row.cell) == row.run}
     newest = max(nights, key=lambda night: night.recorded)
+    traces = _traces_of(store, verdicts)
+    told = [at_its_verdict(alarm, by_series.get(series)) for series, alarm in alarms.items()]
     return Summary(
         project=newest.project,
         commit_url=newest.commit_url,
@@ -73,13 +83,32 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
         heads={night.cell: (night.head, False) for night in nights},
         results=[row for cell in runs for row in latest_results(results[cell])],
         verdicts=verdicts,
-        alarms=[at_its_verdict(alarm, by_series.get(series)) for series, alarm in alarms.items()],
+        alarms=_with_their_kernels(told, verdicts, traces),
+        traces=traces,
         unchecked=[Unchecked(row.cell, *case_of(row), row.unchecked) for row in baselines if row.unchecked],
         unmeasured={night.cell: night.unmeasured for night in nights if night.unmeasured},
         cell_notes=[(night.cell, note) for night in nights for note in night.notes],
         commits={commit.commit: commit for commit in store.rows(Commit)},
         recorded=newest.recorded,
     )
+
+
+def _traces_of(store: Store, verdicts: Sequence[Comparison]) -> Traces:
+    """The traces that were taken in the same runs as these verdicts, and of the same commits."""
+    cases = [row for row in verdicts if row.kind == "case"]
+    wanted = {(row.run, row.base_cell or row.cell, case_of(row), "base", row.base) for row in cases}
+    wanted |= {(row.run, row.cell, case_of(row), "head", row.head) for row in cases}
+    runs = store.rows(KernelRun, run={row.run for row in cases}) if cases else []
+    return Traces(run for run in runs if (run.run, run.cell, case_of(run), run.side, run.commit) in wanted)
+
+
+def _with_their_kernels(alarms: Sequence[Alarm], verdicts: Sequence[Comparison], traces: Traces) -> list[Alarm]:
+    """An alarm that has its culprit's kernels keeps them. Any other takes those of its verdict."""
+    judged = {series_of(row): row for row in verdicts}
+    return [
+        with_kernels(alarm, traces.lines(judged.get(series_of(alarm), alarm))) if not alarm.traced else alarm
+        for alarm in alarms
+    ]
 
 
 def _standing(verdicts: Sequence[Comparison]) -> list[Comparison]:
@@ -91,13 +120,15 @@ def _standing(verdicts: Sequence[Comparison]) -> list[Comparison]:
 
 def summary_of_comparison(store: Store, outcome: "CompareOutcome") -> Summary:
     results, verdicts, unmeasured = outcome.head_results, outcome.verdicts, outcome.unmeasured
+    traces = Traces(outcome.kernels)
     return Summary(
         kind="Comparison",
         heads=dict.fromkeys([*(row.cell for row in results), *unmeasured], (outcome.head, outcome.dirty)),
         base=outcome.base,
         results=results,
         verdicts=verdicts,
-        alarms=alarms_outside_a_night(results, verdicts),
+        alarms=_with_their_kernels(alarms_outside_a_night(results, verdicts), verdicts, traces),
+        traces=traces,
         unmeasured=unmeasured,
         unchecked=outcome.coverage.unchecked,
         cell_notes=[(row.cell, outcome.caveat) for row in verdicts if outcome.caveat],
@@ -142,13 +173,15 @@ class StoredReport:
             verdicts += self._of_last_base(paired, results)
         alarms = [self._settled(a, accepted) for a in alarms_outside_a_night(results, verdicts, store.rows(Bisection))]
         judged = {series_of(alarm) for alarm in alarms}
+        traces = _traces_of(store, verdicts)
         bases = {row.base for row in verdicts}
         return Summary(
             heads=heads,
             base=min(bases) if len(bases) == 1 else "",
             results=results,
             verdicts=verdicts,
-            alarms=alarms,
+            alarms=_with_their_kernels(alarms, verdicts, traces),
+            traces=traces,
             unchecked=lost_in_comparison((), verdicts),
             suspects=[
                 one

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from warpwatch.analysis.alarms import gravity
 from warpwatch.analysis.coverage import Coverage, Unchecked, coverage_of
-from warpwatch.metrics import TIME
+from warpwatch.analysis.traces import Traces
+from warpwatch.metrics import TIME, is_launch_cost
 from warpwatch.records import Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import BUILD, NOTHING, Claim, Grid, Square, claims_of, grid_of
@@ -62,6 +63,14 @@ class Incident:
         return f"in {where}" + f" ({cases} cases)" * (cases > 1)
 
     @property
+    def with_kernels(self) -> list[Alarm]:
+        """The alarms that say something of their kernels which no graver one has said."""
+        first: dict[tuple[str, ...], Alarm] = {}
+        for alarm in self.alarms:
+            first.setdefault(alarm.binary_changes, alarm)
+        return [alarm for lines, alarm in first.items() if lines]
+
+    @property
     def other_steps(self) -> str:
         """What the search found, where the culprit makes only a part of the change."""
         first = self.alarms[0]
@@ -86,6 +95,7 @@ class Summary:
     results: Sequence[Result] = ()
     verdicts: Sequence[Comparison] = ()
     alarms: Sequence[Alarm] = ()
+    traces: Traces = field(default_factory=Traces)  # of the verdicts' two sides
     unmeasured: Mapping[str, str] = field(default_factory=dict)
     unchecked: Sequence[Unchecked] = ()
     cell_notes: Sequence[tuple[str, str]] = ()
@@ -169,10 +179,12 @@ class Summary:
         alarms = ", ".join(f"{states[state]} {state}" for state in order if states[state])
         passed = {(row.cell, case_of(row)) for row in self.results if row.is_case and row.status == "ok"}
         passed -= {(row.cell, case_of(row)) for row in self.results if row.has_failed}
-        counts = Counter(row.verdict for row in self.verdicts if row.pairs)
+        counts = Counter(row.verdict for row in self.verdicts if row.pairs and words.is_worth_a_row(row))
         paired = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
         ran = f"{counted(len(passed), 'case')} ran without a failure" if passed else ""
-        return " ".join(f"{sentence}." for sentence in (alarms, ran, paired and f"Paired: {paired}") if sentence)
+        spared = len(words.unchanged(self.verdicts))
+        unchanged = f"Unchanged, and so not timed: {spared:,}" if spared else ""
+        return " ".join(f"{part}." for part in (alarms, ran, paired and f"Paired: {paired}", unchanged) if part)
 
     @cached_property
     def incidents(self) -> list[Incident]:
@@ -237,6 +249,8 @@ class Summary:
                 remarks.append((row.cell, row.reason))
             elif row.metric == TIME.name and row.status == "ok" and row.reason:
                 remarks.append((row.cell, f"{row.benchmark}: {row.reason}"))
+            elif is_launch_cost(row) and row.status == "ok" and row.reason:
+                remarks.append((row.cell, row.reason))
         for cell, (commit, dirty) in self.heads.items():
             if (commit, dirty) != self.head:
                 remarks.append((cell, f"These results are of {'uncommitted work on ' * dirty}{commit[:10]}."))

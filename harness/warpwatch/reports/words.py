@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from warpwatch.analysis.coverage import Coverage, Unchecked
-from warpwatch.metrics import metric_named
+from warpwatch.metrics import is_launch_cost, metric_named
 from warpwatch.records import Alarm, Comparison, Result, case_of
 from warpwatch.reports.grid import Claim
 from warpwatch.selection import exact_pattern
@@ -15,7 +15,8 @@ from warpwatch.text import counted, percent_change, quantity, some_of
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
 
-VERDICTS = ("worse", "unsure", "better", "same")  # in the order of a report
+CHANGED = "changed"  # in the place of better and worse, where a change is neither
+_VERDICTS = ("worse", "unsure", "better", CHANGED, "same")  # in the order of a report
 UNCHECKED_ADVICE = "If that is meant to stay, start again from here:"
 _NAMES_LISTED = 10
 _CASES_IN_A_COMMAND = 3
@@ -35,29 +36,71 @@ def subject(row: "Alarm | Change | Comparison | Result | Unchecked") -> str:
 def what_happened(alarm: Alarm) -> str:
     if alarm.status != "ok":
         return _FAILURE_WORDS[alarm.status]
-    if alarm.kind == "binary" or alarm.ratio is None:
-        return f"{alarm.metric} {quantity(alarm.base_value)} → {quantity(alarm.head_value)}"
+    if alarm.kind == "binary" or alarm.ratio is None or _is_counted(alarm):
+        return f"{alarm.metric} {amount(alarm, alarm.base_value)} → {amount(alarm, alarm.head_value)}"
     return f"{alarm.metric} {percent_change(alarm.ratio)}"
+
+
+def amount(row: Alarm | Comparison | Result, value: float | None) -> str:
+    """A value of the row's metric, with its unit unless that says nothing new."""
+    is_bare = row.kind == "binary" or row.unit == row.metric or metric_named(row.metric).is_share
+    return quantity(value, "" if is_bare else row.unit)
 
 
 def values(row: Alarm | Comparison) -> str:
     if row.base_value is None or row.head_value is None:
         return ""
-    unit = "" if metric_named(row.metric).is_share else row.unit
-    return f"{quantity(row.base_value, unit)} → {quantity(row.head_value, unit)}"
+    return f"{amount(row, row.base_value)} → {amount(row, row.head_value)}"
+
+
+def change(row: Comparison) -> str:
+    """A percentage, or the difference where the base is zero or the metric is a count."""
+    if row.base_value is None or row.head_value is None or (row.ratio is not None and not _is_counted(row)):
+        return percent_change(row.ratio)
+    return "+" * (row.head_value >= row.base_value) + amount(row, row.head_value - row.base_value)
+
+
+def _is_counted(row: Alarm | Comparison) -> bool:
+    return is_launch_cost(row) and metric_named(row.metric).noise == "exact"
 
 
 def figure(row: Result, *, with_unit: bool = True) -> str:
     """A result's value, as a table shows it."""
     if row.value is not None and metric_named(row.metric).is_share:
         return f"{row.value:.0%}" if row.derived else f"{row.value:.1%}"
-    return quantity(row.value, row.unit if with_unit else "")
+    return quantity(row.value, row.unit if with_unit and row.unit != row.metric else "")
+
+
+def direction(row: "Comparison | Change") -> str:
+    """The row's verdict, but for a change that is neither good nor bad."""
+    is_neutral = metric_named(row.metric).is_neutral and not getattr(row, "not_compared", "")
+    return CHANGED if is_neutral and row.verdict in ("worse", "better") else row.verdict
+
+
+def rank(row: Comparison) -> int:
+    return _VERDICTS.index(direction(row))
 
 
 def verdict(row: Comparison) -> str:
     if row.verdict == "unsure" and row.not_compared:
         return "not compared" if row.lost else "new" if row.not_compared == "base" else "waived"
-    return f"{row.verdict} (no gate)" if row.verdict == "worse" and not row.gates else row.verdict
+    return "worse (no gate)" if direction(row) == "worse" and not row.gates else direction(row)
+
+
+def is_worth_a_row(row: Comparison) -> bool:
+    """Whether it is a change, or a case's own measurement. The other costs of a launch are told when they move."""
+    return row.verdict != "same" or (bool(row.pairs) and not is_launch_cost(row))
+
+
+def unchanged(verdicts: Sequence[Comparison]) -> list[Comparison]:
+    """One verdict of each case that was not timed, since it is the same on both sides."""
+    return list({(row.cell, case_of(row)): row for row in verdicts if row.not_compared == "identical"}.values())
+
+
+def kernels_heading(alarm: Alarm) -> str:
+    if alarm.traced:
+        return "The kernels that it launches"
+    return "In the binary" if alarm.kind == "binary" else "In the whole cell's binary, with no trace of this case"
 
 
 def size(change: Any) -> str:

@@ -30,6 +30,7 @@ class Tables:
     commits = _table("commits", "One row for each commit: its first parent, date, author and subject.")
     verdicts = _table("verdicts", "One row for each paired comparison of one metric of one case.")
     kernels = _table("kernels", "One row for each kernel that a case launches, in one shape.")
+    explanations = _table("explanations", "One row for each case whose change between two commits was explained.")
     bisections = _table("bisections", "One row for each search for the commit behind a change.")
     nights = _table("nights", "One row for each stage of each cell's nightly job.")
     baselines = _table("baselines", "One row for each case after each night: the commit that it is paired with next.")

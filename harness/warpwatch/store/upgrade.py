@@ -63,6 +63,10 @@ def _not_compared(reason: str) -> str:
     return side[1] if side else "identical" if reason == "not run: the builds are identical" else ""
 
 
+def _neutral(benchmark: str, metric: str) -> bool:
+    return _kind(benchmark, metric) == "binary" and metric not in ("spills", "scratch")
+
+
 def _status(reason: str, verdict: str) -> str:
     if not (side := _FAILED_SIDE.match(reason)):
         return "ok"
@@ -84,7 +88,7 @@ RULES: dict[type, dict[str, Rule]] = {
         "command": lambda detail: found[1] if (found := re.search(r"^Reproduce: (.*)\Z", detail, re.M | re.S)) else "",
         **_OF_RUNS,
     },
-    Comparison: {"kind": _kind, "not_compared": _not_compared, "status": _status, **_OF_RUNS},
+    Comparison: {"kind": _kind, "not_compared": _not_compared, "status": _status, "neutral": _neutral, **_OF_RUNS},
     Bisection: {"kind": _kind, "out_of_time": lambda reason: "budget ended" in reason},
     Baseline: {"kind": lambda benchmark: benchmark if benchmark in ("binary", "build") else "case"},
     Alarm: {"kind": _kind_of_attempt},

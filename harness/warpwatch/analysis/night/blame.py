@@ -10,7 +10,8 @@ from warpwatch.records import Alarm, Bisection, Comparison, series_of
 
 def without_culprit(alarm: Alarm) -> Alarm:
     """The alarm as it was before any search."""
-    return replace(alarm, searched=False, culprit="", probability=None, candidates=(), finding="", binary_changes=())
+    alarm = replace(alarm, binary_changes=(), traced=False)
+    return replace(alarm, searched=False, culprit="", probability=None, candidates=(), finding="")
 
 
 def without_a_search(alarm: Alarm, tonight: Tonight, *, out_of_time: bool) -> Alarm | None:

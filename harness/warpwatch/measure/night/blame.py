@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from warpwatch.analysis.alarms import binary_changes, gravity
+from warpwatch.analysis.alarms import gravity, with_binaries
 from warpwatch.analysis.night import blame, next_state
 from warpwatch.measure.bisection.search import bisect_series
 from warpwatch.measure.bisection.target import target_of
@@ -61,9 +61,8 @@ class Blame:
         builds = [self._measurer.build(one.cell, commit) for commit in (parent, culprit)]
         old, new = map(self._measurer.finished, builds)
         verdicts = verdicts_of_builds(old, new, request)
-        changes = binary_changes(verdicts)
         if is_own_cell:
-            self._alarms[series_of(found)] = replace(found, binary_changes=changes)
+            self._alarms[series_of(found)] = with_binaries(found, verdicts)
         cases = {case_of(alarm) for alarm in waiting if alarm.kind not in ("binary", "build")}
         if cases and old.status == new.status == "ok":
             rows = self._measurer.measure([(one.cell, [parent, culprit])], replace(request, bench=exact_pattern(cases)))
@@ -72,4 +71,4 @@ class Blame:
         told: dict[str, Any] = {"culprit": culprit, "candidates": (culprit,), "finding": "confirmed against its parent"}
         for alarm in waiting:
             if (verdict := by_series.get(series_of(alarm))) and blame.explains(verdict, alarm):
-                self._alarms[series_of(alarm)] = replace(alarm, searched=True, binary_changes=changes, **told)
+                self._alarms[series_of(alarm)] = with_binaries(replace(alarm, searched=True, **told), verdicts)

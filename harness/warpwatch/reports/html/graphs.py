@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from warpwatch.analysis.series import History, Series
-from warpwatch.metrics import ERROR, METRICS, TIME, column_heading
+from warpwatch.metrics import ERROR, METRICS, TIME, column_heading, is_launch_cost
 from warpwatch.records import Alarm, Result, SeriesKey, case_of, conditions_of, series_of
 from warpwatch.reports import words
 from warpwatch.reports.summary import Summary
@@ -30,7 +30,11 @@ class Graphs:
     def __init__(self, summary: Summary, history: History) -> None:
         self._summary, self._line = summary, history.line
         alarmed = {_key(alarm) for alarm in summary.open_alarms}
-        current = {_key(row): row for row in summary.results if _is_listed(row)}
+        current = {
+            _key(row): row
+            for row in summary.results
+            if _is_listed(row) or (_key(row) in alarmed and is_launch_cost(row))
+        }
         ranked = sorted(current, key=lambda key: (key not in alarmed, _rank(current[key])))
         self.left_out = max(0, len(ranked) - _MOST_SERIES)
         self._rows = {key: current[key] for key in sorted(ranked[:_MOST_SERIES], key=lambda key: _rank(current[key]))}
@@ -71,7 +75,7 @@ class Graphs:
                 "unit": row.unit,
                 "value": words.figure(row) if row.status == "ok" else row.status,
                 **(rates[_timing(row)] if row.metric == TIME.name else {}),
-                "verdict": verdict and verdict.verdict,
+                "verdict": verdict and words.direction(verdict),
                 "change": verdict and verdict.ratio is not None and percent_change(verdict.ratio),
             }
             series.append({name: printable(value)[:300] for name, value in entry.items() if isinstance(value, str)})
@@ -94,11 +98,13 @@ def _timing(row: Result) -> tuple[Any, ...]:
 
 
 def _is_listed(row: Result) -> bool:
+    if is_launch_cost(row) and row.value == 0:
+        return False
     return (row.is_case or row.kind == "binary") and not row.derived and row.status != "skipped"
 
 
-def _rank(row: Result) -> tuple[bool, bool, bool]:
-    return row.kind == "binary", row.metric == ERROR.name, row.mode != "device"
+def _rank(row: Result) -> tuple[bool, ...]:
+    return row.kind == "binary", is_launch_cost(row), row.metric == ERROR.name, row.mode != "device"
 
 
 def _packed(series: Series, axis: np.ndarray[Any, Any]) -> dict[str, Any]:

@@ -3,11 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from warpwatch.reports.sections import accuracy, changes, closed, rivals, roofline, suspects, tolerances, waivers
+from warpwatch.reports.sections import (
+    accuracy,
+    changes,
+    closed,
+    kernels,
+    rivals,
+    roofline,
+    suspects,
+    tolerances,
+    unchanged,
+    waivers,
+)
 from warpwatch.reports.sections.model import Reach, Section
 from warpwatch.reports.summary import Summary
 
-SECTIONS = [module.SECTION for module in (suspects, closed, changes, accuracy, tolerances, waivers, roofline, rivals)]
+_MODULES = (suspects, closed, changes, kernels, unchanged, accuracy, tolerances, waivers, roofline, rivals)
+SECTIONS = [module.SECTION for module in _MODULES]
 
 
 def sections_of(summary: Summary, *reaches: Reach) -> list[tuple[Section, Sequence[Any]]]:

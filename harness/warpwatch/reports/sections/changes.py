@@ -5,14 +5,14 @@ from warpwatch.records import Comparison, series_of
 from warpwatch.reports import words
 from warpwatch.reports.sections.model import CASE, CELL, Column, Section
 from warpwatch.reports.summary import Summary
-from warpwatch.text import percent_change
 
 
 def _changes(summary: Summary) -> list[Comparison]:
     alarmed = {series_of(alarm) for alarm in summary.alarms}
     rows = (row for row in summary.verdicts if row.verdict != "same" and series_of(row) not in alarmed)
-    shown = filter(words.values, rows)
-    return sorted(shown, key=lambda row: (row.kind == "binary", words.VERDICTS.index(row.verdict), -abs(loss(row))))
+    # The section on kernels groups what is neutral in the binaries.
+    shown = (row for row in rows if words.values(row) and (row.kind != "binary" or row.gates))
+    return sorted(shown, key=lambda row: (row.kind == "binary", words.rank(row), -abs(loss(row))))
 
 
 SECTION = Section(
@@ -26,7 +26,7 @@ SECTION = Section(
         CASE,
         Column("Metric", lambda row: row.metric + " (emulated)" * (row.mode == "emulated"), "name"),
         Column("Values", words.values, "number"),
-        Column("Change", lambda row: percent_change(row.ratio), "number"),
+        Column("Change", words.change, "number"),
         Column("Interval", words.interval, "number"),
     ),
     reach="files",

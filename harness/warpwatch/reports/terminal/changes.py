@@ -80,7 +80,7 @@ def _levels(step: Any, unit: str = "") -> str:
 
 
 def _needs_attention(change: "Change") -> bool:
-    return change.verdict == "worse" and change.state in ("open", "suspect")
+    return words.direction(change) == "worse" and change.state in ("open", "suspect")
 
 
 def _summary(changes: Sequence["Change"]) -> str:
@@ -89,8 +89,12 @@ def _summary(changes: Sequence["Change"]) -> str:
     if gating:
         commits = len({change.commit for change in gating})
         verdict = f"{counted(len(gating), 'open regression')} at {counted(commits, 'commit')}."
-    others = Counter("for information" if c.state == "open" else c.state for c in changes if not c.gates)
+    others = Counter("for information" if _state(c) == "open" else _state(c) for c in changes if not c.gates)
     return f"{verdict} Also: {', '.join(f'{count} {state}' for state, count in others.items())}." if others else verdict
+
+
+def _state(change: "Change") -> str:
+    return words.CHANGED if words.direction(change) == words.CHANGED else change.state
 
 
 def _is_presumed(change: "Change") -> bool:
@@ -113,7 +117,7 @@ def _place(change: "Change") -> str:
 
 
 def _row(change: "Change") -> list[str]:
-    state = "note" if change.state == "open" and not change.gates else change.state
+    state = "note" if _state(change) == "open" and not change.gates else _state(change)
     return [state, case_of(change).name, change.metric, _levels(change, change.unit), words.size(change), change.reason]
 
 

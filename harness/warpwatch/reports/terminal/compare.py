@@ -1,40 +1,39 @@
 """Paired verdicts in the terminal, the worst first."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from warpwatch.analysis.coverage import Coverage
-from warpwatch.metrics import is_emulated_time, metric_named
-from warpwatch.records import Comparison, Result, case_of
+from warpwatch.analysis.traces import Traces
+from warpwatch.metrics import is_emulated_time, is_launch_cost
+from warpwatch.records import Comparison, case_of
 from warpwatch.reports import words
+from warpwatch.reports.kernels import changed_cases, launched_by, other_binaries
 from warpwatch.reports.terminal.run import print_attention, print_verdict
 from warpwatch.reports.terminal.style import new_table, plain
-from warpwatch.text import counted, percent_change, quantity, without_parameters
+from warpwatch.text import counted, percent_change, without_parameters
 
-_BINARY_CHANGES_LISTED = 20
+if TYPE_CHECKING:
+    from warpwatch.jobs.compare import CompareOutcome
+
+_CASES_WITH_KERNELS = 10
+_OTHER_KERNELS = 5
 
 
-def print_comparison(
-    console: Console,
-    title: str,
-    verdicts: Sequence[Comparison],
-    head: Sequence[Result],
-    unmeasured: Mapping[str, str],
-    coverage: Coverage,
-) -> None:
+def print_comparison(console: Console, title: str, outcome: "CompareOutcome") -> None:
+    verdicts, head, unmeasured = outcome.verdicts, outcome.head_results, outcome.unmeasured
     console.print(plain(f"\n{title}\n"), style="bold")
-    ordered = sorted(verdicts, key=lambda row: (words.VERDICTS.index(row.verdict), not row.gates, row.kind == "binary"))
-    minor = [row for row in ordered if row.kind == "binary" and row.verdict != "same" and not row.gates]
-    hidden = set(minor[_BINARY_CHANGES_LISTED:])
-    if shown := [row for row in ordered if (row.verdict != "same" or row.pairs) and row not in hidden]:
+    ordered = sorted(verdicts, key=lambda row: (words.rank(row), not row.gates, row.kind == "binary"))
+    if shown := [row for row in ordered if words.is_worth_a_row(row) and (row.kind != "binary" or row.gates)]:
         numbers = ("base", "head", "change")
         lines = ((plain(words.verdict(row), row.verdict if row.gates else ""), *_columns(row)) for row in shown)
         console.print(new_table(("verdict", "cell", "case", "metric", *numbers, "interval"), lines, numbers))
+    if about_kernels := "\n".join(_kernel_lines(ordered, Traces(outcome.kernels))):
+        console.print(plain(about_kernels), soft_wrap=True)
     notes = [f"{row.cell}: {row.benchmark}: {note}" for row in shown for note in _notes(row)]
-    notes += [f"{counted(len(hidden), 'more change')} in the binaries: see --json."] if hidden else []
-    unrun = Counter(row.reason for row in verdicts if row.not_compared == "identical")
+    unrun = Counter(row.reason for row in words.unchanged(verdicts))
     notes += [f"{counted(count, 'case')} {reason}" for reason, count in unrun.items()]
     if notes:
         console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
@@ -46,20 +45,36 @@ def print_comparison(
     summary += [f"{counted(failed, 'failure')} at the head"] if failed else []
     has_failed = bool(failed or counts["worse"])
     print_verdict(
-        console, ", ".join(summary), coverage, failed=has_failed, unmeasured=bool(unmeasured), is_comparison=True
+        console,
+        ", ".join(summary),
+        outcome.coverage,
+        failed=has_failed,
+        unmeasured=bool(unmeasured),
+        is_comparison=True,
     )
+
+
+def _kernel_lines(verdicts: Sequence[Comparison], traces: Traces) -> Iterator[str]:
+    cases = launched_by(changed_cases(verdicts), traces)
+    for cell, name, lines in cases[:_CASES_WITH_KERNELS]:
+        yield f"\n{cell}: {name} launches"
+        yield from (f"  {line}" for line in lines)
+    if more := cases[_CASES_WITH_KERNELS:]:
+        yield f"\n--json has the kernels of {counted(len(more), 'more case')}."
+    for cell, _, lines in other_binaries(verdicts, traces, _OTHER_KERNELS):
+        yield f"\n{cell}: changed in the whole cell's binary"
+        yield from (f"  {line}" for line in lines)
 
 
 def _columns(row: Comparison) -> list[str]:
     cell = f"{row.base_cell} > {row.cell}" if row.base_cell else row.cell
-    unit = row.unit if row.kind != "binary" and not metric_named(row.metric).is_share else ""
     return [
         cell,
         without_parameters(row.case) if row.kind == "binary" else case_of(row).name,
         f"{row.metric} (emulated)" if is_emulated_time(row) else row.metric,
-        quantity(row.base_value, unit),
-        quantity(row.head_value, unit),
-        percent_change(row.ratio),
+        words.amount(row, row.base_value),
+        words.amount(row, row.head_value),
+        words.change(row),
         f"{percent_change(row.low)} to {percent_change(row.high)}" if row.pairs else "",
     ]
 
@@ -68,7 +83,7 @@ def _notes(row: Comparison) -> list[str]:
     notes = [row.reason] if row.reason and row.not_compared != "head" and not row.lost else []
     if row.lost and row.verdict == "worse":
         notes.append(f"it no longer runs ({row.reason})")
-    if row.pairs and row.verdict in ("worse", "better") and row.code_changed is not None:
+    if row.pairs and row.verdict in ("worse", "better") and not is_launch_cost(row) and row.code_changed is not None:
         notes.append(f"its machine code {'changed' if row.code_changed else 'did not change'}")
     if row.pairs and row.verdict == "unsure":
         notes.append(f"too noisy, or too near the threshold of {row.threshold:.1%}, to tell")

@@ -8,7 +8,16 @@ from itertools import groupby
 from rich.console import Console
 
 from warpwatch.analysis.coverage import Coverage
-from warpwatch.metrics import ERROR, METRICS, TIME, column_heading, is_own_result, metric_named
+from warpwatch.metrics import (
+    ERROR,
+    LAUNCHES,
+    METRICS,
+    TIME,
+    column_heading,
+    is_launch_cost,
+    is_own_result,
+    metric_named,
+)
 from warpwatch.records import Result, case_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import grid_of
@@ -65,6 +74,8 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
         ):
             rival = row.rival and f"{row.rival}: "
             lines.append(f"{row.cell}: {row.benchmark}: {rival}{row.reason}")
+        elif row.reason and row.status == "ok" and is_launch_cost(row):
+            lines.append(f"{row.cell}: {row.reason}")
     for own in own_tolerances(rows):
         shares = f"{own.share:.1%} of its {own.tolerance}, and {own.derived_share:,.1%} of the derived tolerance"
         lines.append(f"{own.cell}: {own.benchmark}: uses {shares}")
@@ -95,8 +106,13 @@ def _print_grid(console: Console, rows: Sequence[Result]) -> None:
 
 def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
     cases: defaultdict[str, defaultdict[str, dict[str, Result]]] = defaultdict(lambda: defaultdict(dict))
-    for row in rows:
-        if row.is_case and row.status == "ok" and metric_named(row.metric).noise != "seeded":
+    shown = [row for row in rows if row.is_case and row.status == "ok" and metric_named(row.metric).noise != "seeded"]
+    # A case gets a line, and a metric a column, only if it has something to tell.
+    telling = [row for row in shown if not _is_plain(row)]
+    names = {(row.cell, case_of(row)) for row in telling if row.metric != LAUNCHES.name}
+    columns = {(row.cell, row.metric) for row in telling}
+    for row in shown:
+        if (row.cell, case_of(row)) in names and (row.cell, row.metric) in columns:
             cases[row.cell][case_of(row).name][row.metric] = row
     for cell, by_case in cases.items():
         lines = [(name, _figures(metrics)) for name, metrics in by_case.items()]
@@ -108,6 +124,11 @@ def _print_measurements(console: Console, rows: Sequence[Result]) -> None:
         where = "emulated, which says nothing about a GPU" if measured[0].mode == "emulated" else measured[0].device
         console.print(plain(f"\n{cell}: {'; '.join(filter(None, (where, timers)))}\n"), style="bold")
         console.print(new_table(("case", *headers), texts, numbers=set(headers) - {_RIVALS}))
+
+
+def _is_plain(row: Result) -> bool:
+    """Whether it is a cost that the simplest launch has too: one kernel, and no memory or wait."""
+    return is_launch_cost(row) and (row.value or 0) <= (1 if row.metric == LAUNCHES.name else 0)
 
 
 def _figures(metrics: Mapping[str, Result]) -> dict[str, str]:

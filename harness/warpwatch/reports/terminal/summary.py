@@ -8,6 +8,7 @@ from warpwatch.reports.sections import sections_of
 from warpwatch.reports.summary import Incident, Summary
 
 _LISTED = 8
+_WITH_KERNELS = 2
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
@@ -50,6 +51,9 @@ def _incident_lines(summary: Summary, incident: Incident) -> Iterator[str]:
     elif incident.why_no_culprit:
         yield f"  {incident.why_no_culprit}"
     yield from _first([_alarm_line(alarm) for alarm in incident.alarms])
+    for alarm in incident.with_kernels[:_WITH_KERNELS]:
+        yield f"  {alarm.cell}  {words.subject(alarm)}. {words.kernels_heading(alarm)}:"
+        yield from (f"  {line}" for line in _first(alarm.binary_changes))
     yield f"  To reproduce: {summary.command(incident.alarms[0])}"
     if regressions := [alarm for alarm in incident.alarms if alarm.status == "ok"]:
         yield f"  To accept: {words.acceptance_command(regressions)}"
