@@ -98,7 +98,7 @@ def test_error_from_fresh_seeds_is_quiet():
 
 @pytest.mark.parametrize(
     ("metric", "old", "new", "gates"),
-    [("registers", 64, 96, True), ("registers", 64, 66, False), ("spills", 0, 8, True), ("code_size", 100, 200, False)],
+    [("registers", 64, 96, False), ("scratch", 64, 66, True), ("spills", 0, 8, True), ("code_size", 100, 200, False)],
 )
 def test_a_binary_changes_at_its_first_commit(metric, old, new, gates):
     (change,) = changes(results(halves(old, new, 59), metric=metric, driver=halves("570", "580", 59)))

@@ -63,7 +63,7 @@ def read_code_object(file: Elf, folders: Sequence[bytes]) -> DeviceCode:
         }
         kernels.append(KernelCode(name=name, arch=arch, metrics=metrics, code_hash=hashes.of(functions[name])))
     note = "" if metadata else "a code object has no metadata of version 3 or later, so its kernels are not listed"
-    return DeviceCode(fingerprint=fingerprint(file, folders), kernels=tuple(kernels), note=note)
+    return DeviceCode(fingerprint=fingerprint(file, folders), kernels=tuple(kernels), note=note, image=file.data)
 
 
 def _entries(data: bytes, start: int) -> tuple[list[tuple[bytes, bytes]], int]:

@@ -66,6 +66,7 @@ class Elf:
             raise UnreadableError("it is not 64-bit little-endian ELF")
         if not sections:
             raise UnreadableError("its section table has been stripped")
+        self.data = data
         self.type, self.machine = (_NUMBERS.get(file[key], file[key]) for key in ("e_type", "e_machine"))
         self.abi_version, self.entry, self.flags = file["e_ident"]["EI_ABIVERSION"], file["e_entry"], file["e_flags"]
         empty = {0, SHT_NOBITS, *(_CUDA_MEMORY if self.machine == EM_CUDA else ())}

@@ -50,6 +50,13 @@ def read_binaries(folder: Path, built_in: Sequence[Path] = ()) -> Binaries:
     )
 
 
+def device_code_in(path: Path) -> list[DeviceCode]:
+    """The images in one file. Raises UnreadableError or OSError."""
+    found: list[DeviceCode] = []
+    _read_file(path, (), found)
+    return found
+
+
 def _read_file(path: Path, folders: Sequence[bytes], found: list[DeviceCode]) -> str:
     if not path.is_file():
         return digest([os.fsencode(path.readlink())])

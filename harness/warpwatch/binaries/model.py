@@ -33,3 +33,4 @@ class DeviceCode:
     fingerprint: str
     kernels: tuple[KernelCode, ...] = ()  # still under their mangled names
     note: str = ""
+    image: bytes = field(default=b"", repr=False)  # the ELF file that holds those kernels

@@ -49,7 +49,7 @@ def read_cubin(cubin: Elf, folders: Sequence[bytes]) -> DeviceCode:
     )
     unmarked = any("spills" not in kernel.metrics for kernel in kernels)
     note = "ptxas marks spills from CUDA 12.6 on; here they show only as scratch" if unmarked else ""
-    return DeviceCode(fingerprint=fingerprint(cubin, folders), kernels=kernels, note=note)
+    return DeviceCode(fingerprint=fingerprint(cubin, folders), kernels=kernels, note=note, image=cubin.data)
 
 
 def _entries(fatbin: bytes, folders: Sequence[bytes]) -> Iterator[DeviceCode]:

@@ -135,7 +135,9 @@ class Verdicts:
         }
         row = Comparison(**{**context, **fields})
         # A failure counts whatever its metric is.
-        return row if row.not_compared else replace(row, gates=not why_no_gate(row))
+        if row.not_compared:
+            return row
+        return replace(row, gates=not why_no_gate(row), neutral=metric_named(row.metric).is_neutral)
 
 
 def verdicts_of_builds(base: Build, head: Build, request: Request) -> list[Comparison]:
