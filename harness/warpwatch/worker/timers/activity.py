@@ -1,5 +1,7 @@
 """CUPTI's activity records: each kernel's own start and end, with nothing of the timer's in between."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import cupy
@@ -20,6 +22,7 @@ class ActivityRecorder:
 
     def __init__(self, gate: Gate) -> None:
         self._records: list[tuple[int, bool, int, int]] = []
+        self._take: Callable[[Any], None] = self._keep
         self._kernel_kind = cupti.ActivityKind.CONCURRENT_KERNEL
         cupti.activity_register_callbacks(lambda: (_BUFFER_BYTES, 0), self._receive)
         self.listen(True)
@@ -27,11 +30,26 @@ class ActivityRecorder:
         cupy.cuda.runtime.deviceSynchronize()
         if not self.take_records():
             raise RuntimeError("it recorded nothing; another profiler may be attached")
+        self.listen(False)
 
     def listen(self, is_on: bool) -> None:
         # A check makes hundreds of records, and each is slow to read.
         for kind in (self._kernel_kind, cupti.ActivityKind.MEMCPY, cupti.ActivityKind.MEMSET):
             (cupti.activity_enable if is_on else cupti.activity_disable)(kind)
+
+    @contextmanager
+    def diverted(self, kinds: Sequence[str], take: Callable[[Any], None]) -> Iterator[None]:
+        """Hands the records of those kinds to `take`, since a process has only one receiver."""
+        self._take = take
+        for kind in kinds:
+            cupti.activity_enable(cupti.ActivityKind[kind])
+        try:
+            yield
+        finally:
+            cupti.activity_flush_all(_FORCED_FLUSH)
+            for kind in kinds:
+                cupti.activity_disable(cupti.ActivityKind[kind])
+            self._take = self._keep
 
     def start(self) -> None:
         launch_single("mark")
@@ -64,7 +82,10 @@ class ActivityRecorder:
 
     def _receive(self, activities: list[Any]) -> None:
         for record in activities:
-            is_mark = record.kind == self._kernel_kind and record.name == _MARK
-            # Each field is slow to read, and a mark's own time is of no use.
-            start, end = (0, 0) if is_mark else (record.start, record.end)
-            self._records.append((record.correlation_id, is_mark, start, end))
+            self._take(record)
+
+    def _keep(self, record: Any) -> None:
+        is_mark = record.kind == self._kernel_kind and record.name == _MARK
+        # Each field is slow to read, and a mark's own time is of no use.
+        start, end = (0, 0) if is_mark else (record.start, record.end)
+        self._records.append((record.correlation_id, is_mark, start, end))

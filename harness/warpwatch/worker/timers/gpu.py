@@ -16,6 +16,7 @@ from warpwatch.worker.timers.streams import leaves_stream, synchronises
 
 _LARGEST_BATCH = 32
 _MOST_MISSES = 8
+_HOST_LAUNCHES = 2  # of each side in a round
 
 
 class Recorder(Protocol):
@@ -60,6 +61,21 @@ class GpuStopwatch(Stopwatch):
             self._gated, name = False, f"{name}-ungated"
             self.note = "a launch waits for the GPU, so the host's delays are timed too: do not synchronise in it"
         self.timer = f"{name}-{'cold' if flush else 'warm'}"
+
+    def sample_host(self, rounds: int) -> Samples:
+        return Samples(values=self._rounds(rounds, _HOST_LAUNCHES, self._hold), timer=HOST_CLOCK, by_host_clock=True)
+
+    def _hold(self, order: Sequence[Side]) -> list[float]:
+        """Each launch meets an idle GPU, and no recorder, which would slow the driver's calls."""
+        times = []
+        for side in order:
+            self._operands.reset(side)
+            cupy.cuda.runtime.deviceSynchronize()
+            start = time.perf_counter()
+            side()
+            times.append(time.perf_counter() - start)
+        cupy.cuda.runtime.deviceSynchronize()
+        return times
 
     def _time(self, order: Sequence[Side]) -> list[float]:
         self._recorder.listen(True)

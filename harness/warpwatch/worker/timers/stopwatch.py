@@ -56,18 +56,22 @@ class Stopwatch(ABC):
         if not self._launches:
             slowest = max(self._time(self._sides))
             self._launches = max(1, min(self._operands.most_launches, int(_ROUND_SECONDS / max(slowest, 1e-9))))
-            self._rounds(1)  # warms up
-        return self._described(self._rounds(rounds))
+            self._rounds(1, self._launches, self._time)  # warms up
+        return self._described(self._rounds(rounds, self._launches, self._time))
 
     def launch_as_timed(self, side: int) -> None:
         self._time([self._sides[side]] * 2)
 
-    def _rounds(self, rounds: int) -> Rounds:
-        count, launches = len(self._sides), self._launches
+    def sample_host(self, rounds: int) -> Samples | None:
+        """How long each side holds the calling thread. None where that is what `sample` measures."""
+        return None
+
+    def _rounds(self, rounds: int, launches: int, time_each: Callable[[Sequence[Side]], list[float]]) -> Rounds:
+        count = len(self._sides)
         shuffler = random.Random()  # a benchmark may have seeded the module's own
         order = [side for _ in range(rounds * launches) for side in shuffler.sample(range(count), count)]
         times: list[list[float]] = [[] for _ in range(count)]
-        for side, seconds in zip(order, self._time([self._sides[side] for side in order]), strict=True):
+        for side, seconds in zip(order, time_each([self._sides[side] for side in order]), strict=True):
             times[side].append(seconds)
         return [[own[start : start + launches] for start in range(0, len(own), launches)] for own in times]
 
