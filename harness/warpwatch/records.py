@@ -118,6 +118,7 @@ class Result:
     outdated: Outdated = ""
     absent: bool = False  # skipped since the build lacks its function, its library or the case itself
     tolerance: str = ""  # of a check's row: the benchmark's own in words, or "derived"
+    recalled: bool = False  # not measured again, as the same code gave this value before
     tuning: str = ""  # of a time: the configuration that autotuning chose for each kernel
 
     @property

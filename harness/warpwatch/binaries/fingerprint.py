@@ -39,7 +39,7 @@ def steady(data: bytes, folders: Sequence[bytes]) -> bytes:
 
 def fingerprint(file: Elf, folders: Sequence[bytes], leave_out: Collection[bytes] = ()) -> str:
     sections = [
-        digest([without_file_ids(section.name), section.type, section.flags, *_meaning(file, section, folders)])
+        digest([without_file_ids(section.name), section.type, section.flags, *meaning(file, section, folders)])
         for section in file.sections
         if _matters(file, section) and section.name not in leave_out
     ]
@@ -55,7 +55,7 @@ def _matters(file: Elf, section: Section) -> bool:
     return section.type != elf.SHT_STRTAB and not is_incidental
 
 
-def _meaning(file: Elf, section: Section, folders: Sequence[bytes]) -> Iterator[object]:
+def meaning(file: Elf, section: Section, folders: Sequence[bytes]) -> Iterator[object]:
     if section.type in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
         symbols = file.symbols_in(file.sections.index(section))
         described = (_described(file, symbol) for symbol in symbols if symbol.type != elf.STT_FILE)

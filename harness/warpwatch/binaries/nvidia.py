@@ -19,6 +19,7 @@ _IS_KERNEL = 0x10  # in a symbol's st_other
 _VALUE_FOLLOWS = 4
 _FACTS = (0x2F, 0x11, 0x12)  # a function's registers, its frame's size and its least stack
 _CUDA_VERSION, _ANNOTATIONS = 0x37, 0x55
+_ARGUMENTS_BANK = 0x0A
 _UNKNOWN_STACK = 0xFFFFFFFF  # a recursive kernel's
 _SPILL_OR_REFILL = 1
 _FIRST_TO_MARK_SPILLS = 126
@@ -50,6 +51,11 @@ def read_cubin(cubin: Elf, folders: Sequence[bytes]) -> DeviceCode:
     unmarked = any("spills" not in kernel.metrics for kernel in kernels)
     note = "ptxas marks spills from CUDA 12.6 on; here they show only as scratch" if unmarked else ""
     return DeviceCode(fingerprint=fingerprint(cubin, folders), kernels=kernels, note=note, image=cubin.data)
+
+
+def launch_attributes(cubin: Elf, kernel: bytes) -> list[tuple[int, bytes]]:
+    """What the driver is told of a kernel, such as its cluster's size, without the numbers of symbols."""
+    return [each for each in _attributes(cubin, b".nv.info." + kernel) if each[0] != _ARGUMENTS_BANK]
 
 
 def _entries(fatbin: bytes, folders: Sequence[bytes]) -> Iterator[DeviceCode]:

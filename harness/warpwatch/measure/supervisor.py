@@ -78,6 +78,10 @@ class Supervisor:
         return Command(argv, self._scratch, variables, readable, writable, self.gpu)
 
     @property
+    def suite(self) -> Path:
+        return self._suite
+
+    @property
     def python(self) -> str:
         return self.build.python or self._runtime.python
 
@@ -177,6 +181,10 @@ class Supervisor:
 
     def sample(self, rounds: int) -> Samples:
         return Samples(**self.call("sample", rounds=rounds))
+
+    def sample_host(self, rounds: int) -> Samples | None:
+        fields = self.call("sample_host", rounds=rounds)
+        return Samples(**fields) if fields else None
 
     def call(self, call: str, /, **arguments: Any) -> Any:
         """Calls a method of the worker's Service, or of the case that is loaded."""

@@ -122,6 +122,8 @@ class Trace:
     note: str = ""  # what this method does not see
     # A digest of all that the launch asks of the GPU, arguments included, but not code. Empty if a part is unknown.
     requests: str = ""
+    earlier: Sequence[str] | None = None  # the kernels that only the launches before it started, if they were seen
+    answer: str = ""  # a digest of the inputs and of the outputs that passed the check
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> "Trace":

@@ -91,6 +91,13 @@ class CheckedCase(OpenCase):
         """What a launch of the build added last does. It comes after that build's check."""
         return Trace()
 
+    def sample_host(self, rounds: int) -> Samples | None:
+        """How long each side's launch holds the calling thread, where that is not its time."""
+        return None
+
+    def trust(self, answer: str, readings: dict[str, float]) -> None:  # noqa: B027
+        """Tells of a trace's `answer` that has passed with those readings, so that it needs no reference again."""
+
     def work(self) -> dict[str, Any]:
         return {"flops": 0.0, "bytes": 0.0, "dtype": ""}
 

@@ -22,7 +22,7 @@ class ActivityRecorder:
 
     def __init__(self, gate: Gate) -> None:
         self._records: list[tuple[int, bool, int, int]] = []
-        self._take: Callable[[Any], None] = self._keep
+        self._take: Callable[[Any], object] = self._keep
         self._kernel_kind = cupti.ActivityKind.CONCURRENT_KERNEL
         cupti.activity_register_callbacks(lambda: (_BUFFER_BYTES, 0), self._receive)
         self.listen(True)
@@ -38,7 +38,7 @@ class ActivityRecorder:
             (cupti.activity_enable if is_on else cupti.activity_disable)(kind)
 
     @contextmanager
-    def diverted(self, kinds: Sequence[str], take: Callable[[Any], None]) -> Iterator[None]:
+    def diverted(self, kinds: Sequence[str], take: Callable[[Any], object]) -> Iterator[None]:
         """Hands the records of those kinds to `take`, since a process has only one receiver."""
         self._take = take
         for kind in kinds:

@@ -2,7 +2,8 @@
 
 import hashlib
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -52,6 +53,12 @@ class ActivityTracer(Tracer):
         columns = zip(*(trace.kernels for trace in alike), strict=True)
         kernels = [replace(each[0], seconds=statistics.median(k.seconds for k in each)) for each in columns]
         return replace(first, kernels=kernels)
+
+    @contextmanager
+    def noting_kernels(self) -> Iterator[set[str]]:
+        names: set[str] = set()
+        with self._recorder.diverted(["CONCURRENT_KERNEL"], lambda record: names.add(record.name)):
+            yield names
 
     def observe(self, launch: Side, release: Callable[[], None]) -> Trace:
         self._started, self._allocated = [], []

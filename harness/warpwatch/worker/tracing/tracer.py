@@ -3,6 +3,7 @@
 import gc
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from warpwatch.metrics import LEAKED_MEMORY
 from warpwatch.worker.protocol import Trace
@@ -31,6 +32,10 @@ class Tracer(ABC):
             release = release_cycles  # too slow for every case
             gc.collect()
         return min(leaking, key=lambda trace: trace.costs[LEAKED_MEMORY.name])
+
+    def noting_kernels(self) -> AbstractContextManager[set[str] | None]:
+        """Gives the names of all the kernels that start meanwhile, or None if it cannot see them."""
+        return nullcontext()
 
     @abstractmethod
     def observe(self, launch: Side, release: Callable[[], None]) -> Trace:

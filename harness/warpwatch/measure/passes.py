@@ -1,0 +1,86 @@
+"""Remembers, beside a build in the cache, the checks that its library's cases have passed."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from warpwatch.binaries.fingerprint import digest
+from warpwatch.builds.inventory import read_checked, write_checked
+from warpwatch.measure.request import Request
+from warpwatch.measure.rows import Rows
+from warpwatch.measure.supervisor import Supervisor
+from warpwatch.metrics import metric_named
+from warpwatch.records import Result
+from warpwatch.worker.protocol import CaseInfo, Trace
+
+_LARGEST_FILE_READ = 1 << 24
+
+
+@dataclass(frozen=True)
+class Pass:
+    seed: int
+    readings: Mapping[str, float]
+    trace: Trace
+
+    def rows(self, rows: Rows, info: CaseInfo) -> list[Result]:
+        again = (*rows.checked(info, self.readings), *rows.traced(info, self.trace))
+        return [replace(row, seed=self.seed, recalled=True) for row in again]
+
+
+class Passes:
+    """They hold for one suite, one GPU and driver, and one release of the checks."""
+
+    def __init__(self, worker: Supervisor) -> None:
+        gpu, build = worker.gpu, worker.build
+        about = (worker.settings, gpu and (gpu.model, gpu.driver), build.surroundings, sorted(build.variables.items()))
+        key = digest([*about, _digest_of(worker.suite), _own_digest()])
+        self._path = build.products.parent / "caches" / "passes" / f"{key}.json"
+        kept = (read_checked(self._path) or {}).get("cases", {})
+        self.known = {
+            name: Pass(**{**fields, "trace": Trace.from_fields(fields["trace"])}) for name, fields in kept.items()
+        }
+        self._stored = dict(self.known)
+
+    def seeded(self, request: Request) -> Request:
+        """The request with the inputs of most of the passes, whose answers are known, unless the user chose others."""
+        seeds = Counter(each.seed for each in self.known.values()).most_common(1)
+        is_free = request.skip_unchanged and not request.is_seed_chosen
+        return replace(request, seed=seeds[0][0]) if seeds and is_free else request
+
+    def learn(self, info: CaseInfo, results: Sequence[Result], trace: Trace | None) -> None:
+        """Takes all the rows of one case with this build. A failure ends what was known."""
+        if not info.library or trace is None or not results or any(row.status != "ok" for row in results):
+            self.known.pop(info.name, None)
+            return
+        checked = (row for row in results if row.metric not in trace.costs and _is_a_reading(row))
+        self.known[info.name] = Pass(results[0].seed or 0, {row.metric: row.value or 0.0 for row in checked}, trace)
+
+    def save(self) -> None:
+        if self.known != self._stored:
+            with suppress(OSError):  # it only saves time
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                write_checked(self._path, {"cases": {name: asdict(each) for name, each in self.known.items()}})
+
+
+def _is_a_reading(row: Result) -> bool:
+    metric = metric_named(row.metric)
+    return metric.origin == "launch" and metric.noise != "noisy"
+
+
+def _digest_of(folder: Path, pattern: str = "*") -> str:
+    def content(path: Path) -> object:
+        about = path.stat()
+        is_large = about.st_size > _LARGEST_FILE_READ
+        return (about.st_size, about.st_mtime_ns) if is_large else hashlib.sha256(path.read_bytes()).digest()
+
+    files = sorted(path for path in folder.rglob(pattern) if path.is_file() and path.suffix != ".pyc")
+    return digest((path.relative_to(folder), content(path)) for path in files)
+
+
+@cache
+def _own_digest() -> str:
+    return _digest_of(Path(__file__).parents[1], "*.py")
