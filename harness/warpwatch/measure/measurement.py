@@ -8,8 +8,9 @@ from warpwatch.analysis.verdict import centre_and_margin, typical
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.checking import check_and_trace
 from warpwatch.measure.choices import choose_cases
+from warpwatch.measure.passes import Passes
 from warpwatch.measure.request import Request
-from warpwatch.measure.rows import Rows, about_metric
+from warpwatch.measure.rows import Rows, about_metric, on_the_host
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import BANDWIDTH, PEAK_SHARE, SPEEDUP, THROUGHPUT
 from warpwatch.records import KernelRun, Result
@@ -33,18 +34,24 @@ class Measurement:
         except CaseError as error:
             yield self._rows.unlisted(error)
             return
-        device_fault = ""
+        device_fault, passes = "", Passes(self._worker)
         for done, info in enumerate(cases):
             advance(done, len(cases))
             if device_fault and info.checked:
                 continue
+            results: list[Result] = []
             try:
-                yield from self._case(info)
+                for row in self._case(info):
+                    results.append(row)
+                    yield row
                 yield from self._rows.kernels(info)
             except CaseError as error:
-                yield self._rows.failed(info, error)
+                results.append(self._rows.failed(info, error))
+                yield results[-1]
             except CellUnavailableError as error:
                 yield self._rows.unusable_device(device_fault := str(error))
+            passes.learn(info, self._rows, [row for row in results if row.is_case])
+        passes.save()
 
     def _case(self, info: CaseInfo) -> Iterator[Result]:
         self._load(info)
@@ -57,6 +64,8 @@ class Measurement:
             self._worker.call("unload")
             yield from sampled
             return
+        if held := self._worker.sample_host(_ROUNDS):
+            sampled += self._rows.sampled(on_the_host(info), held)
         self._worker.call("check_timed", side=0)
         work, rivals = self._worker.call("work"), self._worker.call("rivals")
         yield from (*checked, *sampled)

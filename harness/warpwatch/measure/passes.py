@@ -26,6 +26,15 @@ class Pass:
     readings: Mapping[str, float]
     trace: Trace
 
+    @classmethod
+    def of(cls, info: CaseInfo, rows: Rows, results: Sequence[Result]) -> "Pass | None":
+        """None unless all the results that the case has with that build are good."""
+        own, trace = [row for row in results if rows.is_own(row)], rows.traces.get(info.name)
+        if not info.library or trace is None or not own or any(row.status != "ok" and not row.rival for row in own):
+            return None
+        checked = (row for row in own if row.metric not in trace.costs and _is_a_reading(row))
+        return cls(own[0].seed or 0, {row.metric: row.value or 0.0 for row in checked}, trace)
+
     def rows(self, rows: Rows, info: CaseInfo) -> list[Result]:
         again = (*rows.checked(info, self.readings), *rows.traced(info, self.trace))
         return [replace(row, seed=self.seed, recalled=True) for row in again]
@@ -36,7 +45,9 @@ class Passes:
 
     def __init__(self, worker: Supervisor) -> None:
         gpu, build = worker.gpu, worker.build
-        about = (worker.settings, gpu and (gpu.model, gpu.driver), build.surroundings, sorted(build.variables.items()))
+        # One build may serve several commits, and its surroundings hold the commit if the suite asks for it.
+        variables = sorted(item for item in build.variables.items() if item[0] != "ASV_COMMIT")
+        about = (worker.settings, gpu and (gpu.model, gpu.driver), build.surroundings, variables)
         key = digest([*about, _digest_of(worker.suite), _own_digest()])
         self._path = build.products.parent / "caches" / "passes" / f"{key}.json"
         kept = (read_checked(self._path) or {}).get("cases", {})
@@ -51,13 +62,12 @@ class Passes:
         is_free = request.skip_unchanged and not request.is_seed_chosen
         return replace(request, seed=seeds[0][0]) if seeds and is_free else request
 
-    def learn(self, info: CaseInfo, results: Sequence[Result], trace: Trace | None) -> None:
-        """Takes all the rows of one case with this build. A failure ends what was known."""
-        if not info.library or trace is None or not results or any(row.status != "ok" for row in results):
+    def learn(self, info: CaseInfo, rows: Rows, results: Sequence[Result]) -> None:
+        """A failure ends what was known."""
+        if passed := Pass.of(info, rows, results):
+            self.known[info.name] = passed
+        elif any(map(rows.is_own, results)):
             self.known.pop(info.name, None)
-            return
-        checked = (row for row in results if row.metric not in trace.costs and _is_a_reading(row))
-        self.known[info.name] = Pass(results[0].seed or 0, {row.metric: row.value or 0.0 for row in checked}, trace)
 
     def save(self) -> None:
         if self.known != self._stored:

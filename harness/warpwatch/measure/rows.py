@@ -14,7 +14,7 @@ from warpwatch.analysis.verdict import typical
 from warpwatch.builds.build import Build
 from warpwatch.measure.kernel_runs import kernel_runs
 from warpwatch.measure.request import Request
-from warpwatch.metrics import ERROR, METRICS, TIME
+from warpwatch.metrics import ERROR, HOST_TIME, METRICS, TIME
 from warpwatch.records import FAILURES, BuildLog, CaseKey, KernelRun, Kind, Mode, Result, case_of
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.selection import exact_pattern
@@ -45,6 +45,9 @@ class Rows:
 
     def row(self, **fields: Any) -> Result:
         return Result(**{**self._context, **fields})
+
+    def is_own(self, row: Result) -> bool:
+        return (row.cell, row.commit, row.dirty) == (self.build.cell.name, self.build.commit, self.build.dirty)
 
     def of_build(self) -> Iterator[Result | BuildLog]:
         build = self.build
@@ -129,6 +132,11 @@ class Rows:
         words += ["--cell", self.build.cell.name]
         words += [] if info.broken else ["--bench", exact_pattern([case_of(info)])]
         return shlex.join([*words, *(["--seed", str(self._request.seed)] if info.checked else [])])
+
+
+def on_the_host(info: CaseInfo) -> CaseInfo:
+    """The case, with the time for which it holds the host as its own metric."""
+    return replace(info, **about_metric(HOST_TIME.name))
 
 
 def centre(info: CaseInfo, values: Sequence[float]) -> float:

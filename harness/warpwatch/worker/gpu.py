@@ -3,6 +3,7 @@
 import statistics
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
@@ -57,6 +58,12 @@ class GpuDevice:
         return GpuStopwatch(sides, operands, self.recorder, self.gate, self.flush if cold else None)
 
     def tracer(self, *, cold: bool) -> Tracer | None:
+        self.synchronize()
+        with suppress(CaseError):  # a case that is timed will say why there is no timer
+            if self.recorder.name == "cupti":
+                from warpwatch.worker.tracing.activity import ActivityTracer
+
+                return ActivityTracer(self.recorder, self.flush if cold else None)  # type: ignore[arg-type]
         return None
 
     def peak(self, dtype: str | None) -> float | None:

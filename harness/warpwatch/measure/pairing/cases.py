@@ -5,16 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.choices import choose_cases
-from warpwatch.measure.pairing.one_process import ApartError, HazardError, compare_in_one_process
+from warpwatch.measure.pairing.one_process import ApartError, HazardError, check_build, compare_in_one_process
 from warpwatch.measure.pairing.own_suite import lacks_its_base, listing, settle
 from warpwatch.measure.pairing.process_pairs import Outcome, ProcessPairs
 from warpwatch.measure.pairing.sharing import Sharing
+from warpwatch.measure.pairing.unchanged import Unchanged
 from warpwatch.measure.pairing.verdicts import Verdicts
+from warpwatch.measure.passes import Pass, Passes
 from warpwatch.measure.request import Request
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison, KernelRun, Result, case_of
 from warpwatch.selection import case_matches, is_inside
 from warpwatch.worker.protocol import CaseError, CaseInfo
+
+_RECALLED = "not run again: the same code has passed before"
+_CHECKED_ONCE = "checked once and not timed: both builds have the same library"
 
 
 def compare_cases(
@@ -36,20 +41,24 @@ def compare_cases(
     sharing.survey(cases, base_suite)
     comparisons = request.cells * max(1, sum(info.timed for info in cases))
     pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
+    passes = Passes(base), Passes(head)
+    unchanged = Unchanged(verdicts.base, verdicts.head, passes[0], request, suite)
 
     def outcomes() -> Iterator[Outcome]:
         done = iter(range(1, len(cases) + 1))
         apart: dict[CaseInfo, str] = {}
-        for info in cases:
+        for info in unchanged.in_order(cases):
             if request.skip_identical and _is_untouched(base.build, head.build, info, suite):
                 yield info, [verdicts.identical(info)]
+            elif rows := _of_the_same_code(head, verdicts, info, request.seed, unchanged):
+                yield info, rows
             elif not info.checked:
                 apart[info] = ""
             elif why := sharing.why_apart(info):
                 apart[info] = why
             else:
                 try:
-                    yield info, compare_in_one_process(head, verdicts, info, request.seed, comparisons)
+                    yield info, compare_in_one_process(head, verdicts, info, request.seed, comparisons, unchanged)
                 except HazardError as hazard:
                     apart[info] = str(hazard)
                     sharing.remember(info, str(hazard))
@@ -64,6 +73,8 @@ def compare_cases(
     try:
         for info, rows in outcomes():
             yield from (*verdicts.base.kernels(info, "base"), *verdicts.head.kernels(info, "head"))
+            for memory, side in zip(passes, (verdicts.base, verdicts.head), strict=True):
+                memory.learn(info, side, [row for row in rows if isinstance(row, Result)])
             if lacks_its_base(rows):
                 unpaired[info] = rows
             else:
@@ -72,6 +83,22 @@ def compare_cases(
             yield from settle(unpaired, base, request.base, suite, lambda some: pairs.compare(some, lambda _: None))
     except CellUnavailableError as error:
         yield verdicts.head.unusable_device(str(error))
+    for memory in passes:
+        memory.save()
+
+
+def _of_the_same_code(
+    worker: Supervisor, verdicts: Verdicts, info: CaseInfo, seed: int, unchanged: Unchanged
+) -> list[Result | Comparison]:
+    """The rows of a case for which one side's pass holds for both; none if it has to be compared."""
+    if known := unchanged.holding_for_both(info):
+        return verdicts.of_the_same_code(info, known.rows(verdicts.base, info), known.rows(verdicts.head, info), _RECALLED)
+    if not unchanged.is_identical(info):
+        return []
+    head = check_build(worker, verdicts.head, info, seed, None, load=True)
+    if (passed := Pass.of(info, verdicts.head, head)) is None:
+        return []
+    return verdicts.of_the_same_code(info, passed.rows(verdicts.base, info), head, _CHECKED_ONCE)
 
 
 def _of_base_alone(base_suite: Sequence[CaseInfo], suite: Sequence[CaseInfo], bench: str) -> list[CaseInfo]:

@@ -2,18 +2,22 @@
 
 import itertools
 import time
+from collections.abc import Callable
 
 from warpwatch.measure.checking import check_and_trace
 from warpwatch.measure.pairing.retries import Retries
+from warpwatch.measure.pairing.unchanged import Unchanged
 from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
-from warpwatch.measure.rows import Rows
+from warpwatch.measure.passes import Pass
+from warpwatch.measure.rows import Rows, on_the_host
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison, Result
-from warpwatch.worker.protocol import CaseError, CaseInfo
+from warpwatch.worker.protocol import CaseError, CaseInfo, Samples
 
 ONE_PROCESS = "one process"
 _FIRST_ROUNDS = 16
 _SECONDS_A_CASE = 3.0
+_NOT_TIMED = "not timed on the GPU: the kernels and their launches are unchanged"
 _HEAD, _BASE = 0, 1
 
 
@@ -26,20 +30,27 @@ class HazardError(ApartError):
 
 
 def compare_in_one_process(
-    worker: Supervisor, verdicts: Verdicts, info: CaseInfo, seed: int, cases: int
+    worker: Supervisor, verdicts: Verdicts, info: CaseInfo, seed: int, cases: int, unchanged: Unchanged
 ) -> list[Result | Comparison]:
-    retries = Retries()
+    retries, known = Retries(), unchanged.on_these_inputs(info)
     # Head goes first, so that a faulty base cannot spoil its result.
     while True:
-        head = _check_apart(worker, verdicts.head, info, seed, load=True)
-        base = _check_apart(worker, verdicts.base, info, seed, load=head[0].status != "ok")
+        head = _check_apart(worker, verdicts.head, info, seed, known, load=True)
+        if known and not info.sampled:
+            base = known.rows(verdicts.base, info)
+        else:
+            base = _check_apart(worker, verdicts.base, info, seed, known, load=head[0].status != "ok")
         if not retries.are_due({"base": base[0], "head": head[0]}):
             break
         worker.stop()
     timings: list[Result | Comparison] = []
     if base[0].status == head[0].status == "ok" and info.sampled:
         try:
-            timings = _time(worker, verdicts, info, cases)
+            if unchanged.launches_the_same(info):
+                timings = [verdicts.identical(info, _NOT_TIMED)]
+            else:
+                timings = _time(worker.sample, verdicts, info, cases)
+            timings += _time(worker.sample_host, verdicts, on_the_host(info), cases)
             head = _check_timed(worker, verdicts.head, info, _HEAD) or head
             base = _check_timed(worker, verdicts.base, info, _BASE) or base
         except CaseError as error:
@@ -49,9 +60,9 @@ def compare_in_one_process(
     return retries.noted([*verdicts.of_outcomes(base, head), *(timings if is_timed else ())])
 
 
-def _check_apart(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, load: bool) -> list[Result]:
+def _check_apart(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool) -> list[Result]:
     """Checks one build, and raises if the other may have had a part in the outcome."""
-    checked = check_build(worker, rows, info, seed, load=load)
+    checked = check_build(worker, rows, info, seed, known, load=load)
     if info.takes_revisions and worker.second_revision and checked[0].status in ("crashed", "timeout"):
         raise ApartError(f"it failed with both builds in one process: {checked[0].reason}")
     _refuse_hazards(worker, info, is_last=False)
@@ -68,26 +79,33 @@ def _refuse_hazards(worker: Supervisor, info: CaseInfo, *, is_last: bool) -> Non
             raise HazardError(hazard)
 
 
-def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, *, load: bool) -> list[Result]:
+def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool) -> list[Result]:
     """The rows of one build's check. The first has its status."""
     try:
         if load:
             worker.load(info, seed)
+        if load and known:
+            worker.call("trust", answer=known.trace.answer, readings=known.readings)
         worker.add_build(rows.build)
         return check_and_trace(worker, rows, info)
     except CaseError as error:
         return [rows.failed(info, error)]
 
 
-def _time(worker: Supervisor, verdicts: Verdicts, info: CaseInfo, cases: int) -> list[Result | Comparison]:
+def _time(
+    sample: Callable[[int], Samples | None], verdicts: Verdicts, info: CaseInfo, cases: int
+) -> list[Result | Comparison]:
     started = time.monotonic()
-    samples = worker.sample(_FIRST_ROUNDS)
+    if (samples := sample(_FIRST_ROUNDS)) is None:
+        return []
     for look in itertools.count(1):
         sides, seconds = (samples.of_side(_BASE), samples.of_side(_HEAD)), time.monotonic() - started
         rows = verdicts.of_samples(info, *sides, {"pairing": ONE_PROCESS, "seconds": seconds}, look=look, cases=cases)
         if is_decided(rows) or seconds > _SECONDS_A_CASE:
             break
-        samples = samples.extended(worker.sample(len(samples.values[_BASE]) // 2))
+        more = sample(len(samples.values[_BASE]) // 2)
+        assert more
+        samples = samples.extended(more)
     return rows
 
 

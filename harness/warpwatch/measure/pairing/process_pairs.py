@@ -10,6 +10,7 @@ from warpwatch.analysis.verdict import FEWEST_FOR_ALARM
 from warpwatch.measure.checking import check_and_trace
 from warpwatch.measure.pairing.retries import Repeats, Retries
 from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
+from warpwatch.measure.rows import on_the_host
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import TIME
 from warpwatch.records import Comparison, Result
@@ -22,6 +23,7 @@ _NEW_PARENT_AT = (4, 10, 21)
 _SECONDS_A_CASE = 30.0
 # The turns that each side takes within one pair, unless they are slow. A stopwatch's turn is several launches.
 _SELF_SAMPLED_TURNS, _STOPWATCH_TURNS = 6, 2
+_HOST_ROUNDS = 10
 _SECONDS_A_PAIR = 0.5
 _BASE, _HEAD = 0, 1
 _SIDES = ("base", "head")
@@ -36,6 +38,7 @@ class _Tally:
     checks: dict[int, list[Result]] = field(default_factory=dict)
     failures: dict[int, list[Result]] = field(default_factory=dict)
     samples: dict[int, Samples] = field(default_factory=dict)  # one round for each pair
+    held: dict[int, Samples] = field(default_factory=dict)  # likewise, of the time for which the host is held
     latest: dict[int, Samples] = field(default_factory=dict)  # each side's last round, even if the other failed
     seconds: float = 0.0
     pairs: int = 0
@@ -104,6 +107,9 @@ class ProcessPairs:
         for turn in range(turns if info.metric == TIME.name else 1):
             if turn < 2 or time.monotonic() < deadline:
                 on_each(lambda side, worker: taken[side].append(worker.sample(1)))
+        held: dict[int, Samples | None] = {}
+        if info.checked:
+            on_each(lambda side, worker: held.update({side: worker.sample_host(_HOST_ROUNDS)}))
         if info.checked and first:
             on_each(lambda _, worker: worker.call("check_timed", side=0))
         on_each(lambda _, worker: worker.call("unload"))
@@ -111,7 +117,9 @@ class ProcessPairs:
             pair = reduce(Samples.extended, taken[side]).as_one_round()
             tally.latest[side] = pair
             if not tally.failures:
-                tally.samples[side] = tally.samples[side].extended(pair) if side in tally.samples else pair
+                _add_pair(tally.samples, side, pair)
+                if on_host := held.get(side):
+                    _add_pair(tally.held, side, on_host.as_one_round())
         tally.pairs += not tally.failures
 
     def _conclusion(self, tally: _Tally) -> list[Result | Comparison] | None:
@@ -130,6 +138,9 @@ class ProcessPairs:
         look = 1 + sum(earlier < pairs for earlier in _LOOKS)
         sides, how = (tally.samples[_BASE], tally.samples[_HEAD]), {"pairing": PROCESS_PAIRS, "seconds": tally.seconds}
         rows = verdicts.of_samples(info, *sides, how, look=look, cases=self._cases, why=tally.why)
+        if tally.held:
+            sides = tally.held[_BASE], tally.held[_HEAD]
+            rows += verdicts.of_samples(on_the_host(info), *sides, how, look=look, cases=self._cases)
         if not is_decided(rows) and not is_last:
             return None
         return [*(verdicts.of_outcomes(tally.checks[_BASE], tally.checks[_HEAD]) if tally.checks else ()), *rows]
@@ -143,6 +154,10 @@ class ProcessPairs:
     def _outcome(self, tally: _Tally, side: int) -> list[Result]:
         known = tally.failures.get(side) or tally.checks.get(side)
         return known or self._rows[side].sampled(tally.info, tally.latest[side])
+
+
+def _add_pair(pairs: dict[int, Samples], side: int, pair: Samples) -> None:
+    pairs[side] = pairs[side].extended(pair) if side in pairs else pair
 
 
 def _is_tried_again(tally: _Tally) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from warpwatch.binaries.changes import LibraryChanges, library_changes, plain_name
-from warpwatch.builds.identity import has_same_companions
+from warpwatch.builds.companions import has_same_companions
 from warpwatch.measure.passes import Pass, Passes
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows

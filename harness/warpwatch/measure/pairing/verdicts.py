@@ -10,9 +10,11 @@ from warpwatch.builds.build import Build
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows, about_kernel, about_metric, about_the, centre
 from warpwatch.metrics import METRICS, TIME, default_threshold, metric_named, why_no_gate
-from warpwatch.project.thresholds import Threshold, threshold_for
+from warpwatch.project.thresholds import Threshold, chosen_threshold, threshold_for
 from warpwatch.records import PAIRED, CaseKey, Comparison, Result, Verdict, case_of, series_of
 from warpwatch.worker.protocol import CaseInfo, Samples
+
+Row = Result | Comparison
 
 
 class Verdicts:
@@ -70,7 +72,7 @@ class Verdicts:
         for old, new in zip(self.base.sampled(info, base), self.head.sampled(info, head), strict=True):
             rounds = (side.others.get(new.metric, side.values)[0] for side in (base, head))
             before, after = ([centre(info, launches) for launches in side] for side in rounds)
-            threshold = self._threshold(new, by_host_clock=head.by_host_clock)
+            threshold = self._threshold(old, by_host_clock=head.by_host_clock)
             shared = {"look": look, "cases": cases * (1 + len(head.others))}
             estimate = judge_pairs(before, after, threshold, higher_is_better=new.higher_is_better, **shared)
             shared_a_clock = (new.mode, new.metric) == ("device", TIME.name)
@@ -80,13 +82,25 @@ class Verdicts:
             rows.append(self._row(**_about(old, new), **asdict(estimate), **how, reason=reason))
         return rows
 
-    def identical(self, info: CaseInfo) -> Comparison:
+    def of_the_same_code(self, info: CaseInfo, base: Sequence[Result], head: Sequence[Result], why: str) -> list[Row]:
+        """The rows of one check that holds for both sides. The verdict on its time, or else on its error, says why."""
+        rows = self.of_outcomes(base, head)
+        if info.sampled:
+            return [*rows, self.identical(info, why)]
+        first = next(row for row in rows if isinstance(row, Comparison))
+        return [replace(first, not_compared="identical", reason=why) if row is first else row for row in rows]
+
+    def identical(self, info: CaseInfo, why: str = "not run: the builds are identical") -> Comparison:
         about = {**case_of(info)._asdict(), "metric": info.metric, "unit": info.unit, "not_compared": "identical"}
-        return self._row(**about, **asdict(judge_exact(1.0, 1.0)), reason="not run: the builds are identical")
+        return self._row(**about, **asdict(judge_exact(1.0, 1.0)), reason=why)
 
     def _threshold(self, row: Result, *, by_host_clock: bool) -> float:
-        chosen = (self._request.threshold, threshold_for(self._thresholds, series_of(row)))
-        return next((one for one in chosen if one is not None), default_threshold(row, by_host_clock=by_host_clock))
+        if self._request.threshold is not None:
+            chosen: float | None = chosen_threshold(self._request.threshold, row.metric)
+        else:
+            chosen = threshold_for(self._thresholds, series_of(row))
+        threshold = default_threshold(row, by_host_clock=by_host_clock) if chosen is None else chosen
+        return max(threshold, metric_named(row.metric).floor / abs(row.value)) if row.value else threshold
 
     def _of_kernels(self, base: dict[str, KernelCode], head: dict[str, KernelCode]) -> Iterator[Comparison]:
         gone = [kernel for name, kernel in base.items() if name not in head]

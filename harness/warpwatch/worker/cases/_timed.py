@@ -67,6 +67,9 @@ class TimedCase(CheckedCase):
     def sample(self, rounds: int) -> Samples:
         return replace(self._timing().sample(rounds), tunings=self.tunings())
 
+    def sample_host(self, rounds: int) -> Samples | None:
+        return self._timing().sample_host(rounds)
+
     def trace(self) -> Trace:
         tracer = self._context.device.tracer(cold=self._is_cold)
         return tracer.trace(self.sides()[-1], self.operands()) if tracer else Trace()

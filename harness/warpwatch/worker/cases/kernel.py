@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from warpwatch.worker.checks.gradients import check_gradient
 from warpwatch.worker.checks.other_contents import other_contents
 from warpwatch.worker.checks.repeats import KEPT_ANSWER, check_twice, while_judging
 from warpwatch.worker.checks.rivals import UNCHECKED, answer_of_rival, judge_rival, rivals_of
+from warpwatch.worker.checks.trusted import TrustedAnswers
 from warpwatch.worker.declarations import bound, unused_settings
 from warpwatch.worker.device import watching
 from warpwatch.worker.emulation import skip_if_too_large, threads_in_order
@@ -33,7 +35,7 @@ from warpwatch.worker.frameworks.arrays import count_differences
 from warpwatch.worker.frameworks.dlpack import converter
 from warpwatch.worker.frameworks.tuning import noting_choices
 from warpwatch.worker.loading import load_library
-from warpwatch.worker.protocol import CaseError, Settings
+from warpwatch.worker.protocol import CaseError, Settings, Trace
 from warpwatch.worker.timers.stopwatch import Operands, Side
 from warpwatch.worker.triton_kernels import any_size
 
@@ -59,6 +61,8 @@ class KernelCase(TimedCase):
         draw, kind = partial(self._kernel.arrays, case), case._hard_inputs
         arrays = hard_arrays(draw, kind, self._seed) if kind else draw(self._rng)
         self._buffers = Buffers(arrays, self._device, GUARD_BYTES * context.guarded)
+        self._trusted, self._answer = TrustedAnswers(self._buffers), ""  # the digest of `_passed`
+        self._earlier_kernels: set[str] | None = None
 
     def adopt(self, first: Self) -> None:
         self._buffers.adopt(first._buffers)
@@ -117,7 +121,23 @@ class KernelCase(TimedCase):
                 side()
             self._device.synchronize()
 
+    def trust(self, answer: str, readings: dict[str, float]) -> None:
+        self._trusted.readings[answer] = readings
+
+    def trace(self) -> Trace:
+        trace = replace(super().trace(), answer=self._answer)
+        if self._earlier_kernels is None:
+            return trace
+        return replace(trace, earlier=sorted(self._earlier_kernels - {kernel.name for kernel in trace.kernels}))
+
     def check(self) -> dict[str, float]:
+        tracer = self._device.tracer(cold=False) if self._kernel.library else None
+        with tracer.noting_kernels() if tracer else nullcontext() as self._earlier_kernels:
+            readings = self._check()
+        self.trust(self._answer, readings)
+        return readings
+
+    def _check(self) -> dict[str, float]:
         earlier = self._launch_on_other_contents()
 
         def launched(is_second: bool) -> dict[str, float]:
@@ -129,11 +149,12 @@ class KernelCase(TimedCase):
                 readings = self._readings()
             except CaseError as error:
                 raise self._with_causes(error, earlier) from None
-            self._check_gradients(self._passed)
+            if not self._answer or self._answer not in self._trusted.readings:
+                self._check_gradients(self._passed)
             return readings
 
         def repeating() -> Mapping[str, Array]:
-            return self._passed if self._answers.is_unique and not self._kernel.atomics else {}
+            return {} if self._kernel._has_judge or self._kernel.atomics else self._passed
 
         return check_twice(launched, repeating, is_emulated=self._settings.mode == "emulated")
 
@@ -143,11 +164,12 @@ class KernelCase(TimedCase):
     def _readings(self, *, again: bool = False) -> dict[str, float]:
         """Judges the outputs as they stand. With `again`, they are passed over if they equal the last right ones."""
         outputs = {name: buffer.read() for name, buffer in self._buffers.outputs.items()}
-        answers = self._answers
         self._buffers.check_untouched()
-        is_known = again and self._passed and not any(count_differences(a, self._passed[n]) for n, a in outputs.items())
-        readings = {} if is_known else answers.readings(outputs)
-        self._passed = outputs
+        if again and self._passed and not any(count_differences(a, self._passed[n]) for n, a in outputs.items()):
+            return {}
+        answer = self._trusted.digest(outputs) if self._kernel.library else ""
+        readings = (answer and self._trusted.readings.get(answer)) or self._answers.readings(outputs)
+        self._passed, self._answer = outputs, answer
         return readings
 
     def _launch_on_other_contents(self) -> list[Array]:

@@ -36,8 +36,8 @@ class _Started:
 
 
 class ActivityTracer(Tracer):
-    def __init__(self, recorder: ActivityRecorder, flush: Side | None, *, is_timed: bool) -> None:
-        self._recorder, self._flush, self._is_timed = recorder, flush, is_timed
+    def __init__(self, recorder: ActivityRecorder, flush: Side | None) -> None:
+        self._recorder, self._flush = recorder, flush
         self._started: list[_Started] = []
         self._allocated: list[tuple[int, int]] = []
 
@@ -45,7 +45,7 @@ class ActivityTracer(Tracer):
         """A kernel's time is the median of a few launches, which must all ask the same of the GPU."""
         first = super().trace(side, operands)
         alike = [first]
-        for _ in range(_LAUNCHES_FOR_TIMES - 1 if self._is_timed else 0):
+        for _ in range(_LAUNCHES_FOR_TIMES - 1):
             operands.reset(side)
             again = self.observe(side, operands.release)
             first = first if again.requests == first.requests else replace(first, requests="")
