@@ -34,9 +34,17 @@ def make_project(folder: Path) -> None:
     _commit(folder, "base")
     (folder / "NOTES").write_text("A new file, so that the same kernels are compiled again.\n")
     _commit(folder, "twin")
-    source = folder / "work.cu"
-    source.write_text(source.read_text().replace("PERCENT = 100", "PERCENT = 102"))
-    _commit(folder, "more")
+    add_variant(folder, "more", {"PER_MILLE = 1000": "PER_MILLE = 1020"})
+
+
+def add_variant(folder: Path, tag: str, edits: dict[str, str]) -> None:
+    """Commits the base's source with those replacements."""
+    text = Path(__file__).with_name("known_work").joinpath("work.cu").read_text()
+    for old, new in edits.items():
+        assert old in text, old
+        text = text.replace(old, new)
+    (folder / "work.cu").write_text(text)
+    _commit(folder, tag)
 
 
 def warpwatch(folder: Path, *arguments: str) -> dict:
@@ -48,7 +56,7 @@ def warpwatch(folder: Path, *arguments: str) -> dict:
 
 
 def _commit(folder: Path, tag: str) -> None:
-    _git(folder, "add", ".")
+    _git(folder, "add", "--", ".", ":!results")
     _git(folder, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "commit", "-qm", tag)
     _git(folder, "tag", tag)
 

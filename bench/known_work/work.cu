@@ -1,7 +1,27 @@
-// Kernels whose work is known: a spin of so many cycles, and a copy. PERCENT scales the work of both.
+// Kernels whose work is known: a spin of so many cycles, and a copy. PER_MILLE scales the work of both.
 #include <cuda_runtime.h>
 
-constexpr long long PERCENT = 100;
+#include <chrono>
+
+constexpr long long PER_MILLE = 1000;
+
+// What else each launch costs, beside its kernel.
+enum Burden { NOTHING, HOST_TIME, SCRATCH, LEAK, DEVICE_WAIT, STREAM_WAIT, POOL };
+constexpr Burden BURDEN = NOTHING;
+
+static int finish(cudaStream_t stream) {
+    void* memory;
+    static int pooled;
+    if (BURDEN == HOST_TIME) {
+        auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+        while (std::chrono::steady_clock::now() < end) {}
+    }
+    if (BURDEN == SCRATCH && !cudaMallocAsync(&memory, 256 << 20, stream)) cudaFreeAsync(memory, stream);
+    if (BURDEN == LEAK || (BURDEN == POOL && pooled++ < 8)) cudaMalloc(&memory, 1 << 20);
+    if (BURDEN == DEVICE_WAIT) cudaDeviceSynchronize();
+    if (BURDEN == STREAM_WAIT) cudaStreamSynchronize(stream);
+    return cudaGetLastError();
+}
 
 __global__ void spin_kernel(long long cycles, int* done) {
     long long start = clock64();
@@ -17,14 +37,14 @@ __global__ void copy_kernel(const float4* source, float4* target, long long coun
 }
 
 extern "C" int spin(long long cycles, int* done, cudaStream_t stream) {
-    spin_kernel<<<1, 1, 0, stream>>>(cycles * PERCENT / 100, done);
-    return cudaGetLastError();
+    spin_kernel<<<1, 1, 0, stream>>>(cycles * PER_MILLE / 1000, done);
+    return finish(stream);
 }
 
 extern "C" int copy(const float4* source, float4* target, long long count, int* done, cudaStream_t stream) {
-    count = count * PERCENT / 100;
+    count = count * PER_MILLE / 1000;
     copy_kernel<<<(count + 255) / 256, 256, 0, stream>>>(source, target, count, done);
-    return cudaGetLastError();
+    return finish(stream);
 }
 
 // The rest misbehave, each in one way.

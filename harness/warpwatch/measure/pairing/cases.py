@@ -92,7 +92,9 @@ def _of_the_same_code(
 ) -> list[Result | Comparison]:
     """The rows of a case for which one side's pass holds for both; none if it has to be compared."""
     if known := unchanged.holding_for_both(info):
-        return verdicts.of_the_same_code(info, known.rows(verdicts.base, info), known.rows(verdicts.head, info), _RECALLED)
+        return verdicts.of_the_same_code(
+            info, known.rows(verdicts.base, info), known.rows(verdicts.head, info), _RECALLED
+        )
     if not unchanged.is_identical(info):
         return []
     head = check_build(worker, verdicts.head, info, seed, None, load=True)

@@ -60,7 +60,9 @@ def compare_in_one_process(
     return retries.noted([*verdicts.of_outcomes(base, head), *(timings if is_timed else ())])
 
 
-def _check_apart(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool) -> list[Result]:
+def _check_apart(
+    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool
+) -> list[Result]:
     """Checks one build, and raises if the other may have had a part in the outcome."""
     checked = check_build(worker, rows, info, seed, known, load=load)
     if info.takes_revisions and worker.second_revision and checked[0].status in ("crashed", "timeout"):
@@ -79,7 +81,9 @@ def _refuse_hazards(worker: Supervisor, info: CaseInfo, *, is_last: bool) -> Non
             raise HazardError(hazard)
 
 
-def check_build(worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool) -> list[Result]:
+def check_build(
+    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool
+) -> list[Result]:
     """The rows of one build's check. The first has its status."""
     try:
         if load:

@@ -95,7 +95,7 @@ class CheckedCase(OpenCase):
         """How long each side's launch holds the calling thread, where that is not its time."""
         return None
 
-    def trust(self, answer: str, readings: dict[str, float]) -> None:  # noqa: B027
+    def trust(self, answer: str, readings: dict[str, float]) -> None:
         """Tells of a trace's `answer` that has passed with those readings, so that it needs no reference again."""
 
     def work(self) -> dict[str, Any]:

@@ -82,7 +82,9 @@ class ActivityTracer(Tracer):
             SYNCS.name: _waits(calls, started),
             LAUNCHES.name: len(started),
         }
-        return Trace(method="cupti", costs=costs, kernels=_with_occupancy(started, calls), requests=_digest(calls, started))
+        return Trace(
+            method="cupti", costs=costs, kernels=_with_occupancy(started, calls), requests=_digest(calls, started)
+        )
 
     def _receive(self, record: Any) -> None:
         kinds, memories = cupti.ActivityKind, cupti.ActivityMemoryKind
@@ -97,7 +99,9 @@ class ActivityTracer(Tracer):
         elif record.kind == kinds.MEMCPY:
             involves_host = bool({record.src_kind, record.dst_kind} & {memories.PAGEABLE, memories.PINNED})
             copy = TracedKernel(name="copy", seconds=seconds)
-            self._started.append(_Started(record.correlation_id, copy, (), involves_host, record.dst_kind == memories.PAGEABLE))
+            self._started.append(
+                _Started(record.correlation_id, copy, (), involves_host, record.dst_kind == memories.PAGEABLE)
+            )
         else:
             kernel = TracedKernel(
                 name=record.name,
