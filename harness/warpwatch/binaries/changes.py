@@ -52,7 +52,7 @@ def library_changes(base: Path, head: Path, arch: str, built_in: Sequence[Path])
 
 
 def _identities(codes: Sequence[DeviceCode], folders: Sequence[bytes]) -> dict[str, list[tuple[str, str, bool]]]:
-    """For each kernel of a name: its architecture, a digest of all that it can reach, and whether that has variables."""
+    """For each kernel of a name: its architecture, a digest of all it can reach, and whether that has variables."""
     found = defaultdict(list)
     for code in (code for code in codes if code.kernels):
         cubin, names = Elf(code.image), {kernel.name.encode() for kernel in code.kernels}

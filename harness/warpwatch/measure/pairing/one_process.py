@@ -82,7 +82,7 @@ def _refuse_hazards(worker: Supervisor, info: CaseInfo, *, is_last: bool) -> Non
 
 
 def check_build(
-    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool
+    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None = None, *, load: bool
 ) -> list[Result]:
     """The rows of one build's check. The first has its status."""
     try:
