@@ -1,7 +1,7 @@
 """What a reader declares, the options that it takes, and the results that it gives."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -114,3 +114,13 @@ class Reader:
     read_json: Callable[[Document, ImportOptions], Imported | None] = lambda *_: None
     read_text: Callable[[Source, ImportOptions], Imported | None] = lambda *_: None  # for files that are not JSON
     suffixes: tuple[str, ...] = ()  # how the names end of the files to read in a folder, besides the usual ones
+
+
+@dataclass(frozen=True)
+class ProfiledLaunch:
+    """One launch in a profiler's file of counters."""
+
+    kernel: str
+    counters: Mapping[str, float]  # by the vendor's names, in units with no prefix
+    threads: int = 0  # in its grid, where the file says
+    ranges: str = ""  # the NVTX ranges that it lies in, as the file lists them

@@ -9,10 +9,33 @@ from warpwatch.records import Cause, KernelRun
 # Totals over one launch of a kernel, in no vendor's words. An instruction or a request is one warp's, a sector is
 # 32 bytes, and a wavefront is one cycle of a multiprocessor's shared memory.
 Counter = Literal[
-    "seconds", "instructions", "lane_instructions", "fp64_instructions", "special_instructions", "barriers",
-    "load_requests", "load_sectors", "store_requests", "store_sectors", "local_sectors", "l2_bytes", "dram_bytes",
-    "shared_requests", "shared_wavefronts", "bank_conflicts", "atomic_requests", "atomic_sectors", "shared_atomics",
-]  # fmt: skip
+    "seconds",
+    "warps",
+    "instructions",
+    "lane_instructions",  # each instruction times the lanes that take part in it
+    "fp64_instructions",
+    "special_instructions",  # transcendental functions, and conversions
+    "barriers",
+    "global_requests",  # loads and stores
+    "global_sectors",
+    "store_requests",  # the stores among those
+    "store_sectors",
+    "needed_sectors",  # what the loads and stores would take if no byte of a sector were wasted
+    "local_sectors",
+    "l2_bytes",  # between the multiprocessors and the L2
+    "dram_bytes",
+    "shared_requests",  # loads, stores and atomics
+    "shared_wavefronts",
+    "shared_loads",  # the loads among those
+    "shared_load_wavefronts",
+    "bank_conflicts",  # the wavefronts that a better layout would save
+    "atomic_requests",  # in global memory
+    "atomic_sectors",
+    "shared_atomics",
+    "warp_cycles",  # the cycles for which each warp was resident
+    "barrier_cycles",  # of those, the ones that it spent at a barrier
+    "memory_cycles",  # and those in which it waited for global memory
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +50,7 @@ class CountedLaunch:
 class Side:
     """One build's facts about one case. Any of them may be missing."""
 
+    arch: str = ""  # the cell's, which says what an instruction or a byte costs
     seconds: float | None = None  # of the whole case
     kernels: Sequence[KernelRun] = ()
     counted: Sequence[CountedLaunch] = ()

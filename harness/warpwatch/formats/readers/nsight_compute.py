@@ -8,7 +8,7 @@ from warpwatch.formats import measurements
 from warpwatch.formats.columns.flags import with_flags
 from warpwatch.formats.columns.lines import Lines
 from warpwatch.formats.columns.rates import bandwidth_column
-from warpwatch.formats.model import MEASURED, Column, Imported, ImportOptions, Reader
+from warpwatch.formats.model import MEASURED, Column, Imported, ImportOptions, ProfiledLaunch, Reader
 from warpwatch.formats.parsing import delimited
 from warpwatch.formats.parsing.delimited import Row, key_of
 from warpwatch.formats.parsing.numbers import Numbers
@@ -52,10 +52,7 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
             f"{source.path} is Nsight Compute's, but has no duration. Add gpu__time_duration.sum to its --metrics, or "
             "name a metric to store, as in --column dram__bytes.sum=metric."
         )
-    values = (
-        text for launch in launches for h, (text, _) in launch.cells.items() if not _OF_A_LAUNCH.fullmatch(key_of(h))
-    )
-    numbers = Numbers(source, delimiter, values)
+    numbers = _numbers(source, delimiter, launches)
     lines = Lines(source, columns, Numbers(source, ",", ["0.5"]), options)
     rows: list[Result] = []
     for launch in launches:
@@ -63,6 +60,31 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
         base = measurements.time_row(FORMAT, cell=measurements.gpu_cell(_architecture(source, launch)))
         rows += lines.of_tool(row, lines.case(row, base))
     return measurements.as_one_run(FORMAT, measurements.with_samples(rows), columns=lines.readings())
+
+
+def read_counters(source: Source, wanted: Sequence[str]) -> list[ProfiledLaunch]:
+    """Give each launch of a log with the wanted metrics. Those that the GPU lacks are left out."""
+    found = delimited.header_in_log(source, _SIGN, _is_header)
+    if found is None:
+        return []
+    delimiter, header = found
+    launches = list(_launches(source, delimiter, header))
+    numbers, profiled = _numbers(source, delimiter, launches), []
+    for launch in launches:
+        about = {key_of(heading): text for heading, (text, _) in launch.cells.items()}
+        metrics = (Column(heading, "value") for heading in wanted if heading in launch.cells)
+        values = {column.heading: _in_base_unit(launch, column, numbers, delimiter) for column in metrics}
+        counters = {name: float(text) for name, text in values.items() if text}
+        ranges = " ".join(text for key, text in about.items() if "_range" in key)
+        profiled.append(ProfiledLaunch(about["kernel_name"], counters, ranges=ranges))
+    return profiled
+
+
+def _numbers(source: Source, delimiter: str, launches: Sequence[_Launch]) -> Numbers:
+    values = (
+        text for launch in launches for h, (text, _) in launch.cells.items() if not _OF_A_LAUNCH.fullmatch(key_of(h))
+    )
+    return Numbers(source, delimiter, values)
 
 
 def _is_header(keys: list[str]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from warpwatch.formats import measurements
 from warpwatch.formats.columns.flags import with_flags
 from warpwatch.formats.columns.lines import Lines, numbers_in
-from warpwatch.formats.model import Column, Imported, ImportOptions, Reader
+from warpwatch.formats.model import Column, Imported, ImportOptions, ProfiledLaunch, Reader
 from warpwatch.formats.parsing import delimited
 from warpwatch.formats.parsing.delimited import Row, Table, key_of
 from warpwatch.formats.parsing.numbers import Numbers
@@ -29,6 +29,7 @@ _DESCRIPTOR = re.compile(r"( \[clone \.kd\]|\.kd)$")
 _API_FILE = re.compile(r"(hip|hsa|_api)_stats\b", re.IGNORECASE)
 _API_CALL = re.compile(r"(__)?(hip|nccl|roctx)[A-Z]\w*|hsa_\w+")
 _DURATION = "duration"
+_OF_A_COUNTER = ("dispatch_id", "grid_size", "kernel_name", "counter_name", "counter_value")
 
 
 def read(source: Source, options: ImportOptions) -> Imported | None:
@@ -55,6 +56,25 @@ def read(source: Source, options: ImportOptions) -> Imported | None:
         mode = "host" if is_api or re.fullmatch(r"[A-Z_]+_API(_EXT)?", domain) else case.mode
         rows += lines.of_tool(row, replace(case, benchmark=_DESCRIPTOR.sub("", case.benchmark), mode=mode))
     return measurements.as_one_run(FORMAT, measurements.with_samples(rows), columns=lines.readings())
+
+
+def read_counters(source: Source) -> list[ProfiledLaunch]:
+    """Give the launches in rocprofv3's counter_collection.csv, in their order. It has a line for each counter."""
+    found = delimited.header_in_log(source, _SIGN, lambda keys: set(keys) >= set(_OF_A_COUNTER))
+    if found is None:
+        return []
+    table = delimited.read_table(source, *found)
+    keys = list(map(key_of, table.header.cells))
+    numbers = Numbers(source, table.delimiter, ["0.5"])
+    launches: dict[int, tuple[str, int, dict[str, float]]] = {}
+    for row in table.rows:
+        dispatch, threads, kernel, counter, value = (row.cells[keys.index(key)] for key in _OF_A_COUNTER)
+        about = (_DESCRIPTOR.sub("", kernel), int(numbers.exact(threads, row.line, "Grid_Size")))
+        _, _, counters = launches.setdefault(int(numbers.exact(dispatch, row.line, "Dispatch_Id")), (*about, {}))
+        counters[counter] = float(numbers.exact(value, row.line, "Counter_Value"))
+        if ends := [numbers.exact(row.cells[index], row.line, keys[index]) for index in _timestamps(keys)]:
+            counters[_DURATION] = float(ends[1] - ends[0]) / 1e9
+    return [ProfiledLaunch(kernel, counters, threads) for _, (kernel, threads, counters) in sorted(launches.items())]
 
 
 def _is_header(keys: list[str]) -> bool:
