@@ -61,6 +61,7 @@ class Replay:
 
     def collect(self, flush, launches, **options):
         recorder = self.recorder([flush])
+        recorder.listen(True)
         for _ in range(launches):
             recorder.start()
             recorder.stop()

@@ -29,6 +29,9 @@ class _Own:
     skip_identical: Annotated[
         bool, Option("--skip-identical", help="Do not run benchmarks whose two builds hold the same code.")
     ] = False
+    time_all: Annotated[
+        bool, Option("--time-all", help="Run and time every case, even one that the change cannot have reached.")
+    ] = False
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write Markdown there.")] = None
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML there.")] = None
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report there.")] = None
@@ -42,7 +45,8 @@ class Comparing(Session, _Own):
     def compare(self, base: str, head: str | None, *, explain: bool = False) -> "CompareOutcome":
         from warpwatch.jobs import compare as job
 
-        request = self.request(self.threshold, skip_identical=self.skip_identical, explain=explain)
+        skipping = {"skip_identical": self.skip_identical, "skip_unchanged": not self.time_all}
+        request = self.request(self.threshold, **skipping, explain=explain)
         self._project, self._store = self.open()
         with self.executor(self._project) as executor:
             return job.compare(executor, self._store, base, head, self.cell, request, self.base_cell)

@@ -18,6 +18,7 @@ from warpwatch.measure.compiling import EVERY_CASE, Compiling, CompilingWorker, 
 from warpwatch.measure.measurement import Measurement
 from warpwatch.measure.pairing.cases import compare_cases
 from warpwatch.measure.pairing.verdicts import Verdicts
+from warpwatch.measure.passes import Passes
 from warpwatch.measure.progress import Estimator, Progress, silent
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows
@@ -214,6 +215,7 @@ class Machine:
             self.worker(head, request, gpu, base) as head_worker,
         ):
             self._progress(f"{head.cell.name}: comparing{_after_listing(head_worker)}")
+            request = Passes(base_worker).seeded(request)
             base_rows, head_rows = (self._rows(build, request, gpu, caveat) for build in (base, head))
             verdicts = Verdicts(base_rows, head_rows, request, self._project.settings.thresholds)
             advance = Estimator(self._progress, head.cell.name, "cases")

@@ -38,9 +38,7 @@ class Request:
     # The rest is for comparisons.
     threshold: float | None = None  # a fraction; by default the project's, then the metric's
     skip_identical: bool = False
-    skip_unchanged: bool = (
-        False  # what has passed with the same code is not run, nor timed what the GPU cannot tell apart
-    )
+    skip_unchanged: bool = False  # see pairing/unchanged.py
     cells: int = 1  # how many share the allowance for false alarms
     base: BaseFacts = BaseFacts()
     explain: bool = False
