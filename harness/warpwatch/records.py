@@ -204,6 +204,7 @@ class Comparison:
     parent_run: str = ""
     lost: bool = False  # it could be measured before, and cannot be compared now
     neutral: bool = False  # the change is neither good nor bad, so `verdict` only says which way it went
+    placements: int = 1  # at how many addresses each side's code was timed; with several, each is one pair
 
 
 @dataclass(frozen=True, kw_only=True)

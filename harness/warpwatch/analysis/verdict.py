@@ -35,11 +35,13 @@ def judge_pairs(
     higher_is_better: bool = False,
     look: int = 1,
     cases: int = 1,
+    bias: float = 0.0,
 ) -> Estimate:
     """`worse` or `better` when the whole interval is past the threshold, `same` when it is all inside.
 
     `look` counts the calls on this growing sample, and `cases` the comparisons in the suite. Look k spends
-    1/(k(k+1)) of the allowed error, and those shares add up to 1.
+    1/(k(k+1)) of the allowed error, and those shares add up to 1. `bias` is a relative error that all the pairs may
+    share, by which an alarm's interval is widened.
     """
     share = 1 / (look * (look + 1))
     limit = math.log1p(threshold)
@@ -60,6 +62,7 @@ def judge_pairs(
         )
 
     centre, strict = centre_and_margin(changes, FALSE_ALARM * share / cases)
+    strict += bias
     if abs(centre) - strict > limit and len(changes) >= FEWEST_FOR_ALARM:
         return estimate("better" if (centre > 0) == higher_is_better else "worse", strict)
     _, lenient = centre_and_margin(changes, FALSE_SAME * share)

@@ -186,6 +186,10 @@ class Supervisor:
         fields = self.call("sample_host", rounds=rounds)
         return Samples(**fields) if fields else None
 
+    def sample_copies(self, rounds: int, placement: int) -> Samples | None:
+        fields = self.call("sample_copies", rounds=rounds, placement=placement)
+        return Samples(**fields) if fields else None
+
     def call(self, call: str, /, **arguments: Any) -> Any:
         """Calls a method of the worker's Service, or of the case that is loaded."""
         try:

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import re
+import shutil
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +12,9 @@ from warpwatch.errors import suggestion
 from warpwatch.records import Status
 from warpwatch.worker.demangling import demangled
 from warpwatch.worker.protocol import CaseError
+
+_MODE = os.RTLD_NOW | os.RTLD_LOCAL
+_LARGEST_COPY = 50 << 20
 
 
 @cache
@@ -23,9 +28,19 @@ def load_library(folder: Path, name: str) -> ctypes.CDLL:
         reason = f"this build has no {name}.{suggestion(name, made, likeness=0.85)} {listing}"
         raise CaseError(status, reason, absent=bool(made))
     try:
-        return ctypes.CDLL(str(path), mode=os.RTLD_NOW | os.RTLD_LOCAL)
+        return ctypes.CDLL(str(path), mode=_MODE)
     except OSError as error:
         raise CaseError("crashed", f"cannot load {name}: {_cause(str(error), folder)}", str(error)) from None
+
+
+@cache
+def load_copy(folder: Path, name: str, number: int) -> ctypes.CDLL:
+    """Loads the library again, as another file, so that the driver puts its kernels elsewhere. Raises OSError."""
+    if (folder / name).stat().st_size > _LARGEST_COPY:
+        raise OSError(f"{name} is too large to copy")
+    with tempfile.NamedTemporaryFile(dir=Path.cwd()) as copy:
+        shutil.copyfile(folder / name, copy.name)
+        return ctypes.CDLL(copy.name, mode=_MODE)
 
 
 def _cause(message: str, folder: Path) -> str:

@@ -1,24 +1,17 @@
 """Compares two builds of a checked case inside one process, on the same buffers and stream."""
 
-import itertools
-import time
-from collections.abc import Callable
-
 from warpwatch.measure.checking import check_and_trace
 from warpwatch.measure.pairing.retries import Retries
+from warpwatch.measure.pairing.timing import BASE, HEAD, Timing
 from warpwatch.measure.pairing.unchanged import Unchanged
-from warpwatch.measure.pairing.verdicts import Verdicts, is_decided
+from warpwatch.measure.pairing.verdicts import Verdicts
 from warpwatch.measure.passes import Pass
-from warpwatch.measure.rows import Rows, on_the_host
+from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison, Result
-from warpwatch.worker.protocol import CaseError, CaseInfo, Samples
+from warpwatch.worker.protocol import CaseError, CaseInfo
 
-ONE_PROCESS = "one process"
-_FIRST_ROUNDS = 16
-_SECONDS_A_CASE = 3.0
 _NOT_TIMED = "not timed on the GPU: the kernels and their launches are unchanged"
-_HEAD, _BASE = 0, 1
 
 
 class ApartError(Exception):
@@ -45,14 +38,12 @@ def compare_in_one_process(
         worker.stop()
     timings: list[Result | Comparison] = []
     if base[0].status == head[0].status == "ok" and info.sampled:
+        timing, is_same = Timing(worker, verdicts, info, cases), unchanged.launches_the_same(info)
         try:
-            if unchanged.launches_the_same(info):
-                timings = [verdicts.identical(info, _NOT_TIMED)]
-            else:
-                timings = _time(worker.sample, verdicts, info, cases)
-            timings += _time(worker.sample_host, verdicts, on_the_host(info), cases)
-            head = _check_timed(worker, verdicts.head, info, _HEAD) or head
-            base = _check_timed(worker, verdicts.base, info, _BASE) or base
+            timings = [verdicts.identical(info, _NOT_TIMED)] if is_same else timing.of_the_launch()
+            timings += timing.of_the_host()
+            head = _check_timed(worker, verdicts.head, info, HEAD) or head
+            base = _check_timed(worker, verdicts.base, info, BASE) or base
         except CaseError as error:
             raise ApartError("the worker failed with both builds in it") from error
     _refuse_hazards(worker, info, is_last=True)
@@ -94,23 +85,6 @@ def check_build(
         return check_and_trace(worker, rows, info)
     except CaseError as error:
         return [rows.failed(info, error)]
-
-
-def _time(
-    sample: Callable[[int], Samples | None], verdicts: Verdicts, info: CaseInfo, cases: int
-) -> list[Result | Comparison]:
-    started = time.monotonic()
-    if (samples := sample(_FIRST_ROUNDS)) is None:
-        return []
-    for look in itertools.count(1):
-        sides, seconds = (samples.of_side(_BASE), samples.of_side(_HEAD)), time.monotonic() - started
-        rows = verdicts.of_samples(info, *sides, {"pairing": ONE_PROCESS, "seconds": seconds}, look=look, cases=cases)
-        if is_decided(rows) or seconds > _SECONDS_A_CASE:
-            break
-        more = sample(len(samples.values[_BASE]) // 2)
-        assert more
-        samples = samples.extended(more)
-    return rows
 
 
 def _check_timed(worker: Supervisor, rows: Rows, info: CaseInfo, side: int) -> list[Result]:

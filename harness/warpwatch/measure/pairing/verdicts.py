@@ -7,12 +7,13 @@ from typing import Any
 from warpwatch.analysis.verdict import judge_exact, judge_pairs
 from warpwatch.binaries import KernelCode
 from warpwatch.builds.build import Build
+from warpwatch.measure.pairing.placement import placement_bias
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows, about_kernel, about_metric, about_the, centre
 from warpwatch.metrics import METRICS, TIME, default_threshold, metric_named, why_no_gate
 from warpwatch.project.thresholds import Threshold, chosen_threshold, threshold_for
 from warpwatch.records import PAIRED, CaseKey, Comparison, Result, Verdict, case_of, series_of
-from warpwatch.worker.protocol import CaseInfo, Samples
+from warpwatch.worker.protocol import CaseInfo, Samples, Trace
 
 Row = Result | Comparison
 
@@ -74,8 +75,10 @@ class Verdicts:
             before, after = ([centre(info, launches) for launches in side] for side in rounds)
             threshold = self._threshold(old, by_host_clock=head.by_host_clock)
             shared = {"look": look, "cases": cases * (1 + len(head.others))}
-            estimate = judge_pairs(before, after, threshold, higher_is_better=new.higher_is_better, **shared)
             shared_a_clock = (new.mode, new.metric) == ("device", TIME.name)
+            trace, placements = self.head.traces.get(info.name, Trace()), how.get("placements", 1)
+            bias = placement_bias(old.value, trace, placements) if shared_a_clock and info.checked and old.value else 0
+            estimate = judge_pairs(before, after, threshold, higher_is_better=new.higher_is_better, **shared, bias=bias)
             rows += (replace(row, source=PAIRED) if shared_a_clock else row for row in (old, new))
             how |= {"pairs": len(before), "threshold": threshold, "code_changed": self._code_changed(info.library)}
             reason = "; ".join(filter(None, (_tuned_apart(old, new), why, new.reason)))

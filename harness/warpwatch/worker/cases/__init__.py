@@ -95,6 +95,10 @@ class CheckedCase(OpenCase):
         """How long each side's launch holds the calling thread, where that is not its time."""
         return None
 
+    def sample_copies(self, rounds: int, placement: int) -> Samples | None:
+        """Samples a copy of each side's code, which lies elsewhere for each `placement`. None if there can be none."""
+        return None
+
     def trust(self, answer: str, readings: dict[str, float]) -> None:
         """Tells of a trace's `answer` that has passed with those readings, so that it needs no reference again."""
 

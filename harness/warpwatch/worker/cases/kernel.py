@@ -1,5 +1,7 @@
 """Kernel classes. A case has its buffers, and the builds and rivals that are launched on them."""
 
+import ctypes
+import random
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
@@ -34,8 +36,8 @@ from warpwatch.worker.emulation import skip_if_too_large, threads_in_order
 from warpwatch.worker.frameworks.arrays import count_differences
 from warpwatch.worker.frameworks.dlpack import converter
 from warpwatch.worker.frameworks.tuning import noting_choices
-from warpwatch.worker.loading import load_library
-from warpwatch.worker.protocol import CaseError, Settings, Trace
+from warpwatch.worker.loading import load_copy, load_library
+from warpwatch.worker.protocol import CaseError, Samples, Settings, Trace
 from warpwatch.worker.timers.stopwatch import Operands, Side
 from warpwatch.worker.triton_kernels import any_size
 
@@ -53,6 +55,8 @@ class KernelCase(TimedCase):
         super().__init__(kernel, context)
         self._kernel, self._case, self._device, self._settings = type(kernel)(), case, context.device, context.settings
         self._libraries: list[Library] = []
+        self._folders: list[Path] = []
+        self._has_checked_copies = False
         self._passed: dict[str, Array] = {}
         if self._settings.mode == "emulated":
             skip_if_too_large(case, self._kernel.work(case))
@@ -69,20 +73,38 @@ class KernelCase(TimedCase):
         self._buffers.restore_inputs()
 
     def add_build(self, folder: str | Path) -> None:
-        kernel = self._kernel
-        library = Library(
-            load_library(Path(folder), kernel.library) if kernel.library else None,
-            stream=self._device.stream,
-            backend=self._settings.backend,
-            arch=self._settings.arch,
-            error_function=kernel.error_function,
-            skip_codes=kernel.skip_codes,
-        )
+        name = self._kernel.library
+        library = self._wrapped(load_library(Path(folder), name) if name else None)
         self._buffers.fit_workspaces(library)
         if self._libraries:
             self._buffers.restore_inputs()  # the other build may have been wrong
         self._libraries.append(library)
+        self._folders.append(Path(folder))
         self._stopwatch = None
+
+    def _wrapped(self, loaded: ctypes.CDLL | None) -> Library:
+        kernel, settings = self._kernel, self._settings
+        where = {"stream": self._device.stream, "backend": settings.backend, "arch": settings.arch}
+        return Library(loaded, **where, error_function=kernel.error_function, skip_codes=kernel.skip_codes)
+
+    def sample_copies(self, rounds: int, placement: int) -> Samples | None:
+        if not self._kernel.library or self._settings.mode != "device":
+            return None
+        try:
+            copies = [self._wrapped(load_copy(folder, self._kernel.library, placement)) for folder in self._folders]
+            sides = list(map(self._side, copies))
+            # The driver places a kernel at its first launch, so neither side may always be the first.
+            for index in random.SystemRandom().sample(range(len(sides)), len(sides)):
+                self._buffers.fit_workspaces(copies[index])
+                self._buffers.reset()
+                sides[index]()
+            stopwatch = self._device.stopwatch(sides, self._buffers, cold=self._is_cold)
+            for index in range(len(sides)) if not self._has_checked_copies else ():
+                self.check_after(index, partial(stopwatch.launch_as_timed, index))
+            self._has_checked_copies = True
+            return stopwatch.sample(rounds)
+        except (OSError, LaunchError, CaseError):
+            return None  # a library may need the files beside it; the check of the originals is still to come
 
     def rivals(self) -> list[str]:
         return list(rivals_of(self._kernel)) if self._settings.mode == "device" else []
