@@ -31,9 +31,9 @@ def make_project(folder: Path) -> None:
     }
     (folder / "asv.conf.json").write_text(json.dumps(settings))
     _git(folder, "init", "-q", "-b", "main")
-    _commit(folder, "base")
+    commit(folder, "base")
     (folder / "NOTES").write_text("A new file, so that the same kernels are compiled again.\n")
-    _commit(folder, "twin")
+    commit(folder, "twin")
     add_variant(folder, "more", {"PER_MILLE = 1000": "PER_MILLE = 1020"})
 
 
@@ -44,7 +44,7 @@ def add_variant(folder: Path, tag: str, edits: dict[str, str]) -> None:
         assert old in text, old
         text = text.replace(old, new)
     (folder / "work.cu").write_text(text)
-    _commit(folder, tag)
+    commit(folder, tag)
 
 
 def warpwatch(folder: Path, *arguments: str) -> dict:
@@ -55,7 +55,7 @@ def warpwatch(folder: Path, *arguments: str) -> dict:
     return json.loads(done.stdout)
 
 
-def _commit(folder: Path, tag: str) -> None:
+def commit(folder: Path, tag: str) -> None:
     _git(folder, "add", "--", ".", ":!results")
     _git(folder, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "commit", "-qm", tag)
     _git(folder, "tag", tag)

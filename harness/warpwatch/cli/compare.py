@@ -12,6 +12,7 @@ from warpwatch.cli.session import Session
 
 if TYPE_CHECKING:
     from warpwatch.jobs.compare import CompareOutcome
+    from warpwatch.records import Comparison
 
 BaseArgument = Annotated[str, Argument(metavar="BASE", help="The revision to compare against.")]
 HeadArgument = Annotated[str | None, Argument(metavar="[HEAD]", help="Default: the working tree.", show_default=False)]
@@ -46,10 +47,10 @@ class Comparing(Session, _Own):
         from warpwatch.jobs import compare as job
 
         skipping = {"skip_identical": self.skip_identical, "skip_unchanged": not self.time_all}
-        request = self.request(self.threshold, **skipping, explain=explain)
+        request = self.request(self.threshold, **skipping, may_reuse_seed=self.seed is None, explain=explain)
         self._project, self._store = self.open()
         with self.executor(self._project) as executor:
-            return job.compare(executor, self._store, base, head, self.cell, request, self.base_cell)
+            return job.compare(executor, self._store, base, head, self.cell, request, self.base_cell, _tell)
 
     def finish(self, outcome: "CompareOutcome", status: int) -> Exit:
         """Gives the caveat, writes the files that were asked for, and holds the status to --strict."""
@@ -64,6 +65,13 @@ class Comparing(Session, _Own):
             write_comparison(self._store, self._project.file, outcome, paths)
         doubt = outcome.caveat if outcome.doubted else ""
         return Exit(strict_status(status, outcome.coverage, doubt) if self.strict else status)
+
+
+def _tell(row: "Comparison") -> None:
+    from warpwatch.reports.terminal.compare import early_line
+
+    if line := early_line(row):
+        note(line)
 
 
 def as_document(outcome: "CompareOutcome") -> dict[str, Any]:

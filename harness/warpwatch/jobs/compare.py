@@ -1,6 +1,6 @@
 """`warpwatch compare`: paired verdicts between two revisions, or between two cells."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -55,8 +55,12 @@ def compare(
     globs: Sequence[str] | None,
     request: Request,
     base_cell: str | None = None,
+    tell: Callable[[Comparison], None] = lambda row: None,
 ) -> CompareOutcome:
-    """A `head` of None is the working tree. With `base_cell`, every chosen cell is held against that one."""
+    """A `head` of None is the working tree. With `base_cell`, every chosen cell is held against that one.
+
+    `tell` gets each verdict as it comes, from any thread.
+    """
     project = executor.project
     cells = choose_cells(project, globs)
     against = _one_cell(project, base_cell) if base_cell else None
@@ -68,6 +72,12 @@ def compare(
     request = replace(
         request, cells=len(cells), edits=edits_between(base_source, head_source) if request.explain else ()
     )
+
+    def take(row: object) -> None:
+        writer.add(row)
+        if isinstance(row, Comparison):
+            tell(row)
+
     with RowWriter(store) as writer:
         writer.add_history(repository, [base_source.commit, head_source.commit])
         sides = [((against or cell, base_source), (cell, head_source)) for cell in cells]
@@ -77,7 +87,7 @@ def compare(
         for pair in sides:
             asked = replace(request, base=base_facts(project, repository, store, pair[0][0].name, base_source.commit))
             caveat = OTHER_RECIPE if asked.base.has_own_recipe else ""
-            tasks.append(executor.measure([executor.build_side(*side) for side in pair], asked, writer.add))
+            tasks.append(executor.measure([executor.build_side(*side) for side in pair], asked, take))
         writer.follow(tasks)
     unchanged, is_packaged = _unchanged([[executor.build(*side).result() for side in pair] for pair in sides])
     order = {cell.name: index for index, cell in enumerate(cells)}

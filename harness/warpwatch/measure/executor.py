@@ -4,7 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, Self
 
 from warpwatch.builds.build import Build
@@ -99,7 +99,9 @@ class LocalExecutor(Executor):
 
         def task() -> None:
             if mode in ("device", "host"):
-                self._wait_for_quiet(gpus_too=mode == "host")
+                # A paired time by the GPU's own clock does not mind a few busy cores among many.
+                spare = (self.builds_ahead + 1) // 4 if mode == "device" and request.skip_unchanged else 0
+                self._wait_for_quiet(gpus_too=mode == "host", spare_cores=spare)
             for row in self._machine.measure([build.result() for build in builds], request):
                 # A worker that we killed ourselves has not crashed.
                 if self._closing.is_set():
@@ -111,7 +113,10 @@ class LocalExecutor(Executor):
             (self._on_gpus if mode == "device" else self._noisy).append(future)
         return future
 
-    def _wait_for_quiet(self, *, gpus_too: bool) -> None:
+    def _wait_for_quiet(self, *, gpus_too: bool, spare_cores: int) -> None:
+        """A build takes all the cores, and an emulated cell takes one."""
         # Polled, since `wait` does not wake for a future that a shutdown has cancelled.
         while busy := [task for task in (*self._noisy, *(self._on_gpus if gpus_too else ())) if not task.done()]:
-            wait(busy, timeout=0.5)
+            if len(busy) <= spare_cores and not any(task in self._cells for task in busy):
+                return
+            wait(busy, timeout=0.5, return_when=FIRST_COMPLETED)

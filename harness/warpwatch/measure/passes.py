@@ -57,10 +57,9 @@ class Passes:
         self._stored = dict(self.known)
 
     def seeded(self, request: Request) -> Request:
-        """The request with the inputs of most of the passes, whose answers are known, unless the user chose others."""
+        """The request with the inputs of most of the passes, whose answers are known, if it allows that."""
         seeds = Counter(each.seed for each in self.known.values()).most_common(1)
-        is_free = request.skip_unchanged and not request.is_seed_chosen
-        return replace(request, seed=seeds[0][0]) if seeds and is_free else request
+        return replace(request, seed=seeds[0][0]) if seeds and request.may_reuse_seed else request
 
     def learn(self, info: CaseInfo, rows: Rows, results: Sequence[Result]) -> None:
         """A failure ends what was known."""

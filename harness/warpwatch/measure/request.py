@@ -29,7 +29,6 @@ class BaseFacts:
 class Request:
     bench: str = ""  # a regular expression
     seed: int = field(default_factory=lambda: secrets.randbits(32))
-    is_seed_chosen: bool = False
     warm: bool = False
     timer: str = AUTO
     run: str = field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}")
@@ -39,6 +38,7 @@ class Request:
     threshold: float | None = None  # a fraction; by default the project's, then the metric's
     skip_identical: bool = False
     skip_unchanged: bool = False  # see pairing/unchanged.py
+    may_reuse_seed: bool = False  # that of the base's earlier checks will do, in place of `seed`
     cells: int = 1  # how many share the allowance for false alarms
     base: BaseFacts = BaseFacts()
     explain: bool = False
@@ -56,7 +56,7 @@ class Request:
         return replace(self, run=f"{self.run}-{purpose}", purpose=purpose, parent_run=self.run)
 
     def seeded(self, seed: int | None) -> "Request":
-        return self if seed is None else replace(self, seed=seed, is_seed_chosen=True)
+        return self if seed is None else replace(self, seed=seed)
 
     @property
     def run_columns(self) -> dict[str, str]:

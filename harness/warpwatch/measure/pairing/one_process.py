@@ -29,7 +29,7 @@ def compare_in_one_process(
     # Head goes first, so that a faulty base cannot spoil its result.
     while True:
         head = _check_apart(worker, verdicts.head, info, seed, known, load=True)
-        if known and not info.sampled:
+        if known and unchanged.is_on and not info.sampled:
             base = known.rows(verdicts.base, info)
         else:
             base = _check_apart(worker, verdicts.base, info, seed, known, load=head[0].status != "ok")

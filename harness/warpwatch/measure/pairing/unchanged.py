@@ -17,13 +17,13 @@ _TRACED_SHARE, _TRACED_SECONDS = 0.05, 2e-6
 class Unchanged:
     def __init__(self, base: Rows, head: Rows, passes: Passes, request: Request, suite: Sequence[CaseInfo]) -> None:
         self._base, self._head, self._request, self._suite = base, head, request, suite
-        self._is_on = request.skip_unchanged and head.mode != "host" and base.build.cell == head.build.cell
-        self._passes = dict(passes.known) if self._is_on else {}
+        self.is_on = request.skip_unchanged and head.mode != "host" and base.build.cell == head.build.cell
+        self._passes = dict(passes.known)
         self._libraries = frozenset(info.library for info in suite)
         self._is_identical, self._changes = cache(self._compare_whole), cache(self._compare_kernels)
 
     def is_identical(self, info: CaseInfo) -> bool:
-        return self._is_on and bool(info.library) and self._is_identical(info.library)
+        return self.is_on and bool(info.library) and self._is_identical(info.library)
 
     def in_order(self, cases: Sequence[CaseInfo]) -> list[CaseInfo]:
         """What is known to have changed comes first, and of that what is timed."""
@@ -34,7 +34,7 @@ class Unchanged:
             known, changes = self._passes.get(info.name), self._changes(info.library)
             return False, not (known and changes and _names(known.trace) & changes.changed), not info.sampled
 
-        return sorted(cases, key=rank) if self._is_on else list(cases)
+        return sorted(cases, key=rank) if self.is_on else list(cases)
 
     def on_these_inputs(self, info: CaseInfo) -> Pass | None:
         """The base's pass with this comparison's seed."""
@@ -43,7 +43,9 @@ class Unchanged:
 
     def holding_for_both(self, info: CaseInfo) -> Pass | None:
         """The base's pass, if the head would run the same code on the host and on the GPU."""
-        known = self.on_these_inputs(info) if self._request.is_seed_chosen else self._passes.get(info.name)
+        if not self.is_on:
+            return None
+        known = self._passes.get(info.name) if self._request.may_reuse_seed else self.on_these_inputs(info)
         if known is None or self.is_identical(info):
             return known
         changes = self._changes(info.library)
@@ -71,7 +73,7 @@ class Unchanged:
 
     def _compare_kernels(self, library: str) -> LibraryChanges | None:
         base, head = self._base.build, self._head.build
-        if not (self._is_on and library) or (self._head.mode, head.cell.backend) != ("device", "cuda"):
+        if not (self.is_on and library) or (self._head.mode, head.cell.backend) != ("device", "cuda"):
             return None
         folders = [build.products.parent for build in (base, head)]
         if base.surroundings != head.surroundings or not has_same_companions(folders, library, self._libraries):

@@ -54,6 +54,14 @@ def print_comparison(console: Console, title: str, outcome: "CompareOutcome") ->
     )
 
 
+def early_line(row: Comparison) -> str:
+    """What is said of a verdict as soon as it is known; nothing unless a case has changed."""
+    if row.kind != "case" or row.verdict not in ("worse", "better") or not row.gates:
+        return ""
+    what = row.reason.partition("\n")[0] if row.not_compared else f"{row.metric} {words.change(row)}"
+    return f"{row.cell}: {row.verdict}: {case_of(row).name}: {what}"
+
+
 def _kernel_lines(verdicts: Sequence[Comparison], traces: Traces) -> Iterator[str]:
     cases = launched_by(changed_cases(verdicts), traces)
     for cell, name, lines in cases[:_CASES_WITH_KERNELS]:

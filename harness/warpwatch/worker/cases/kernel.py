@@ -84,8 +84,14 @@ class KernelCase(TimedCase):
 
     def _wrapped(self, loaded: ctypes.CDLL | None) -> Library:
         kernel, settings = self._kernel, self._settings
-        where = {"stream": self._device.stream, "backend": settings.backend, "arch": settings.arch}
-        return Library(loaded, **where, error_function=kernel.error_function, skip_codes=kernel.skip_codes)
+        return Library(
+            loaded,
+            stream=self._device.stream,
+            backend=settings.backend,
+            arch=settings.arch,
+            error_function=kernel.error_function,
+            skip_codes=kernel.skip_codes,
+        )
 
     def sample_copies(self, rounds: int, placement: int) -> Samples | None:
         if not self._kernel.library or self._settings.mode != "device":
