@@ -17,7 +17,7 @@ from warpwatch.builds.identity import installed_files
 from warpwatch.builds.inputs import Inputs
 from warpwatch.builds.needs import Needs
 from warpwatch.builds.steps import BuildError, Place, Steps
-from warpwatch.builds.tree import building_in, copy_out
+from warpwatch.builds.tree import building_in, copy_out, has_leftover, start_afresh
 from warpwatch.errors import CellUnavailableError
 from warpwatch.project.contents import CheckoutError
 from warpwatch.project.source import Source
@@ -52,6 +52,11 @@ class Attempt:
                     if steps.project.settings.ccache:
                         use_ccache(steps, tree or self.folder, cache, self.inputs)
                     self._build(place)
+                    if tree and has_leftover(tree):
+                        steps.log += "A library of an earlier commit was not made again. Starting afresh.\n"
+                        start_afresh(tree, self.source)
+                        self._add_git(place)
+                        self._build(place)
                 self._install(replace(place, environment=own.environment))
                 if tree:
                     imports = bool(self.needs.import_roots) and not self.is_installed
@@ -67,9 +72,12 @@ class Attempt:
             self.steps.writable.append(tree)
         else:
             self.source.copy_to(place.source)
+        self._add_git(place)
+        return place
+
+    def _add_git(self, place: Place) -> None:
         if self.needs.git and self.source.repository:
             self.steps.readable.append(add_git_folder(place.source, self.source.repository, self.source.commit))
-        return place
 
     def _build(self, place: Place) -> None:
         steps = self.steps

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from warpwatch.binaries import Binaries
-from warpwatch.builds.identity import library_hash
+from warpwatch.builds.identity import have_same_library
 from warpwatch.builds.unchanged import BuiltFrom, without_effect
 from warpwatch.project.cell import Cell
 from warpwatch.project.source import Source
@@ -74,7 +74,9 @@ class Build:
             return False
         if not all((build.products / library).is_file() for build in (self, other)):
             return False
-        return len({library_hash(build.products.parent, library, frozenset(libraries)) for build in (self, other)}) == 1
+        if len({build.binaries.device_hashes.get(library) for build in (self, other) if build.binaries}) > 1:
+            return False
+        return have_same_library(self.products.parent, other.products.parent, library, frozenset(libraries))
 
 
 def unbuilt(cell: Cell, source: Source, status: _Status, reason: str = "") -> Build:

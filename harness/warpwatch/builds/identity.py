@@ -1,5 +1,6 @@
 """Finds everything in a build that a benchmark can read, and hashes it to tell whether two builds are the same."""
 
+import filecmp
 import io
 import os
 import re
@@ -37,6 +38,10 @@ def is_elf(path: Path) -> bool:
         return file.read(len(ELF_MAGIC)) == ELF_MAGIC
 
 
+def is_library(path: Path) -> bool:
+    return re.search(r"\.so(\.|$)", path.name) is not None
+
+
 def read_build(folder: Path, built_in: Sequence[Path]) -> Binaries:
     """Read a build's products, what it installed, and the files of its source copy that these refer to."""
     products, installed = files_under(folder / "out"), installed_files(folder / "env")
@@ -50,9 +55,22 @@ def read_build(folder: Path, built_in: Sequence[Path]) -> Binaries:
     return _read_files(files, folder, built_in)
 
 
+def have_same_library(one: Path, other: Path, library: str, others: frozenset[str]) -> bool:
+    """Compare a Kernel's library, and all that it could load, in two builds. `others` are the other Kernels'."""
+    ours, theirs = (_named(_library_files(folder, library, others), folder) for folder in (one, other))
+    # An incremental build leaves most libraries as they were, and bytes are far quicker to compare than code.
+    if ours.keys() == theirs.keys() and all(filecmp.cmp(ours[name], theirs[name], shallow=False) for name in ours):
+        return True
+    return library_hash(one, library, others) == library_hash(other, library, others)
+
+
 @lru_cache(maxsize=256)
 def library_hash(folder: Path, library: str, others: frozenset[str]) -> str:
-    """Hash a Kernel's library and all that it could load. `others` are the libraries of the suite's other Kernels."""
+    return _read_files(_library_files(folder, library, others), folder, []).content_hash
+
+
+@lru_cache(maxsize=256)
+def _library_files(folder: Path, library: str, others: frozenset[str]) -> list[Path]:
     products = files_under(folder / "out")
 
     def stands_apart(path: Path) -> bool:
@@ -60,13 +78,12 @@ def library_hash(folder: Path, library: str, others: frozenset[str]) -> str:
         return is_other or path.suffix in _INTERMEDIATE
 
     files = {*(path for path in products if not stands_apart(path)), *installed_files(folder / "env")}
-    files |= reached(files, folder, [*products, *files_under(folder / "src")])
-    return _read_files(sorted(files), folder, []).content_hash
+    return sorted(files | reached(files, folder, [*products, *files_under(folder / "src")]))
 
 
 def reached(start: Iterable[Path], folder: Path, candidates: Sequence[Path]) -> set[Path]:
     """Find the libraries among `candidates`, and the files of the source copy, that these files refer to."""
-    libraries = [path for path in candidates if re.search(r"\.so(\.|$)", path.name)]
+    libraries = [path for path in candidates if is_library(path)]
     into_source = re.compile(re.escape(os.fsencode(folder / "src")) + rb"[^\0\n\"':;]*")
     found: set[Path] = set()
     waiting = list(start)

@@ -84,9 +84,9 @@ def _programs(names: Collection[str], search_path: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for folder in filter(os.path.isabs, search_path.split(os.pathsep)):
         with suppress(OSError):
-            for path in Path(folder).iterdir():
-                label = f"the program {path.name}"
-                is_wanted = path.name in names and label not in found and not _OWN_PROGRAMS.fullmatch(path.name)
+            for name in filter(names.__contains__, os.listdir(folder)):  # noqa: PTH208 (a Path for each is slow)
+                path, label = Path(folder, name), f"the program {name}"
+                is_wanted = label not in found and not _OWN_PROGRAMS.fullmatch(name)
                 if is_wanted and path.is_file() and os.access(path, os.R_OK | os.X_OK):
                     with path.open("rb") as file:
                         # pip writes its environment's path into the first line of a script.

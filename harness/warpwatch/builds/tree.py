@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,14 +11,18 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from warpwatch.builds.cache import damaged_files, mark_finished, remove_folder
-from warpwatch.builds.identity import files_under, installed_files, is_elf, reached
+from warpwatch.builds.identity import files_under, installed_files, is_elf, is_library, reached
 from warpwatch.builds.inventory import read_checked, write_checked
+from warpwatch.builds.scripts import BUILD_SYSTEM_FILE
 from warpwatch.builds.steps import BuildError, BuildStoppedError
+from warpwatch.project.contents import LINK
 from warpwatch.project.source import Source
 
 _LISTING, _BUSY = "files.json", "building"
 _OURS = (_LISTING, _BUSY, "src/.git/*")
 _LARGEST_TEXT = 1 << 24
+_DOUBTED = 400_000_000  # the date of a library that the next build has to make again, in seconds
+_COARSEST_DATES = 2.1  # seconds between two dates that a file system can tell apart, at the most
 
 
 @contextmanager
@@ -25,7 +30,7 @@ def building_in(tree: Path, source: Source) -> Iterator[None]:
     """Bring the tree up to date with `source` for the length of one build. The caller holds the tree's lock."""
     if (tree / _BUSY).exists():
         _remove_newer(tree, (tree / _BUSY).stat().st_mtime_ns)
-    if _is_damaged(tree):
+    if _is_damaged(tree) or _has_another_link(tree, source) or not _clock_has_passed(tree):
         remove_folder(tree)
         (tree / "out").mkdir(parents=True)
         _keep_listing(tree, {})
@@ -46,12 +51,49 @@ def building_in(tree: Path, source: Source) -> Iterator[None]:
         mark_finished(tree, may_change=_OURS)
 
 
+def has_leftover(tree: Path) -> bool:
+    """Say whether the build has left a doubted library as it was, which this commit may then not make at all."""
+    return any(path.stat().st_mtime == _DOUBTED for path in _libraries(tree))
+
+
+def start_afresh(tree: Path, source: Source) -> None:
+    """Leave nothing of earlier builds in a tree that is being built in."""
+    for name in ("src", "out"):
+        remove_folder(tree / name)
+        (tree / name).mkdir()
+    _bring_up_to_date(tree, source)
+
+
+def _libraries(tree: Path) -> list[Path]:
+    return [path for path in files_under(tree / "out") if is_library(path) and not path.is_symlink()]
+
+
 def _is_damaged(tree: Path) -> bool:
     """Say whether a file has changed since the last build. make goes by dates, and would trust a damaged object."""
     damaged = damaged_files(tree)
     if (tree / _BUSY).exists():  # what the interrupted build had written has been removed
         damaged = [name for name in damaged if "/" not in name or os.path.lexists(tree / name)]
     return bool(damaged) or read_checked(tree / _LISTING) is None
+
+
+def _has_another_link(tree: Path, source: Source) -> bool:
+    """Say whether a path has become a link, or leads elsewhere. make sees only the date of the file behind it."""
+    known = _listing(tree)
+    links = (file for file in source.files if file.mode == LINK and file.path in known)
+    return any((known[file.path] or [])[:2] != [LINK, file.blob] for file in links)
+
+
+def _clock_has_passed(tree: Path) -> bool:
+    """Wait briefly until a file written now is newer than all in the tree. A clock that was set back takes too long."""
+    files = (*files_under(tree / "src"), *files_under(tree / "out"))
+    newest = max((path.lstat().st_mtime for path in files), default=0.0)
+    deadline = time.monotonic() + _COARSEST_DATES
+    while True:
+        (tree / _BUSY).touch()
+        ahead = newest - (tree / _BUSY).stat().st_mtime
+        if not 0 <= ahead <= _COARSEST_DATES or time.monotonic() > deadline:
+            return ahead < 0
+        time.sleep(0.01)
 
 
 def copy_out(tree: Path, folder: Path, *, whole_source: bool) -> None:
@@ -106,16 +148,25 @@ def _bring_up_to_date(tree: Path, source: Source) -> None:
             return [mode, blob, (folder / path).lstat().st_mtime_ns]
         return None
 
-    known = (read_checked(tree / _LISTING) or {}).get("files", {})
-    for path in known.keys() - {file.path for file in source.files}:
+    known = _listing(tree)
+    removed = known.keys() - {file.path for file in source.files}
+    stale = [file for file in source.files if (state(file.path, file.mode, file.blob) or 0) != known.get(file.path)]
+    # make would keep a library that has lost a source, or its rule. An early date has it linked again.
+    if removed or any(BUILD_SYSTEM_FILE.fullmatch(file.name) for file in stale):
+        for library in _libraries(tree):
+            os.utime(library, (_DOUBTED, _DOUBTED))
+    for path in removed:
         with suppress(OSError):
             (folder / path).unlink()
             os.removedirs((folder / path).parent)
     # Named before they are written, so that a kill leaves no file that the next commit would not remove.
     _keep_listing(tree, {file.path: known.get(file.path) for file in source.files})
-    stale = [file for file in source.files if (state(file.path, file.mode, file.blob) or 0) != known.get(file.path)]
     source.copy_to(folder, stale)
     _keep_listing(tree, {file.path: state(file.path, file.mode, file.blob) for file in source.files})
+
+
+def _listing(tree: Path) -> dict[str, list[object] | None]:
+    return dict((read_checked(tree / _LISTING) or {}).get("files", {}))
 
 
 def _keep_listing(tree: Path, listing: object) -> None:
