@@ -68,7 +68,7 @@ class Attempt:
         place = Place.inside(tree or self.folder)
         if tree:
             stack.enter_context(FileLock(f"{tree}.lock"))
-            stack.enter_context(building_in(tree, self.source))
+            stack.enter_context(building_in(tree, self.source, {**self.inputs.requirements, **self.inputs.others}))
             self.steps.writable.append(tree)
         else:
             self.source.copy_to(place.source)

@@ -128,9 +128,9 @@ class Builder:
         started, folder, steps = time.monotonic(), attempt.folder, attempt.steps
         # "trees" is a letter shorter than "builds", so that the two paths are equally long.
         is_kept = self._project.settings.incremental and not prebuilt
-        # make does not notice that a variable, a program or a package has changed, so each set of them has its tree.
+        # make does not notice that a variable or a package has changed, so each set of them has its own tree.
         packages = attempt.environments and attempt.environments.python.packages
-        key = digest(self._recipe, self._asv.python, packages, attempt.inputs.all)
+        key = digest(self._recipe, self._asv.python, packages, attempt.inputs.ambient, attempt.inputs.named_variables)
         tree = self._cache / "trees" / key[:25] if is_kept else None
         remove_folder(folder)
         try:

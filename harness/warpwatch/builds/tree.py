@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,23 +18,30 @@ from warpwatch.builds.steps import BuildError, BuildStoppedError
 from warpwatch.project.contents import LINK
 from warpwatch.project.source import Source
 
-_LISTING, _BUSY = "files.json", "building"
-_OURS = (_LISTING, _BUSY, "src/.git/*")
+_LISTING, _INPUTS, _BUSY = "files.json", "inputs.json", "building"
+_OURS = (_LISTING, _INPUTS, _BUSY, "src/.git/*")
 _LARGEST_TEXT = 1 << 24
 _DOUBTED = 400_000_000  # the date of a library that the next build has to make again, in seconds
 _COARSEST_DATES = 2.1  # seconds between two dates that a file system can tell apart, at the most
 
 
 @contextmanager
-def building_in(tree: Path, source: Source) -> Iterator[None]:
-    """Bring the tree up to date with `source` for the length of one build. The caller holds the tree's lock."""
+def building_in(tree: Path, source: Source, inputs: Mapping[str, str]) -> Iterator[None]:
+    """Bring the tree up to date with `source` for the length of one build. The caller holds the tree's lock.
+
+    `inputs` are the hashes of the programs and of the files outside the source that this build uses.
+    """
     if (tree / _BUSY).exists():
         _remove_newer(tree, (tree / _BUSY).stat().st_mtime_ns)
-    if _is_damaged(tree) or _has_another_link(tree, source) or not _clock_has_passed(tree):
+    earlier = (read_checked(tree / _INPUTS) or {}).get("inputs")
+    has_other_inputs = earlier is None or any(earlier.get(name, now) != now for name, now in inputs.items())
+    if has_other_inputs or _is_damaged(tree) or _has_another_link(tree, source) or not _clock_has_passed(tree):
+        earlier = {}
         remove_folder(tree)
         (tree / "out").mkdir(parents=True)
         _keep_listing(tree, {})
         mark_finished(tree, may_change=_OURS)
+    write_checked(tree / _INPUTS, {"inputs": {**(earlier or {}), **inputs}})
     (tree / _BUSY).touch()
     _bring_up_to_date(tree, source)
     for wheel in (tree / "out").glob("*.whl"):
