@@ -21,8 +21,10 @@ from warpwatch.worker.tracing import activity
 
 MIB = 1 << 20
 ENUMS = ("ActivityKind", "ActivityMemoryKind", "ActivityMemoryOperationType")
-FIELDS = """kind correlation_id name start end bytes memory_kind memory_operation_type src_kind dst_kind grid_x grid_y grid_z
-block_x block_y block_z registers_per_thread static_shared_memory dynamic_shared_memory shared_memory_executed"""
+FIELDS = """
+    kind correlation_id name start end bytes memory_kind memory_operation_type src_kind dst_kind grid_x grid_y grid_z
+    block_x block_y block_z registers_per_thread static_shared_memory dynamic_shared_memory shared_memory_executed
+"""
 SOURCE = 'extern "C" __global__ void put(float* y, float value) { y[threadIdx.x] = value; }'
 
 

@@ -51,6 +51,6 @@ def test_a_metric_takes_two_files(tmp_path):
     (change,) = project.json("regressions", status=1)["changes"]
     assert (change["metric"], change["commit"]) == ("workspace", culprit)
     for name in ("index.html", "summary.md", "junit.xml"):
-        assert "workspace +28.0%" in (project.root / "results/report" / name).read_text()
+        assert "workspace 100 bytes → 128 bytes" in (project.root / "results/report" / name).read_text()
     project.cli("publish", "-o", "site")
     assert "b.Copy.workspace" in json.loads((project.root / "site/index.json").read_text())["benchmarks"]
