@@ -19,6 +19,7 @@ from warpwatch.worker.timers.flush import Reader, cache_flush
 from warpwatch.worker.timers.gate import Gate
 from warpwatch.worker.timers.gpu import GpuStopwatch, Recorder
 from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
+from warpwatch.worker.tracing.runtime import RuntimeTracer
 from warpwatch.worker.tracing.tracer import Tracer
 
 _PEAK_ROUNDS = 5
@@ -64,6 +65,7 @@ class GpuDevice:
                 from warpwatch.worker.tracing.activity import ActivityTracer
 
                 return ActivityTracer(self.recorder, self.flush if cold else None)  # type: ignore[arg-type]
+            return RuntimeTracer(self.gate)
         return None
 
     def peak(self, dtype: str | None) -> float | None:

@@ -19,9 +19,11 @@ STEP_SECONDS = 2e-9
 BYTES_PER_SECOND = {"cold": 1e12, "warm": 4e12}
 CACHE_BYTES = 256 << 20
 MEMORY_BYTES = 64 << 30
+BLOCK_BYTES = 2 << 20  # the driver hands out memory in these
 HIP_COHERENT = 0x40000000
 
 state = SimpleNamespace(now=0.0, streams=[], current=None, cached={}, pinned={}, trace=[], has_faulted=False)
+state.hooks, state.allocated = [], {}
 
 
 class Stream:
@@ -198,6 +200,9 @@ class _Pool:
             raise MemoryError(f"Out of memory allocating {size} bytes")
         self.reserved += size
         self._live[block := type("Block", (), {})()] = size
+        for hook in state.hooks:
+            hook.malloc_postprocess(mem_size=size, mem_ptr=id(block))
+        weakref.finalize(block, lambda: [hook.free_postprocess(mem_size=size) for hook in state.hooks])
         return block
 
     def used_bytes(self):
@@ -213,6 +218,28 @@ class _Pool:
 get_default_memory_pool = functools.cache(_Pool)
 
 
+class MemoryHook:
+    def __enter__(self):
+        state.hooks.append(self)
+
+    def __exit__(self, *_):
+        state.hooks.remove(self)
+
+
+def _malloc(size):
+    state.allocated[pointer := object()] = size
+    return pointer
+
+
+def _free(pointer):
+    _device_synchronize()
+    del state.allocated[pointer]
+
+
+def _memory_info():
+    return MEMORY_BYTES + -sum(state.allocated.values()) // BLOCK_BYTES * BLOCK_BYTES, MEMORY_BYTES
+
+
 def _device_synchronize():
     if state.has_faulted:
         raise RuntimeError("hipErrorIllegalAddress")
@@ -225,12 +252,16 @@ cuda = SimpleNamespace(
     Stream=Stream,
     Event=Event,
     Memory=lambda size: size,
+    MemoryHook=MemoryHook,
     MemoryPointer=lambda memory, offset: memory,
     get_current_stream=lambda: state.current,
     get_elapsed_time=lambda start, end: (end.time - start.time) * 1e3,
     runtime=SimpleNamespace(
         is_hip=True,
         hostAlloc=_host_alloc,
+        malloc=_malloc,
+        free=_free,
+        memGetInfo=_memory_info,
         deviceSynchronize=_device_synchronize,
         getDeviceProperties=lambda index: {"l2CacheSize": 8 << 20, "multiProcessorCount": 104},
     ),

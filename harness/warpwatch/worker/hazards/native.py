@@ -16,14 +16,14 @@ class NativeCode:
     def __init__(self, revisions: Revisions) -> None:
         self._revisions = revisions
         self._started = time.time()
-        self._passed = _loaded()
+        self._passed = loaded_files()
 
     def allow(self, library: Path) -> None:
         """Takes a Kernel's library, which the supervisor has found to stay apart."""
         self._passed.add(os.path.realpath(library))
 
     def hazards(self) -> Iterator[str]:
-        for file in sorted(_loaded() - self._passed):
+        for file in sorted(loaded_files() - self._passed):
             if self._revisions.is_own_file(file) or self._is_made_here(file):
                 yield f"it loads {Path(file).name.removesuffix(' (deleted)')}, and compiled code can be merged"
             self._passed.add(file)
@@ -38,5 +38,5 @@ class NativeCode:
         return file.endswith(".so (deleted)")
 
 
-def _loaded() -> set[str]:
+def loaded_files() -> set[str]:
     return set(_EXECUTABLE_FILE.findall(os.fsdecode(Path("/proc/self/maps").read_bytes())))

@@ -1,0 +1,109 @@
+"""What a launch costs on a GPU without CUPTI, against stand-ins for CuPy's ROCm build and for HIP's pool."""
+
+import ctypes.util
+import subprocess
+import sys
+
+import pytest
+
+from support.launch_costs import COUNTED
+from support.projects import Scratch
+from support.stand_in_gpu import on_the_stand_in
+from warpwatch.measure.request import Request
+from warpwatch.records import Comparison, Result
+
+MIB = 1 << 20
+# The high mark goes back to zero, and not to what is in use, as in HIP's runtime.
+POOL = """
+static unsigned long used = 4096, high;
+void change(long bytes) { used += bytes; if (used > high) high = used; }
+int hipDeviceGetMemPool(void** pool, int device) { *pool = &used; return 0; }
+int hipMemPoolSetAttribute(void* pool, int which, long* value) { return which == 8 && !*value ? high = 0 : 1; }
+int hipMemPoolGetAttribute(void* pool, int which, long* value) { *value = which == 7 ? used : high; return 0; }
+"""
+SUITE = """
+    import ctypes
+    import os
+    from pathlib import Path
+
+    import cupy
+    import numpy as np
+    import warpwatch as ww
+
+    IS_BURDENED = Path(os.environ["WARPWATCH_BUILD"], "value.txt").read_text() == "1"
+    runtime, pool, hip, MIB = cupy.cuda.runtime, cupy.get_default_memory_pool(), ctypes.CDLL(HIP), 1 << 20
+    BURDENS = {
+        "scratch in CuPy": lambda kept: pool.malloc(256 * MIB),
+        "scratch in order": lambda kept: (hip.change(256 * MIB), hip.change(-256 * MIB)),
+        "scratch by malloc": lambda kept: runtime.free(runtime.malloc(256 * MIB)),
+        "leak in CuPy": lambda kept: kept.append(pool.malloc(MIB)),
+        "leak in order": lambda kept: hip.change(MIB),
+        "leak by malloc": lambda kept: runtime.malloc(MIB),
+        "device": lambda kept: runtime.deviceSynchronize(),
+        "stream": lambda kept: cupy.cuda.get_current_stream().synchronize(),
+        "pool": lambda kept: len(kept) < 20 and kept.append(runtime.malloc(MIB)),
+    }
+
+    class Fill(ww.Kernel):
+        cases = [ww.Case(how=how, timed=False) for how in BURDENS]
+
+        def arrays(self, case, rng):
+            self.kept = []
+            return {"y": ww.Output(4, "int32")}
+
+        def launch(self, lib, case, y):
+            cupy.enqueue(lambda: y.host.fill(1))
+            if IS_BURDENED:
+                BURDENS[case.how](self.kept)
+
+        def reference(self, case):
+            return np.ones(4)
+"""
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rocm")
+    hip = folder / "libamdhip64.so.7"
+    subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", hip], input=POOL, text=True, check=True)
+    matrix = '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\n'
+    scratch = Scratch(folder, SUITE.replace("(HIP)", f"({str(hip)!r})"), matrix)
+    with on_the_stand_in(scratch, [scratch.commit(), scratch.commit({"value.txt": "1"})]) as (machine, builds):
+        return [row for row in machine.measure(builds, Request()) if getattr(row, "metric", "") in COUNTED]
+
+
+@pytest.mark.parametrize(
+    ("how", "worse"),
+    [
+        *((f"scratch in {place}", {"gpu_memory": 256 * MIB}) for place in ("CuPy", "order")),
+        *((f"leak {way}", {"gpu_memory": MIB, "leaked_memory": MIB}) for way in ("in CuPy", "in order", "by malloc")),
+        *((how, {"syncs": 1}) for how in ("device", "stream", "scratch by malloc")),
+        ("pool", {}),
+    ],
+)
+def test_each_burden_is_worse_and_a_pool_that_fills_once_is_not(rows, how, worse):
+    verdicts = [row for row in rows if isinstance(row, Comparison) and row.case == f"how={how}"]
+    assert {row.metric: row.head_value for row in verdicts if row.verdict == "worse" and row.gates} == worse
+    assert {row.base_value for row in verdicts} == {0}
+
+
+def test_what_cannot_be_measured_is_said_and_not_stored(rows):
+    results = [row for row in rows if isinstance(row, Result) and row.case == "how=scratch by malloc"]
+    waiting = next(row.commit for row in results if row.metric == "syncs" and row.value)
+    base, head = ([row for row in results if (row.commit == waiting) == is_head] for is_head in (False, True))
+    assert [row.metric for row in base] == ["gpu_memory", "leaked_memory", "syncs"]
+    assert [row.metric for row in head] == ["leaked_memory", "syncs"]
+    assert "no `launches`" in base[0].reason and "no `gpu_memory`" in head[0].reason
+    assert {row.timer for row in results} == {"runtime"}
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("amdhip64"), reason="needs HIP's runtime")
+def test_hips_real_runtime_has_the_calls_and_may_refuse_them():
+    code = """if True:
+        import ctypes.util
+        hip = ctypes.CDLL(ctypes.util.find_library("amdhip64"))
+        hip.hipDeviceGetMemPool, hip.hipMemPoolGetAttribute, hip.hipMemPoolSetAttribute
+        from warpwatch.worker.tracing.stream_pool import StreamPoolUse
+        print(StreamPoolUse().peak)
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
