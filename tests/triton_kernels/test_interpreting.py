@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.launch_costs import COUNTED
 from support.projects import Scratch, only, where
 
 pytest.importorskip("triton", reason="needs Triton")
@@ -69,3 +70,26 @@ def test_only_what_asks_for_a_gpu_is_skipped_for_that(rows):
     for name in ("refusing_a_shape", "runtime_error", "reworded_assertion"):
         assert only(rows, benchmark=f"troubles.track_{name}")["status"] == "crashed"
     assert only(rows, benchmark="troubles.track_with_tensors_for_cuda")["value"] == 4
+
+
+@pytest.mark.parametrize(
+    ("how", "costs"),
+    [
+        ("plain", (1024, 0, 0, 1)),
+        ("scratch", (2048, 0, 0, 2)),
+        ("scratch in turn", (2048, 0, 0, 3)),
+        ("leak", (5024, 4000, 0, 1)),
+        ("pool", (1024, 0, 0, 1)),
+        ("keeps the last", (5024, 0, 0, 1)),
+        ("device", (1024, 0, 1, 1)),
+        ("stream", (1024, 0, 1, 1)),
+        ("host tensor", (1024, 0, 0, 1)),
+        # PyTorch's own kernels are not known here, so these have no count of launches.
+        ("item", (1024, 0, 1)),
+        ("copy", (1024, 0, 1)),
+        ("mask", (1024 + 256, 0, 1)),
+    ],
+)
+def test_an_op_has_its_memory_leak_waits_and_launches(rows, how, costs):
+    found = {row["metric"]: row["value"] for row in where(rows, benchmark="costs.Double", case=f"how={how}")}
+    assert {metric: found[metric] for metric in COUNTED if metric in found} == dict(zip(COUNTED, costs, strict=False))

@@ -14,6 +14,7 @@ from warpwatch.worker.frameworks.tuning import in_words
 from warpwatch.worker.protocol import Samples, Trace
 from warpwatch.worker.revisions import Revision
 from warpwatch.worker.timers.stopwatch import Operands, Side, Stopwatch
+from warpwatch.worker.triton_kernels import any_size
 
 
 class TimedCase(CheckedCase):
@@ -72,7 +73,8 @@ class TimedCase(CheckedCase):
 
     def trace(self) -> Trace:
         tracer = self._context.device.tracer(cold=self._is_cold)
-        return tracer.trace(self.sides()[-1], self.operands()) if tracer else Trace()
+        with any_size(True):  # the check has found it small enough to emulate
+            return tracer.trace(self.sides()[-1], self.operands()) if tracer else Trace()
 
     def check_timed(self, side: int) -> None:
         stopwatch = self._timing()

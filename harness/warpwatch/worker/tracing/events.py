@@ -22,7 +22,7 @@ class Events:
     def __init__(self) -> None:
         self.kernels: list[TracedKernel] = []
         self.waits = self.peak = 0
-        self.note = ""
+        self.uses_torch = self.has_uncounted_kernels = False
         self._own: dict[Hashable, int] = {}  # what this launch has allocated and not freed
         self._held = 0
         self._has_ended = False

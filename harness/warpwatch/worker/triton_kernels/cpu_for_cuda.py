@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from warpwatch.worker.tracing.events import Events
 from warpwatch.worker.triton_kernels.defined import has_kernels
 from warpwatch.worker.triton_kernels.no_gpu import asks_for_a_gpu, note_tensor_for_a_gpu
 
@@ -12,6 +13,8 @@ from warpwatch.worker.triton_kernels.no_gpu import asks_for_a_gpu, note_tensor_f
 class _CpuForCuda(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         keywords = keywords or {}
+        if Events.current:
+            Events.current.uses_torch = True
         if function is torch.Tensor.cuda and has_kernels():
             note_tensor_for_a_gpu()
             return arguments[0]

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from warpwatch.worker.protocol import Settings
+from warpwatch.worker.tracing.events import Events
 from warpwatch.worker.triton_kernels import cpu_for_cuda
 from warpwatch.worker.triton_kernels.defined import has_kernels
 from warpwatch.worker.triton_kernels.no_gpu import asks_for_a_gpu
@@ -30,10 +31,11 @@ def install(settings: Settings) -> None:
         "current_device": 0,
         "is_bf16_supported": target.is_amd or target.capability >= (8, 0),
         "set_device": None,
-        "synchronize": None,
+        "current_stream": _Stream(torch.cuda.current_stream),
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, _answering(getattr(torch.cuda, name), answer))
+    _count_waits()
     _accept_the_cpu_as_a_device()
     _refuse_real_use()
     cpu_for_cuda.install()
@@ -51,6 +53,35 @@ def _answering(real: Callable[..., Any], answer: object) -> Callable[..., Any]:
         return answer if _is_package_asking() else real(*arguments, **keywords)
 
     return asked
+
+
+def _count_waits() -> None:
+    real = torch.cuda.synchronize
+
+    def synchronize(*arguments: Any, **keywords: Any) -> None:
+        if _is_package_asking():
+            _wait()
+        else:
+            real(*arguments, **keywords)
+
+    torch.cuda.synchronize = synchronize
+
+
+def _wait() -> None:
+    if Events.current:
+        Events.current.wait()
+
+
+class _Stream:
+    """It can be waited for. Anything else needs the real one, and so a GPU."""
+
+    synchronize = staticmethod(_wait)
+
+    def __init__(self, real: Callable[[], Any]) -> None:
+        self._real = real
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real(), name)
 
 
 class _Properties(SimpleNamespace):

@@ -14,7 +14,8 @@ import triton
 from triton._C.libtriton import ir
 
 from warpwatch.suite.case import Skip
-from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.protocol import CaseError, TracedKernel
+from warpwatch.worker.tracing.events import Events
 from warpwatch.worker.triton_kernels.interpreter.arguments import kernel_arguments
 from warpwatch.worker.triton_kernels.interpreter.builder import Builder
 from warpwatch.worker.triton_kernels.interpreter.language import Language
@@ -77,6 +78,9 @@ class InterpretedKernel:
         grid = [size.__index__() for size in grid]
         steps, memory = Steps(self.name), Memory()
         steps.check(to_come=math.prod(grid))
+        if Events.current and math.prod(grid):
+            threads = self._options.num_warps * self._options.warp_size
+            Events.current.launch(TracedKernel(name=self.name, grid=grid, block=(threads, 1, 1)))
         builder = Builder(memory, grid, debug=bool(self._options.debug))
         programs = Programs(builder, steps)
         language = Language(builder, steps, programs)
