@@ -180,7 +180,7 @@ class _Explanation:
         if not self.exact:
             return f"{math.expm1(jump.size):+.1%}"
         values = known_values(self.observed)
-        return " to ".join(self.words.get(values[end], f"{values[end]:g}") for end in (jump.low, jump.high))
+        return " to ".join(self.words.get(values[end], f"{values[end]:.10g}") for end in (jump.low, jump.high))
 
     def _within(self, jump: Jump) -> tuple[str, ...]:
         return tuple(self.observed.commits[jump.low + 1 : jump.high + 1])
