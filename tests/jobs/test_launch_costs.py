@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -29,14 +28,14 @@ KERNEL = """
             case 5: return pooled++ < 8 ? cudaMalloc(&memory, 1 << 20) : 0;
             case 6: one<<<1, 1, 0, stream>>>(y);
         }
-        return 0;
+        return burden == 7 ? cudaDeviceSynchronize() : 0;
     }
 """
 SUITE = """
     import numpy as np
     import warpwatch as ww
 
-    BURDENS = ["scratch", "leak", "device", "stream", "pool", "twice"]
+    BURDENS = ["scratch", "leak", "device", "stream", "pool", "twice", "always"]
 
     class One(ww.Kernel):
         library, cases = "libk.so", ww.grid(how=BURDENS)
@@ -62,12 +61,16 @@ WORSE = {
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """Its store has a night at `good` and one at the head. Only k.cu makes another build."""
+    """Its store has a night at `good` and one at the head. `older` began as an earlier release would have left it."""
     folder = tmp_path_factory.mktemp("costs")
     project = Scratch(folder, SUITE, MATRIX, {"sources": ["k.cu"]}, build_command=[BUILD_KERNEL])
     project.good = project.commit({"k.cu": KERNEL.replace("IS_BURDENED", "0")})
     project.json("nightly")
     project.commit({"notes": "before"})
+    stored, project.older = Store(project.root / "results"), Store(folder / "older")
+    project.older.append([*stored.rows(Night), *stored.rows(Baseline)])
+    project.older.append(row for row in stored.rows(Result) if row.metric not in COUNTED)
+    project.upgraded = project.json("nightly", "--store", project.older.path)
     project.culprit = project.commit({"k.cu": KERNEL.replace("IS_BURDENED", "1")})
     project.commit({"notes": "after"})
     project.night = project.json("nightly", status=1)
@@ -111,13 +114,8 @@ def test_the_export_and_the_asv_site_have_the_series(project, tmp_path):
     assert {f"b.One.{metric}({case.removeprefix('how=')!r})" for case, metric in WORSE} <= {step[0] for step in steps}
 
 
-def test_costs_that_an_older_store_lacks_raise_no_alarm(project, tmp_path):
-    """Both nights have the burdens, so that a missing value that was taken for zero would show."""
-    today, older = Store(tmp_path / "today"), Store(tmp_path / "older")
-    project.json("nightly", "--branch", project.culprit, "--store", today.path)
-    older.append(row for row in today.rows(Result) if row.metric not in COUNTED)
-    older.append(replace(row, branch="") for row in today.rows(Night))
-    older.append(today.rows(Baseline))
-    night = project.json("nightly", "--store", older.path)
-    assert night["alarms"] == [] and "6 of 6 compared" in night["headline"]
-    assert project.json("regressions", "--all", "--store", older.path)["changes"] == []
+def test_costs_that_an_older_store_lacks_raise_no_alarm(project):
+    """One case has always waited, so a missing value that was taken for zero would show."""
+    assert project.upgraded["alarms"] == [] and "7 of 7 compared" in project.upgraded["headline"]
+    assert [row.value for row in project.older.rows(Result, case="how=always", metric="syncs")][-1] == 1
+    assert project.json("regressions", "--all", "--store", project.older.path)["changes"] == []
