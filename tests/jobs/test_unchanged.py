@@ -30,6 +30,7 @@ SUITE = """
     class B(A):
         library = "libb.so"
 """
+EMULATED_CELL = '[toolchains.emu]\nbackend = "emulator"\narchs = ["sm_80"]\n'
 BUILD = [f"cc -shared -fPIC {name}.c -o {{build_cache_dir}}/lib{name}.so" for name in "ab"]
 RIGHT = "int run(int* x, int* y) { *y = *x + 1; return 0; }"
 ALSO_RIGHT = "int run(int* x, int* y) { *y = *x + 2; --*y; return 0; }"
@@ -38,8 +39,7 @@ WRONG = "int run(int* x, int* y) { *y = *x + 2; return 0; }"
 
 @pytest.fixture(scope="module")
 def cached(tmp_path_factory):
-    matrix = '[toolchains.emu]\nbackend = "emulator"\narchs = ["sm_80"]\n'
-    project = Scratch(tmp_path_factory.mktemp("unchanged"), SUITE, matrix, build_command=BUILD)
+    project = Scratch(tmp_path_factory.mktemp("unchanged"), SUITE, EMULATED_CELL, build_command=BUILD)
     project.env["CALLS"] = str(project.root.parent / "calls")
     project.commit({"a.c": RIGHT, "b.c": RIGHT})
     project.json("run")
@@ -105,3 +105,44 @@ def test_a_damaged_memory_is_as_none(project):
         path.write_text(path.read_text()[:-20])
     assert memories
     assert "reference:A" in compare(project)[1]
+
+
+SLOW_REFERENCE = """
+    import os, time
+    import numpy as np
+    import warpwatch as ww
+
+    class Third(ww.Kernel):
+        library, cases = "liba.so", [ww.Case()]
+
+        def arrays(self, case, rng):
+            return {"x": rng.random(100, np.float32), "y": ww.Output(100, "float32")}
+
+        def launch(self, lib, case, x, y):
+            lib.run(x, y)
+
+        def reference(self, case, x):
+            open(os.environ["CALLS"], "a").write("reference ")
+            time.sleep(0.1)
+            return x / 3
+"""
+THIRD = "int run(float* x, float* y) {{ for (int i = 0; i < 100; ++i) y[i] = x[i] {}; return 0; }}"
+
+
+def test_an_output_with_other_bits_is_judged_against_the_reference_that_was_kept(tmp_path):
+    project = Scratch(tmp_path, SLOW_REFERENCE, EMULATED_CELL, build_command=BUILD[:1])
+    project.env["CALLS"] = str(tmp_path / "calls")
+    project.commit({"a.c": THIRD.format("/ 3")})
+    assert compare(project)[1] == {"reference"}
+    project.write({"a.c": THIRD.format("* (1.f / 3)")})
+    found, calls = compare(project)
+    error = only(found["verdicts"], metric="error")
+    assert not calls and error["head_value"] > error["base_value"]
+    project.write({"a.c": THIRD.format("* 0.3333f")})
+    kept, calls = compare(project, status=1)
+    assert not calls
+    (path,) = (tmp_path / "cache").rglob("*.npz")
+    path.write_bytes(path.read_bytes()[:500] + b"damage" + path.read_bytes()[506:])
+    fresh, calls = compare(project, status=1)
+    assert calls == {"reference"}
+    assert only(kept["results"], status="wrong")["detail"] == only(fresh["results"], status="wrong")["detail"]

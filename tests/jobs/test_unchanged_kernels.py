@@ -51,7 +51,7 @@ def rules(builds, head, *, setting_up=(), head_trace=None, **asked):
     base_rows.traces = {KEPT.name: trace_of(KEPT), EDITED.name: trace_of(EDITED, earlier=setting_up)}
     head_rows.traces = base_rows.traces | ({KEPT.name: head_trace} if head_trace else {})
     known = {name: Pass(1, {"error": 0.0}, trace) for name, trace in base_rows.traces.items()}
-    return Unchanged(base_rows, head_rows, SimpleNamespace(known=known), request, [KEPT, EDITED])
+    return Unchanged(base_rows, head_rows, SimpleNamespace(known=known, references=None), request, [KEPT, EDITED])
 
 
 def test_an_edit_to_one_kernel_reaches_only_the_case_that_launches_it_which_goes_first(builds):

@@ -50,6 +50,7 @@ class Passes:
         about = (worker.settings, gpu and (gpu.model, gpu.driver), build.surroundings, variables)
         key = digest([*about, _digest_of(worker.suite), _own_digest()])
         self._path = build.products.parent / "caches" / "passes" / f"{key}.json"
+        self.references = self._path.with_suffix("")
         kept = (read_checked(self._path) or {}).get("cases", {})
         self.known = {
             name: Pass(**{**fields, "trace": Trace.from_fields(fields["trace"])}) for name, fields in kept.items()

@@ -97,7 +97,7 @@ def _of_the_same_code(
         )
     if not unchanged.is_identical(info):
         return []
-    head = check_build(worker, verdicts.head, info, seed, load=True)
+    head = check_build(worker, verdicts.head, info, seed, unchanged, load=True)
     if (passed := Pass.of(info, verdicts.head, head)) is None:
         return []
     return verdicts.of_the_same_code(info, passed.rows(verdicts.base, info), head, _CHECKED_ONCE)

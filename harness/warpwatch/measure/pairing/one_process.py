@@ -5,7 +5,6 @@ from warpwatch.measure.pairing.retries import Retries
 from warpwatch.measure.pairing.timing import BASE, HEAD, Timing
 from warpwatch.measure.pairing.unchanged import Unchanged
 from warpwatch.measure.pairing.verdicts import Verdicts
-from warpwatch.measure.passes import Pass
 from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison, Result
@@ -28,11 +27,11 @@ def compare_in_one_process(
     retries, known = Retries(), unchanged.on_these_inputs(info)
     # Head goes first, so that a faulty base cannot spoil its result.
     while True:
-        head = _check_apart(worker, verdicts.head, info, seed, known, load=True)
+        head = _check_apart(worker, verdicts.head, info, seed, unchanged, load=True)
         if known and unchanged.is_on and not info.sampled:
             base = known.rows(verdicts.base, info)
         else:
-            base = _check_apart(worker, verdicts.base, info, seed, known, load=head[0].status != "ok")
+            base = _check_apart(worker, verdicts.base, info, seed, unchanged, load=head[0].status != "ok")
         if not retries.are_due({"base": base[0], "head": head[0]}):
             break
         worker.stop()
@@ -52,10 +51,10 @@ def compare_in_one_process(
 
 
 def _check_apart(
-    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None, *, load: bool
+    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, unchanged: Unchanged, *, load: bool
 ) -> list[Result]:
     """Checks one build, and raises if the other may have had a part in the outcome."""
-    checked = check_build(worker, rows, info, seed, known, load=load)
+    checked = check_build(worker, rows, info, seed, unchanged, load=load)
     if info.takes_revisions and worker.second_revision and checked[0].status in ("crashed", "timeout"):
         raise ApartError(f"it failed with both builds in one process: {checked[0].reason}")
     _refuse_hazards(worker, info, is_last=False)
@@ -73,14 +72,16 @@ def _refuse_hazards(worker: Supervisor, info: CaseInfo, *, is_last: bool) -> Non
 
 
 def check_build(
-    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, known: Pass | None = None, *, load: bool
+    worker: Supervisor, rows: Rows, info: CaseInfo, seed: int, unchanged: Unchanged | None = None, *, load: bool
 ) -> list[Result]:
     """The rows of one build's check. The first has its status."""
     try:
         if load:
             worker.load(info, seed)
-        if load and known:
-            worker.call("trust", answer=known.trace.answer, readings=known.readings)
+            if unchanged and (folder := unchanged.references(info)):
+                worker.call("keep_references", folder=str(folder))
+            if unchanged and (known := unchanged.on_these_inputs(info)):
+                worker.call("trust", answer=known.trace.answer, readings=known.readings)
         worker.add_build(rows.build)
         return check_and_trace(worker, rows, info)
     except CaseError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 from warpwatch.binaries.changes import LibraryChanges, library_changes, plain_name
 from warpwatch.builds.companions import has_same_companions
@@ -19,6 +20,8 @@ class Unchanged:
         self._base, self._head, self._request, self._suite = base, head, request, suite
         self.is_on = request.skip_unchanged and head.mode != "host" and base.build.cell == head.build.cell
         self._passes = dict(passes.known)
+        self._references = passes.references
+        self._has_same_context = cache(self._compare_context)
         self._libraries = frozenset(info.library for info in suite)
         self._is_identical, self._changes = cache(self._compare_whole), cache(self._compare_kernels)
 
@@ -39,7 +42,12 @@ class Unchanged:
     def on_these_inputs(self, info: CaseInfo) -> Pass | None:
         """The base's pass with this comparison's seed."""
         known = self._passes.get(info.name)
-        return known if known and known.seed == self._request.seed else None
+        return known if known and known.seed == self._request.seed and self._has_same_context(info.library) else None
+
+    def references(self, info: CaseInfo) -> Path | None:
+        """Where the case's reference may be kept, if a later comparison will have the same inputs."""
+        is_reused = self._request.may_reuse_seed and info.library and self._has_same_context(info.library)
+        return self._references if is_reused else None
 
     def holding_for_both(self, info: CaseInfo) -> Pass | None:
         """The base's pass, if the head would run the same code on the host and on the GPU."""
@@ -71,13 +79,20 @@ class Unchanged:
     def _compare_whole(self, library: str) -> bool:
         return self._base.build.has_library_of(self._head.build, library, self._libraries)
 
+    def _compare_context(self, library: str) -> bool:
+        """Whether all else that the suite or the library can read is the same, so that the reference is too."""
+        base, head = self._base.build, self._head.build
+        folders = [build.products.parent for build in (base, head)]
+        is_alike = (base.cell, base.surroundings) == (head.cell, head.surroundings)
+        return is_alike and has_same_companions(folders, library, self._libraries)
+
     def _compare_kernels(self, library: str) -> LibraryChanges | None:
         base, head = self._base.build, self._head.build
         if not (self.is_on and library) or (self._head.mode, head.cell.backend) != ("device", "cuda"):
             return None
-        folders = [build.products.parent for build in (base, head)]
-        if base.surroundings != head.surroundings or not has_same_companions(folders, library, self._libraries):
+        if not self._has_same_context(library):
             return None
+        folders = [build.products.parent for build in (base, head)]
         return library_changes(base.products / library, head.products / library, head.cell.arch, folders)
 
 

@@ -31,6 +31,15 @@ def expectations_from(formula: Formula, tolerance: object, widen: float) -> dict
     return {name: expectation_of(formula, name, own, widen) for name, own in chosen.items()}
 
 
+def expectations_within(
+    bounds: Mapping[str, Bounds], outputs: Mapping[str, Format], tolerance: object, widen: float
+) -> dict[str, Expectation]:
+    """The float expectations again, from the bounds that they had with that tolerance."""
+    chosen = {name: _chosen(tolerance, name, outputs) for name in bounds}
+    stated = {name: own for name, own in chosen.items() if own and own.precision is None}
+    return {name: FloatExpectation(each, outputs[name], stated.get(name), widen) for name, each in bounds.items()}
+
+
 def expectation_of(formula: Formula, name: str, own: Tolerance | None, widen: float = 1.0) -> Expectation:
     answer, output = formula.answers[name], formula.outputs[name]
     precision = number_format(own.precision) if own and own.precision is not None else None

@@ -51,7 +51,7 @@ class Expectation(ABC):
 
 class FloatExpectation(Expectation):
     def __init__(self, bounds: Bounds, output: Format, own: Tolerance | None = None, widen: float = 1.0) -> None:
-        self._bounds, self._output, self._own, self._widen = bounds, output, own, widen
+        self.bounds, self._output, self._own, self._widen = bounds, output, own, widen
         self.value = value = bounds.value
         xp, allowed = module_of(value), bounds.element
         if own:
@@ -63,7 +63,7 @@ class FloatExpectation(Expectation):
         self.tolerance = xp.broadcast_to(allowed if widen == 1 else widen * allowed, value.shape)
 
     def _judge(self, stored: Array, name: str) -> Judgement:
-        flat, bounds = stored.reshape(-1), self._bounds
+        flat, bounds = stored.reshape(-1), self.bounds
         shares = self._all_shares(flat, self.tolerance)
         worst = largest(shares)
         whole = WholeOutput()
@@ -93,8 +93,8 @@ class FloatExpectation(Expectation):
         return replace(judgement, share=worst, summary=summary, detail=f"{detail}\n{found.advice}".strip())
 
     def vacuity(self, name: str) -> str:
-        size, is_measured = size_of(self.value), self._bounds.is_measured and not self._own
-        if self._bounds.may_be_negligible or (is_measured and size < _FEWEST_TO_SHUFFLE):
+        size, is_measured = size_of(self.value), self.bounds.is_measured and not self._own
+        if self.bounds.may_be_negligible or (is_measured and size < _FEWEST_TO_SHUFFLE):
             return ""
         rng = np.random.default_rng(0)
         same = _NEARLY_EQUAL if is_measured else 2 * self._output.roundoff
@@ -106,7 +106,7 @@ class FloatExpectation(Expectation):
         if (
             is_measured
             and useless == "zeros"
-            and judge_whole(np.zeros(self._bounds.sample.shape), self._bounds, self._output, self._widen).rms > 1
+            and judge_whole(np.zeros(self.bounds.sample.shape), self.bounds, self._output, self._widen).rms > 1
         ):
             return ""
         stated = "" if is_measured else ", or smaller `terms` and `magnitude`"

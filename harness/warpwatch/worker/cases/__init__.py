@@ -102,6 +102,9 @@ class CheckedCase(OpenCase):
     def trust(self, answer: str, readings: dict[str, float]) -> None:
         """Tells of a trace's `answer` that has passed with those readings, so that it needs no reference again."""
 
+    def keep_references(self, folder: str) -> None:
+        """Names a folder that belongs to this suite, where a slow reference may be found or kept."""
+
     def work(self) -> dict[str, Any]:
         return {"flops": 0.0, "bytes": 0.0, "dtype": ""}
 

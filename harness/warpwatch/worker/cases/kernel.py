@@ -1,7 +1,9 @@
 """Kernel classes. A case has its buffers, and the builds and rivals that are launched on them."""
 
 import ctypes
+import hashlib
 import random
+import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
@@ -13,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from warpwatch.metrics import ERROR
-from warpwatch.suite.accuracy import expectations_of
+from warpwatch.suite.accuracy import expectations_of, expectations_within
 from warpwatch.suite.case import Case, Work
 from warpwatch.suite.formats import Array
 from warpwatch.suite.hard_inputs import hard_arrays
@@ -26,6 +28,7 @@ from warpwatch.worker.checks.answers import Answers, Judged, Referenced
 from warpwatch.worker.checks.buffer import FINITE_POISON, NAN_POISON
 from warpwatch.worker.checks.buffers import GUARD_BYTES, Buffers
 from warpwatch.worker.checks.gradients import check_gradient
+from warpwatch.worker.checks.kept_bounds import keep_bounds, read_bounds
 from warpwatch.worker.checks.other_contents import other_contents
 from warpwatch.worker.checks.repeats import KEPT_ANSWER, check_twice, while_judging
 from warpwatch.worker.checks.rivals import UNCHECKED, answer_of_rival, judge_rival, rivals_of
@@ -66,6 +69,7 @@ class KernelCase(TimedCase):
         arrays = hard_arrays(draw, kind, self._seed) if kind else draw(self._rng)
         self._buffers = Buffers(arrays, self._device, GUARD_BYTES * context.guarded)
         self._trusted, self._answer = TrustedAnswers(self._buffers), ""  # the digest of `_passed`
+        self._kept_bounds: Path | None = None
         self._earlier_kernels: set[str] | None = None
 
     def adopt(self, first: Self) -> None:
@@ -151,6 +155,11 @@ class KernelCase(TimedCase):
 
     def trust(self, answer: str, readings: dict[str, float]) -> None:
         self._trusted.readings[answer] = readings
+
+    def keep_references(self, folder: str) -> None:
+        kind = type(self._kernel)
+        about = repr((kind.__module__, kind.__qualname__, self._case, self._seed, self._trusted.of_inputs))
+        self._kept_bounds = Path(folder, f"{hashlib.sha256(about.encode()).hexdigest()}.npz")
 
     def trace(self) -> Trace:
         trace = replace(super().trace(), answer=self._answer)
@@ -277,7 +286,13 @@ class KernelCase(TimedCase):
                 "Have it ask for the outputs by name, and raise AssertionError at a wrong one",
             )
         widen = widening(kernel.waivers, self._settings.cell, repr(self._case))
-        expectations = expectations_of(calling(kernel.reference), buffers.stored(), formats, kernel.tolerance, widen)
+        if self._kept_bounds and (bounds := read_bounds(self._kept_bounds)):
+            expectations = expectations_within(bounds, formats, kernel.tolerance, widen)
+        else:
+            started, reference = time.monotonic(), calling(kernel.reference)
+            expectations = expectations_of(reference, buffers.stored(), formats, kernel.tolerance, widen)
+            if self._kept_bounds:
+                keep_bounds(self._kept_bounds, expectations, time.monotonic() - started)
         return Referenced(expectations, is_hard=bool(self._case._hard_inputs))
 
     def _check_gradients(self, outputs: Mapping[str, Array]) -> None:

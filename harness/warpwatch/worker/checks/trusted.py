@@ -16,10 +16,10 @@ class TrustedAnswers:
         self.readings: dict[str, dict[str, float]] = {}  # by digest
 
     def digest(self, outputs: Mapping[str, Array]) -> str:
-        return _digest(outputs.values(), self._of_inputs)
+        return _digest(outputs.values(), self.of_inputs)
 
     @cached_property
-    def _of_inputs(self) -> str:
+    def of_inputs(self) -> str:
         """A suite may draw from a generator that the seed does not reach."""
         scalars = [value for value in self._buffers.others.values() if isinstance(value, int | float | np.generic)]
         return _digest((given.array for given in self._buffers.stored().values()), repr(scalars))
