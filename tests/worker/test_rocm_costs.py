@@ -9,8 +9,12 @@ import pytest
 from support.launch_costs import COUNTED
 from support.projects import Scratch
 from support.stand_in_gpu import on_the_stand_in
+from warpwatch.jobs.nightly import Plan, nightly
+from warpwatch.measure.executor import LocalExecutor
 from warpwatch.measure.request import Request
+from warpwatch.project.config import load_project
 from warpwatch.records import Comparison, Result
+from warpwatch.store.tables import Store
 
 MIB = 1 << 20
 # The high mark goes back to zero, and not to what is in use, as in HIP's runtime.
@@ -59,6 +63,27 @@ SUITE = """
         def reference(self, case):
             return np.ones(4)
 """
+HOLDS = """
+    import os
+    import time
+    from pathlib import Path
+
+    import cupy
+    import numpy as np
+    import warpwatch as ww
+
+    SECONDS = float(Path(os.environ["WARPWATCH_BUILD"], "value.txt").read_text()) / 1e6
+
+    class Fill(ww.Kernel):
+        cases = [ww.Case()]
+        arrays = lambda self, case, rng: {"y": ww.Output(4, "int32")}
+        reference = lambda self, case: np.ones(4)
+
+        def launch(self, lib, case, y):
+            cupy.enqueue(lambda: y.host.fill(1), 50e-6)
+            time.sleep(SECONDS)
+"""
+MATRIX = '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\n'
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +91,7 @@ def rows(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rocm")
     hip = folder / "libamdhip64.so.7"
     subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", hip], input=POOL, text=True, check=True)
-    matrix = '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\n'
-    scratch = Scratch(folder, SUITE.replace("(HIP)", f"({str(hip)!r})"), matrix)
+    scratch = Scratch(folder, SUITE.replace("(HIP)", f"({str(hip)!r})"), MATRIX)
     with on_the_stand_in(scratch, [scratch.commit(), scratch.commit({"value.txt": "1"})]) as (machine, builds):
         return [row for row in machine.measure(builds, Request()) if getattr(row, "metric", "") in COUNTED]
 
@@ -107,3 +131,13 @@ def test_hips_real_runtime_has_the_calls_and_may_refuse_them():
         print(StreamPoolUse().peak)
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
+
+
+def test_a_night_finds_the_commit_that_holds_the_host(tmp_path):
+    scratch, store = Scratch(tmp_path, HOLDS, MATRIX), Store(tmp_path / "store")
+    scratch.commit()
+    with on_the_stand_in(scratch, []), LocalExecutor(load_project(scratch.root)) as executor:
+        assert nightly(executor, store, Plan(), Request()).exit_status == 0
+        culprit = scratch.commit({"value.txt": "2000"})
+        (alarm,) = nightly(executor, store, Plan(), Request()).summary.alarms
+    assert (alarm.metric, alarm.culprit) == ("host_time", culprit)
