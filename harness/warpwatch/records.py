@@ -254,13 +254,15 @@ class Explanation:
     ratio: float | None = None  # of the time; None where no GPU timed it
     basis: Literal["measured", "predicted"]
     cause: Literal["", Cause] = ""  # empty where nothing changed
-    kernel: str = ""  # the one to blame
+    changed: bool = True  # a change was found; "unknown" is also the cause where none could be found or ruled out
+    kernel: str = ""  # the one to blame, or else the one whose other code moved the time most
     sentence: str
     evidence_names: tuple[str, ...] = ()  # the weightiest first
     evidence_units: tuple[str, ...] = ()
     evidence_base: tuple[float, ...] = ()  # NaN where it is unknown
     evidence_head: tuple[float, ...] = ()
-    counter_names: tuple[str, ...] = ()  # of that kernel's launches
+    counted: str = ""  # the kernel that the counters are of; empty if they are of all that the case launches
+    counter_names: tuple[str, ...] = ()
     counter_base: tuple[float, ...] = ()
     counter_head: tuple[float, ...] = ()
     opcode_names: tuple[str, ...] = ()  # those whose number in that kernel's machine code changed

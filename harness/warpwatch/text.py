@@ -43,3 +43,13 @@ def some_of(names: Sequence[str], most: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def hunk_lines(steps: Sequence[tuple[str, int, int, int, int]], old: Sequence[str], new: Sequence[str]) -> list[str]:
+    """One hunk of a unified diff, from one group of a SequenceMatcher's opcodes."""
+    (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = steps[0], steps[-1]
+    lines = [f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@"]
+    for tag, i, j, k, m in steps:
+        parts = [(" ", new[k:m])] if tag == "equal" else [("-", old[i:j]), ("+", new[k:m])]
+        lines += (sign + line for sign, part in parts for line in part)
+    return lines

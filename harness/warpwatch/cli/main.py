@@ -17,6 +17,7 @@ from warpwatch.cli.compare import compare
 from warpwatch.cli.detect import detect
 from warpwatch.cli.doctor import doctor
 from warpwatch.cli.exec_ import exec_
+from warpwatch.cli.explain import explain
 from warpwatch.cli.export import export
 from warpwatch.cli.import_ import import_
 from warpwatch.cli.init import init
@@ -32,7 +33,8 @@ from warpwatch.runtime.secrets import redact
 
 app = Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 # The help lists the commands in this order.
-for _command in (init, run, compare, bisect, nightly, regressions, accept, detect, report, publish, cells, doctor):
+_FIRST = (init, run, compare, explain, bisect, nightly, regressions, accept, detect, report, publish, cells, doctor)
+for _command in _FIRST:
     app.command()(_command)
 app.command("exec")(exec_)
 app.command("import")(import_)

@@ -28,7 +28,7 @@ def nightly(
     ] = False,
     strict: StrictOption = False,
 ) -> None:
-    """Measure the branch in every cell, pair it with the baselines, confirm, bisect and write the reports.
+    """Measure the branch in every cell, pair it with the baselines, confirm, bisect, explain and write the reports.
 
     Exits with 1 for as long as a regression is neither fixed nor accepted. When something has changed, the summary is
     posted to the address in WARPWATCH_WEBHOOK.
@@ -39,6 +39,7 @@ def nightly(
     from warpwatch.jobs import nightly as job
     from warpwatch.jobs.report import Format, write_reports
     from warpwatch.reports import webhook
+    from warpwatch.reports.explanations import as_document
     from warpwatch.reports.terminal.summary import summary_lines
 
     address = webhook.take_address()
@@ -56,6 +57,7 @@ def nightly(
     if session.as_json:
         shown = {name: getattr(summary, name) for name in ("headline", "alarms", "verdicts", "unmeasured", "coverage")}
         notes = [{"cells": cells, "text": text} for cells, text in summary.notes]
+        shown["explanations"] = list(map(as_document, summary.explanations))
         print_json({"head": summary.head[0], "news": outcome.news, **shown, "notes": notes})
     else:
         say("\n".join(summary_lines(summary)))

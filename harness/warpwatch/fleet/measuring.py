@@ -5,6 +5,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 from warpwatch.builds.build import Build
@@ -23,7 +24,7 @@ from warpwatch.project.config import Project
 from warpwatch.records import Mode, Result, Status
 
 _MOST_DEATHS_OF_A_TASK = 3 * MOST_DEATHS  # in whichever cases they fall
-_CLAIMS: dict[Mode, Claim] = {"device": "gpu", "host": "whole", "emulated": "slot"}
+_CLAIMS: dict[Mode, Claim] = {"device": "gpu", "host": "whole", "emulated": "slot", "compiled": "slot"}
 
 
 class _RefusalError(Exception):
@@ -63,13 +64,15 @@ class Measuring:
             sides = await asyncio.gather(*map(self._building.ensure, tasks))
             # Once the fleet has had a GPU, its loss is reported, and does not pass for a cell that is only compiled.
             mode = cell.mode(has_gpu=cell.require == "device" or self._registry.has_had(cell))
-            if mode == "compiled" or sides[-1].build.status != "ok":
+            # Machine code is explained where its files are.
+            if (mode == "compiled" and not request.explain) or sides[-1].build.status != "ok":
                 return self._unrun(sides, mode, request)
             if len(deaths) >= _MOST_DEATHS_OF_A_TASK or [case for case, _ in deaths].count("") >= MOST_DEATHS:
                 reason = f"given up: {' and '.join(host for _, host in deaths)} died measuring it"
                 return self._unrun(sides, mode, request, reason, "crashed")
             claim, holders = "whole" if deaths else _CLAIMS[mode], [host for side in sides for host in side.holders]
-            need = Need(f"measure {cell.name}", claim, lambda hosts: self._suitable(cell, hosts), favourites=holders)
+            suitable = partial(self._suitable, cell, needs_no_device=mode == "compiled")
+            need = Need(f"measure {cell.name}", claim, suitable, favourites=holders)
             name = uuid.uuid4().hex
             try:
                 async with self._placement.host_for(need) as host:
@@ -90,10 +93,10 @@ class Measuring:
                 self._placement.found(need.subject)
                 return rows
 
-    def _suitable(self, cell: Cell, hosts: list[Host]) -> list[Host]:
+    def _suitable(self, cell: Cell, hosts: list[Host], *, needs_no_device: bool = False) -> list[Host]:
         """Lists the hosts with the commonest model of the cell's device, since a history belongs to one model."""
         willing = [host for host in hosts if host not in self._refusals[cell.name]]
-        if cell.backend == "emulator":
+        if needs_no_device or cell.backend == "emulator":
             return [host for host in willing if host.offer.slots]
         models = Counter(filter(None, (host.offer.device(cell) for host in willing)))
         chosen = min(models, key=lambda model: (-models[model], model), default=None)
@@ -143,5 +146,6 @@ class Measuring:
             row = replace(row, host=builder.offer.name if builder else "", device=device)
             return replace(row, status=status) if row.kind == "device" else row
 
-        rows = _ClientMachine(self._project, mode, reason).measure([side.build for side in sides], request)
+        machine = _ClientMachine(self._project, mode, reason)
+        rows = machine.measure([side.build for side in sides], replace(request, explain=False))
         return [signed(row) if isinstance(row, Result) else row for row in rows]

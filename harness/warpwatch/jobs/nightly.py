@@ -1,4 +1,4 @@
-"""`warpwatch nightly`: measure the head, pair it with the baselines, confirm, bisect, and store what is open."""
+"""`warpwatch nightly`: measure the head, pair it with the baselines, confirm, bisect, explain and store."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ from warpwatch.measure.commits import CommitMeasurer
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.night import CellNight
 from warpwatch.measure.night.blame import Blame
+from warpwatch.measure.night.explaining import explain_culprits
 from warpwatch.measure.night.pairing import Pairing
 from warpwatch.measure.night.start import start_cells
 from warpwatch.measure.request import Request
@@ -67,6 +68,7 @@ def _night(executor: Executor, store: Store, plan: Plan, request: Request) -> Ni
         _read_results(project, store, cells, plan)
         Pairing(measurer, store, writer, request).pair(cells)
         Blame(CommitMeasurer(executor, repository, writer, plan.budget), store, request).assign(cells)
+        explain_culprits(measurer, store, writer, cells, request)
     for one in cells:
         one.learn(night=replace(one.tonight.night, recorded=datetime.now(UTC)))
     return _outcome(store, _stored(store, [next_state(one.last, one.tonight) for one in cells]))

@@ -30,7 +30,7 @@ class CommitMeasurer:
     def __init__(self, executor: Executor, repository: Repository, writer: RowWriter, budget: float | None) -> None:
         self.executor, self.repository, self._writer = executor, repository, writer
         self.deadline = math.inf if budget is None else time.monotonic() + budget
-        self._source = cache(lambda commit: source_of(executor.project, repository, commit))
+        self.source = cache(lambda commit: source_of(executor.project, repository, commit))
         self.verdicts: list[Comparison] = []  # those that were measured to their end
         self._stored: set[tuple[str, ...]] = set()
 
@@ -38,10 +38,10 @@ class CommitMeasurer:
         return time.monotonic() >= self.deadline
 
     def build(self, cell: Cell, commit: str) -> Future[Build]:
-        return self.executor.build(cell, self._source(commit))
+        return self.executor.build(cell, self.source(commit))
 
     def build_side(self, cell: Cell, commit: str) -> Future[Build]:
-        return self.executor.build_side(cell, self._source(commit))
+        return self.executor.build_side(cell, self.source(commit))
 
     def finished(self, task: Future[_Value]) -> _Value:
         while not task.done():

@@ -17,6 +17,7 @@ from warpwatch.builds.inputs import digest
 from warpwatch.builds.inventory import read_checked
 from warpwatch.builds.python_code import imported_modules, imports_triton
 from warpwatch.errors import explaining
+from warpwatch.measure.kernel_runs import compiled_for
 from warpwatch.measure.progress import Estimator, Progress, silent
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.config import Project, cache_folder
@@ -185,5 +186,5 @@ def _read(info: CaseInfo, launched: Sequence[LaunchedKernel]) -> Iterator[Kernel
         name = f"{kernel.name}[{kernel.configuration}]" if kernel.configuration else kernel.name
         seen[name] += 1
         name += f" #{seen[name]}" if seen[name] > 1 else ""
-        where = f"{info.benchmark} ({info.case})" if info.case else info.benchmark
-        yield read_launched(base64.b64decode(kernel.binary), f"{name} in {where}", kernel.shared_bytes)
+        name += compiled_for(info.benchmark, info.case)
+        yield read_launched(base64.b64decode(kernel.binary), name, kernel.shared_bytes)

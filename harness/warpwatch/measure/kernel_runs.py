@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from warpwatch.analysis.kernel_changes import template_of
 from warpwatch.binaries import Binaries, KernelCode
 from warpwatch.binaries.fingerprint import digest
 from warpwatch.binaries.names import demangle
@@ -22,7 +23,7 @@ def kernel_runs(trace: Trace, binaries: Binaries | None, arch: str = "", **about
     names = demangle(kernel.name for kernel in trace.kernels)
     codes = defaultdict(list)
     for code in binaries.kernels if binaries and trace.kernels else ():
-        codes[unnumbered(code.name)].append(code)
+        codes[_launched_as(code.name, about["benchmark"], about["case"])].append(code)
     alike: defaultdict[tuple[Any, ...], list[TracedKernel]] = defaultdict(list)
     for kernel in trace.kernels:
         alike[names[kernel.name], tuple(kernel.grid), tuple(kernel.block), kernel.shared_memory].append(kernel)
@@ -46,9 +47,14 @@ def kernel_runs(trace: Trace, binaries: Binaries | None, arch: str = "", **about
         )
 
 
-def unnumbered(name: str) -> str:
-    """The name under which a kernel of the binary is launched."""
-    return _SUFFIXES.sub("", name, count=1)
+def compiled_for(benchmark: str, case: str) -> str:
+    """What ends the name of a kernel that was compiled for this case alone, as Triton's are."""
+    return f" in {benchmark} ({case})" if case else f" in {benchmark}"
+
+
+def _launched_as(name: str, benchmark: str, case: str) -> str:
+    """The name under which the case would launch a kernel of the binary."""
+    return template_of(name) if name.endswith(compiled_for(benchmark, case)) else _SUFFIXES.sub("", name, count=1)
 
 
 def _possible(namesakes: Sequence[KernelCode], traced: TracedKernel, arch: str) -> Sequence[KernelCode]:

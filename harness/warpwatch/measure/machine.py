@@ -28,7 +28,7 @@ from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
 from warpwatch.project.tests import Tests
 from warpwatch.project.unsupported import unsupported_settings
-from warpwatch.records import BuildLog, Comparison, KernelRun, Mode, Result
+from warpwatch.records import BuildLog, Comparison, Explanation, KernelRun, Mode, Result
 from warpwatch.runtime.commands import Runtime
 from warpwatch.runtime.gpus import Gpu, find_gpus
 from warpwatch.runtime.gpus.locks import hold_gpu, other_users
@@ -36,7 +36,7 @@ from warpwatch.runtime.local import LocalRuntime
 from warpwatch.selection import may_match_inside
 from warpwatch.worker.protocol import Settings
 
-Row = Result | BuildLog | Comparison | KernelRun
+Row = Result | BuildLog | Comparison | KernelRun | Explanation
 _SECONDS_TO_INTERPRET = 300.0
 _Value = TypeVar("_Value")
 
@@ -106,7 +106,17 @@ class Machine:
             yield from self._rows(build, request).of_build()
         if builds[-1].shortfall == "some" and self.mode(builds[-1].cell) == "compiled":
             yield self._rows(builds[-1], request).unusable_device(builds[-1].reason)
-        yield from self._compare(builds[0], builds[1], request) if builds[1:] else self._cases(builds[0], request)
+        if not builds[1:]:
+            yield from self._cases(builds[0], request)
+            return
+        rows = []
+        for row in self._compare(builds[0], builds[1], request):
+            rows.append(row)
+            yield row
+        if request.explain:
+            from warpwatch.measure.explaining import Explainer  # the profilers' readers are slow to import
+
+            yield from Explainer(self, builds, request, self._progress).explanations(rows)
 
     def _with_triton_kernels(self, build: Build) -> Build:
         cell, compiling = build.cell, self._compiling
@@ -142,6 +152,8 @@ class Machine:
         """Compares two builds. Where the base cannot be paired, the head is still checked."""
         base_rows, head_rows = self._rows(base, request), self._rows(head, request)
         yield from Verdicts(base_rows, head_rows, request, ()).of_builds()
+        if request.kernels_to_explain:
+            return
         same_gpu = head_rows.mode != "device" or any(gpu.runs(base.cell.arch) for gpu in self._gpus_for(head.cell))
         if base.status != "ok" or base_rows.mode != head_rows.mode or not same_gpu:
             yield from self._cases(head, request)

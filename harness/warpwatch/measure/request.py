@@ -43,6 +43,7 @@ class Request:
     base: BaseFacts = BaseFacts()
     explain: bool = False
     edits: Sequence[Edit] = ()  # between the two sources, for the explanations
+    kernels_to_explain: Collection[str] = ()  # if there are any, only their machine code is explained and no case runs
 
     def __post_init__(self) -> None:
         check_pattern(self.bench)

@@ -6,12 +6,14 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from warpwatch.records import Alarm, Result
 from warpwatch.reports import words
+from warpwatch.reports.explanations import as_lines
 from warpwatch.reports.grid import BUILD
 from warpwatch.reports.sections import sections_of
 from warpwatch.reports.summary import Summary
 from warpwatch.text import printable, quantity
 
 _LOG_CHARACTERS = 20_000
+_DIFF_LINES = 40
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -63,10 +65,13 @@ def _failure(test: Element, summary: Summary, alarms: Sequence[Alarm]) -> None:
     if culprit := summary.commit(first.culprit):
         lines.append(f"Commit {culprit.commit[:10]} {culprit.subject} ({culprit.author})")
     lines += [f"{words.kernels_heading(first)}:", *first.binary_changes] if first.binary_changes else []
+    explanation = summary.explanation(first)
+    lines = list(map(str.strip, lines))
+    lines += [explanation.sentence, *as_lines(explanation, _DIFF_LINES)] if explanation else []
     lines += [summary.detail(first)[-_LOG_CHARACTERS:], f"Reproduce: {summary.command(first)}"]
     kind = "regression" if first.status == "ok" else first.status
     message = ": ".join(filter(None, (words.what_happened(first), first.reason)))
-    _child(test, "failure", type=kind, message=message).text = printable("\n".join(filter(None, map(str.strip, lines))))
+    _child(test, "failure", type=kind, message=message).text = printable("\n".join(filter(None, lines)))
 
 
 def _outcome(test: Element, rows: Sequence[Result]) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from warpwatch.records import Alarm
+from warpwatch.records import Alarm, Explanation
 from warpwatch.reports import words
+from warpwatch.reports.explanations import parts_of, shortened
 from warpwatch.reports.sections import sections_of
 from warpwatch.reports.sections.model import Section
 from warpwatch.reports.summary import Incident, Summary
@@ -77,6 +78,9 @@ def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
     elif summary.kind != "Comparison":
         yield _text(incident.why_no_culprit)
     yield _table(("Cell", "How", "Case", "What", "Detail"), [_alarm_row(alarm) for alarm in incident.alarms])
+    for alarm, explanation in summary.explained(incident)[:_WITH_KERNELS]:
+        yield f"{_code(alarm.cell)} {_code(words.subject(alarm))}. **{_sentence(explanation.sentence)}**"
+        yield _explanation(explanation)
     for alarm in incident.with_kernels[:_WITH_KERNELS]:
         yield f"{_code(alarm.cell)} {_code(words.subject(alarm))}. {words.kernels_heading(alarm)}:"
         yield _fenced("\n".join(line[:_LONGEST_TEXT] for line in alarm.binary_changes))
@@ -86,6 +90,24 @@ def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
     regressions = [alarm for alarm in incident.alarms if alarm.status == "ok" and summary.kind == "Nightly"]
     accepting = ["# To accept it:", words.acceptance_command(regressions)] if regressions else []
     yield _fenced("\n".join([summary.command(first), *accepting]), "sh")
+
+
+def _sentence(text: str) -> str:
+    """An explanation puts a kernel's name between backticks."""
+    return "".join(_code(part) if n % 2 else _spaced(part) for n, part in enumerate(text.split("`")))
+
+
+def _spaced(text: str) -> str:
+    return " " * text.startswith(" ") + _text(text) + " " * text.endswith(" ")
+
+
+def _explanation(explanation: Explanation) -> str:
+    blocks = []
+    for part in parts_of(explanation):
+        lines = "\n".join(line[:_LONGEST_TEXT] for line in shortened(part, _LOG_LINES))
+        blocks += [f"{_text(part.title)}:", _fenced(lines, "diff" if part.is_diff else "text")]
+    blocks += map(_sentence, explanation.notes)
+    return _folded("The evidence", "\n\n".join(blocks)) if blocks else ""
 
 
 def _alarm_row(alarm: Alarm) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ from warpwatch.records import (
     Bisection,
     Commit,
     Comparison,
+    Explanation,
     KernelRun,
     Night,
     Result,
@@ -76,6 +77,7 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     newest = max(nights, key=lambda night: night.recorded)
     traces = _traces_of(store, verdicts)
     told = [at_its_verdict(alarm, by_series.get(series)) for series, alarm in alarms.items()]
+    explanations = _at_their_culprits(store, told)
     return Summary(
         project=newest.project,
         commit_url=newest.commit_url,
@@ -83,7 +85,8 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
         heads={night.cell: (night.head, False) for night in nights},
         results=[row for cell in runs for row in latest_results(results[cell])],
         verdicts=verdicts,
-        alarms=_with_their_kernels(told, verdicts, traces),
+        alarms=_with_their_kernels(told, verdicts, traces, explanations),
+        explanations=explanations,
         traces=traces,
         unchecked=[Unchecked(row.cell, *case_of(row), row.unchecked) for row in baselines if row.unchecked],
         unmeasured={night.cell: night.unmeasured for night in nights if night.unmeasured},
@@ -102,12 +105,29 @@ def _traces_of(store: Store, verdicts: Sequence[Comparison]) -> Traces:
     return Traces(run for run in runs if (run.run, run.cell, case_of(run), run.side, run.commit) in wanted)
 
 
-def _with_their_kernels(alarms: Sequence[Alarm], verdicts: Sequence[Comparison], traces: Traces) -> list[Alarm]:
-    """An alarm that has its culprit's kernels keeps them. Any other takes those of its verdict."""
+def _explanations_of(store: Store, verdicts: Sequence[Comparison]) -> list[Explanation]:
+    judged = {(row.run, row.cell, case_of(row)) for row in verdicts}
+    stored = store.rows(Explanation, run={run for run, *_ in judged}) if judged else []
+    return [row for row in stored if (row.run, row.cell, case_of(row)) in judged]
+
+
+def _at_their_culprits(store: Store, alarms: Sequence[Alarm]) -> list[Explanation]:
+    """What this night or an earlier one has stored on the open regressions."""
+    wanted = {(a.cell, case_of(a), a.culprit) for a in alarms if a.is_open and a.status == "ok" and a.culprit}
+    stored = store.rows(Explanation, head={culprit for *_, culprit in wanted}, purpose="explain") if wanted else []
+    latest = {(row.cell, case_of(row), row.head): row for row in sorted(stored, key=lambda row: row.recorded)}
+    return [row for key, row in latest.items() if key in wanted]
+
+
+def _with_their_kernels(
+    alarms: Sequence[Alarm], verdicts: Sequence[Comparison], traces: Traces, explanations: Sequence[Explanation] = ()
+) -> list[Alarm]:
+    """Gives each alarm its case's kernels: as they were at its culprit, or else as they are in its verdict."""
     judged = {series_of(row): row for row in verdicts}
+    at_culprits = {(row.cell, case_of(row), row.head): row.kernels for row in explanations}
     return [
-        with_kernels(alarm, traces.lines(judged.get(series_of(alarm), alarm))) if not alarm.traced else alarm
-        for alarm in alarms
+        with_kernels(a, at_culprits.get((a.cell, case_of(a), a.culprit)) or traces.lines(judged.get(series_of(a), a)))
+        for a in alarms
     ]
 
 
@@ -129,6 +149,7 @@ def summary_of_comparison(store: Store, outcome: "CompareOutcome") -> Summary:
         verdicts=verdicts,
         alarms=_with_their_kernels(alarms_outside_a_night(results, verdicts), verdicts, traces),
         traces=traces,
+        explanations=outcome.explanations,
         unmeasured=unmeasured,
         unchecked=outcome.coverage.unchecked,
         cell_notes=[(row.cell, outcome.caveat) for row in verdicts if outcome.caveat],
@@ -182,6 +203,7 @@ class StoredReport:
             verdicts=verdicts,
             alarms=_with_their_kernels(alarms, verdicts, traces),
             traces=traces,
+            explanations=_explanations_of(store, verdicts),
             unchecked=lost_in_comparison((), verdicts),
             suspects=[
                 one

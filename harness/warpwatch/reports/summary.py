@@ -11,7 +11,7 @@ from warpwatch.analysis.alarms import gravity
 from warpwatch.analysis.coverage import Coverage, Unchecked, coverage_of
 from warpwatch.analysis.traces import Traces
 from warpwatch.metrics import TIME, is_launch_cost
-from warpwatch.records import Alarm, Commit, Comparison, Result, SeriesKey, case_of, series_of
+from warpwatch.records import Alarm, CaseKey, Commit, Comparison, Explanation, Result, SeriesKey, case_of, series_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import BUILD, NOTHING, Claim, Grid, Square, claims_of, grid_of
 from warpwatch.text import counted
@@ -96,6 +96,7 @@ class Summary:
     verdicts: Sequence[Comparison] = ()
     alarms: Sequence[Alarm] = ()
     traces: Traces = field(default_factory=Traces)  # of the verdicts' two sides
+    explanations: Sequence[Explanation] = ()  # in a night, those of the open alarms at their culprits
     unmeasured: Mapping[str, str] = field(default_factory=dict)
     unchecked: Sequence[Unchecked] = ()
     cell_notes: Sequence[tuple[str, str]] = ()
@@ -255,6 +256,22 @@ class Summary:
             if (commit, dirty) != self.head:
                 remarks.append((cell, f"These results are of {'uncommitted work on ' * dirty}{commit[:10]}."))
         return cells_by(remarks)
+
+    def explanation(self, alarm: Alarm) -> Explanation | None:
+        found = self._explained.get((alarm.cell, case_of(alarm), alarm.culprit or alarm.bad))
+        return found if alarm.status == "ok" else None
+
+    def explained(self, incident: Incident) -> list[tuple[Alarm, Explanation]]:
+        """The incident's alarms that have an explanation, each case once."""
+        first: dict[int, tuple[Alarm, Explanation]] = {}
+        for alarm in incident.alarms:
+            if found := self.explanation(alarm):
+                first.setdefault(id(found), (alarm, found))
+        return list(first.values())
+
+    @cached_property
+    def _explained(self) -> dict[tuple[str, CaseKey, str], Explanation]:
+        return {(one.cell, case_of(one), one.head): one for one in self.explanations if one.changed}
 
     def detail(self, alarm: Alarm) -> str:
         """The log of an alarm's failure, or its worst element."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from warpwatch.analysis.coverage import Coverage, Unchecked
 from warpwatch.metrics import is_launch_cost, metric_named
-from warpwatch.records import Alarm, Comparison, Result, case_of
+from warpwatch.records import Alarm, Comparison, Explanation, Result, case_of
 from warpwatch.reports.grid import Claim
 from warpwatch.selection import exact_pattern
 from warpwatch.text import counted, percent_change, quantity, some_of
@@ -29,7 +29,7 @@ _FAILURE_WORDS = {
 }
 
 
-def subject(row: "Alarm | Change | Comparison | Result | Unchecked") -> str:
+def subject(row: "Alarm | Change | Comparison | Explanation | Result | Unchecked") -> str:
     return row.case if row.kind == "binary" else case_of(row).name
 
 
@@ -115,7 +115,7 @@ def interval(row: Alarm | Comparison) -> str:
     return f"{percent_change(row.low)} to {percent_change(row.high)}"
 
 
-def claim(how: Claim | Alarm | Result) -> str:
+def claim(how: Claim | Alarm | Explanation | Result) -> str:
     """Says how far a cell got, or how one row was measured."""
     if isinstance(how, Claim) and how.stage in ("nothing", "failed"):
         return "did not build" if how.stage == "failed" else "not measured"

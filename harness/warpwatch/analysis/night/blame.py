@@ -28,7 +28,7 @@ def without_a_search(alarm: Alarm, tonight: Tonight, *, out_of_time: bool) -> Al
         if is_paired or out_of_time:
             finding = ONLY_COMMIT if is_paired else "the only commit since a night found it no worse"
             return replace(alarm, searched=is_paired, culprit=alarm.bad, candidates=(alarm.bad,), finding=finding)
-    if not _can_measure(alarm, tonight):
+    if not can_measure(alarm, tonight):
         return replace(alarm, finding=alarm.finding or "not bisected, as the cell did not run.")
     if out_of_time:
         return replace(alarm, finding=alarm.finding or "not bisected within the budget. The next night goes on.")
@@ -48,7 +48,7 @@ def may_be_due_to(culprit: str, alarm: Alarm, tonight: Tonight) -> bool:
     if alarm.searched or not branch.holds(alarm.good) or not branch.holds(alarm.bad):
         return False
     is_within = culprit in branch.ancestors(alarm.bad) and culprit not in branch.ancestors(alarm.good)
-    return is_within and _can_measure(alarm, tonight)
+    return is_within and can_measure(alarm, tonight)
 
 
 def explains(verdict: Comparison, alarm: Alarm) -> bool:
@@ -60,7 +60,7 @@ def explains(verdict: Comparison, alarm: Alarm) -> bool:
     return loss(verdict) >= EXPLAINED * loss(alarm)
 
 
-def _can_measure(alarm: Alarm, tonight: Tonight) -> bool:
+def can_measure(alarm: Alarm, tonight: Tonight) -> bool:
     if alarm.kind == "build":
         return any(row.status == "build-failed" for row in tonight.results)
     return has_built(tonight.results) if alarm.kind == "binary" else has_run(tonight.results)

@@ -14,6 +14,7 @@ import warpwatch
 from warpwatch.analysis.series import History
 from warpwatch.records import Alarm, Comparison
 from warpwatch.reports import words
+from warpwatch.reports.explanations import parts_of
 from warpwatch.reports.html.graphs import Graphs
 from warpwatch.reports.sections import sections_of
 from warpwatch.reports.summary import Summary
@@ -53,6 +54,7 @@ def render_html(summary: Summary, history: History) -> str:
         "without_parameters": without_parameters,
     }
     environment.globals |= {"words": words, "counted": counted, "gauge": _gauge, "log2": math.log2}
+    environment.globals["parts_of"] = parts_of
     return environment.get_template("page.html").render(
         summary=summary,
         graphs=graphs,

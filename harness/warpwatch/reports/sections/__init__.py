@@ -7,6 +7,7 @@ from warpwatch.reports.sections import (
     accuracy,
     changes,
     closed,
+    explanations,
     kernels,
     rivals,
     roofline,
@@ -18,7 +19,19 @@ from warpwatch.reports.sections import (
 from warpwatch.reports.sections.model import Reach, Section
 from warpwatch.reports.summary import Summary
 
-_MODULES = (suspects, closed, changes, kernels, unchanged, accuracy, tolerances, waivers, roofline, rivals)
+_MODULES = (
+    explanations,
+    suspects,
+    closed,
+    changes,
+    kernels,
+    unchanged,
+    accuracy,
+    tolerances,
+    waivers,
+    roofline,
+    rivals,
+)
 SECTIONS = [module.SECTION for module in _MODULES]
 
 

@@ -51,6 +51,8 @@ def _incident_lines(summary: Summary, incident: Incident) -> Iterator[str]:
     elif incident.why_no_culprit:
         yield f"  {incident.why_no_culprit}"
     yield from _first([_alarm_line(alarm) for alarm in incident.alarms])
+    for alarm, explanation in summary.explained(incident)[:_WITH_KERNELS]:
+        yield f"  {alarm.cell}  {words.subject(alarm)}. {explanation.sentence}"
     for alarm in incident.with_kernels[:_WITH_KERNELS]:
         yield f"  {alarm.cell}  {words.subject(alarm)}. {words.kernels_heading(alarm)}:"
         yield from (f"  {line}" for line in _first(alarm.binary_changes))

@@ -1,0 +1,249 @@
+"""Makes an explanation of a case's verdicts, of what was gathered on both sides, and of the diagnosis."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from warpwatch.analysis.code_diff import changed_mix, code_diff, opcodes
+from warpwatch.analysis.explaining import CAUSE_WORDS, CountedLaunch, Diagnosis, Evidence, Side, diagnose
+from warpwatch.analysis.kernel_changes import launched_lines, paired_names, short_name, template_of
+from warpwatch.metrics import TIME, is_launch_cost
+from warpwatch.project.edits import Edit, diff_for
+from warpwatch.records import Alarm, Comparison, Explanation, KernelRun, case_of
+from warpwatch.text import percent_change, quantity
+
+_MOVED = ("worse", "better")
+_TOLD_AS_A_FACTOR = 1.5
+_NO_GPU = "No GPU ran it, so its time and its hardware counters are unknown. Run this command on a machine with one."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gathered:
+    """What is known of one case, or of one kernel of the binary, on one side."""
+
+    arch: str = ""
+    kernels: Sequence[KernelRun] = ()
+    counted: Sequence[CountedLaunch] = ()
+    listings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of machine code, by kernel
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class CaseVerdicts:
+    rows: Sequence[Comparison]  # all those of one case
+
+    @property
+    def time(self) -> Comparison | None:
+        return next((row for row in self.rows if row.metric == TIME.name and row.mode != "emulated"), None)
+
+    @property
+    def is_slower_or_faster(self) -> bool:
+        return self.time is not None and self.time.verdict in _MOVED
+
+    @property
+    def changed_costs(self) -> list[Comparison]:
+        return sorted((r for r in self.rows if is_launch_cost(r) and r.verdict in _MOVED), key=lambda r: not r.gates)
+
+
+def cases_to_explain(verdicts: Iterable[Comparison]) -> list[CaseVerdicts]:
+    """The cases that ran on both sides and were timed, or would be on a GPU, or whose launch has other costs."""
+    by_case = defaultdict(list)
+    for row in (row for row in verdicts if row.kind == "case"):
+        by_case[case_of(row)].append(row)
+    paired = (rows for rows in by_case.values() if all(row.not_compared in ("", "identical") for row in rows))
+    return [
+        case
+        for case in map(CaseVerdicts, paired)
+        if case.time or case.changed_costs or any(r.mode == "emulated" and is_launch_cost(r) for r in case.rows)
+    ]
+
+
+def explain_case(
+    case: CaseVerdicts, base: Gathered, head: Gathered, edits: Sequence[Edit], *, is_identical: bool
+) -> Explanation:
+    """`is_identical` says that the two builds are."""
+    time, first = case.time, case.rows[0]
+    is_timed = time is not None and not time.not_compared
+    notes = [*head.notes, *base.notes, *([_NO_GPU] if first.mode == "emulated" else [])]
+    explanation = Explanation(
+        **_about(first),
+        ratio=time.ratio if time else None,
+        basis="measured" if is_timed or (first.mode == "device" and case.changed_costs) else "predicted",
+        sentence="",
+        kernels=launched_lines(base.kernels, head.kernels),
+        notes=tuple(dict.fromkeys(filter(None, notes))),
+    )
+    plain = [_evidence_of(row) for row in (*case.changed_costs, *([time] if time and is_timed else []))]
+    if not case.is_slower_or_faster and not case.changed_costs:
+        is_same = is_identical or (time is not None and time.verdict == "same")
+        explanation = replace(explanation, sentence=_without_a_change(time, is_identical=is_identical), changed=False)
+        return replace(explanation, cause="" if is_same else "unknown", **_columns(plain))
+    sides = _side(case, base, "base_value"), _side(case, head, "head_value")
+    ratio = explanation.ratio if case.is_slower_or_faster else None
+    diagnosis = diagnose(*sides, ratio, [row.metric for row in case.changed_costs])
+    kernel = diagnosis.kernel or _most_changed(base, head)
+    launched = [run.kernel for run in (*head.kernels, *base.kernels)]
+    return replace(
+        explanation,
+        cause=diagnosis.cause or "unknown",
+        kernel=kernel,
+        sentence=_sentence(case, diagnosis),
+        **_columns(diagnosis.evidence or plain),
+        **_counters(kernel, base, head),
+        **_machine_code(kernel, base, head),
+        source_diff=diff_for(edits, _source_names(launched)),
+    )
+
+
+def kernels_to_explain(verdicts: Iterable[Comparison], *, regressed_only: bool) -> list[list[Comparison]]:
+    """The verdicts of each kernel whose code changed. Of a template, only the instance that changed most."""
+    by_kernel = defaultdict(list)
+    for row in (row for row in verdicts if row.kind == "binary" and row.code_changed):
+        by_kernel[row.case].append(row)
+
+    def weight(rows: Sequence[Comparison]) -> tuple[bool, float]:
+        moves = (abs((r.head_value or 0) - (r.base_value or 0)) / max(r.base_value or 0, 1) for r in rows)
+        return any(row.verdict == "worse" and row.gates for row in rows), sum(moves)
+
+    most: dict[str, list[Comparison]] = {}
+    for rows in sorted(by_kernel.values(), key=weight, reverse=True):
+        most.setdefault(template_of(rows[0].case), rows)
+    return [rows for rows in most.values() if weight(rows)[0] or not regressed_only]
+
+
+def explain_kernel(rows: Sequence[Comparison], base: Gathered, head: Gathered, edits: Sequence[Edit]) -> Explanation:
+    """Says how one kernel's machine code changed, from its verdicts. That says nothing certain of its time."""
+    kernel = rows[0].case
+    moved = sorted((row for row in rows if row.base_value != row.head_value), key=lambda row: not row.gates)
+    evidence = [_evidence_of(row) for row in moved]
+    if kernel in base.listings and kernel in head.listings:
+        evidence.append(Evidence("instructions", len(base.listings[kernel]), len(head.listings[kernel])))
+    has_spilled = any(row.gates and row.verdict == "worse" for row in moved)
+    what = "uses more local memory" if has_spilled else "has other code"
+    facts = ", ".join(_moved(one) for one in evidence if one.base != one.head)
+    return Explanation(
+        **_about(rows[0]),
+        basis="predicted",
+        cause="local-memory" if has_spilled else "unknown",
+        kernel=kernel,
+        sentence=f"Not timed: `{short_name(kernel)}` {what}" + (facts and f"; {facts}"),
+        **_columns(evidence),
+        **_machine_code(kernel, base, head),
+        source_diff=diff_for(edits, _source_names([kernel])),
+        notes=tuple(dict.fromkeys(filter(None, (*head.notes, *base.notes)))),
+    )
+
+
+def explain_by_source(alarm: Alarm, parent: str, edits: Sequence[Edit], run: Mapping[str, Any]) -> Explanation:
+    """All that can be said of an alarm whose culprit was not profiled."""
+    return Explanation(
+        **{name: getattr(alarm, name) for name in ("cell", "mode", "device", "kind", "benchmark", "case")},
+        **run,
+        base=parent,
+        head=alarm.culprit,
+        basis="measured",
+        cause="unknown",
+        sentence="Cause unknown: no kernel was profiled, so there are only the lines that the commit changed",
+        source_diff=diff_for(edits, ()),
+    )
+
+
+def _about(row: Comparison) -> dict[str, Any]:
+    names = ("base", "head", "dirty", "cell", "mode", "device", "kind", "benchmark", "case")
+    return {name: getattr(row, name) for name in (*names, "run", "purpose", "parent_run")}
+
+
+def _side(case: CaseVerdicts, gathered: Gathered, value: str) -> Side:
+    costs = {row.metric: getattr(row, value) for row in case.rows if is_launch_cost(row)}
+    return Side(
+        arch=gathered.arch,
+        seconds=getattr(case.time, value, None),
+        kernels=gathered.kernels,
+        counted=gathered.counted,
+        opcodes={kernel: opcodes(listing) for kernel, listing in gathered.listings.items()},
+        costs={metric: cost for metric, cost in costs.items() if cost is not None},
+    )
+
+
+def _sentence(case: CaseVerdicts, diagnosis: Diagnosis) -> str:
+    time = case.time
+    if time is None or time.ratio is None or not case.is_slower_or_faster:
+        lead = "Not timed" if time is None else "No clear change in time" if time.verdict == "unsure" else "As fast"
+        return f"{lead}, but a launch has other costs: {', '.join(_moved(_evidence_of(r)) for r in case.changed_costs)}"
+    where = f" in `{short_name(diagnosis.kernel)}`" if diagnosis.kernel else ""
+    clause = f"; {diagnosis.clause}" if diagnosis.clause else ""
+    return f"{_size(time.ratio)}: {CAUSE_WORDS[diagnosis.cause or 'unknown']}{where}{clause}"
+
+
+def _without_a_change(time: Comparison | None, *, is_identical: bool) -> str:
+    if is_identical:
+        return "No change: the builds are identical"
+    if time is None:
+        return "Not timed: the builds differ, and a launch has the same costs"
+    if time.not_compared:
+        return f"No change, and {time.reason}"
+    bounds = f"{percent_change(time.low)} to {percent_change(time.high)}"
+    return f"No change: {bounds}" if time.verdict == "same" else f"No clear change: {bounds}"
+
+
+def _size(ratio: float) -> str:
+    factor = max(ratio, 1 / ratio)
+    size = f"{factor:.1f}×" if factor >= _TOLD_AS_A_FACTOR else percent_change(ratio)[1:]
+    return f"{size} {'slower' if ratio > 1 else 'faster'}"
+
+
+def _evidence_of(row: Comparison) -> Evidence:
+    return Evidence(row.metric, row.base_value, row.head_value, "" if row.unit == row.metric else row.unit)
+
+
+def _moved(one: Evidence) -> str:
+    return f"{one.name.replace('_', ' ')} {quantity(one.base, one.unit)} → {quantity(one.head, one.unit)}"
+
+
+def _columns(evidence: Sequence[Evidence]) -> dict[str, Any]:
+    return {
+        "evidence_names": tuple(one.name for one in evidence),
+        "evidence_units": tuple(one.unit for one in evidence),
+        "evidence_base": tuple(math.nan if one.base is None else float(one.base) for one in evidence),
+        "evidence_head": tuple(math.nan if one.head is None else float(one.head) for one in evidence),
+    }
+
+
+def _most_changed(base: Gathered, head: Gathered) -> str:
+    """Of the head's kernels that have other code, the one whose time moved most."""
+    before: Counter[str] = Counter()
+    after: Counter[str] = Counter()
+    for totals, side in ((before, base), (after, head)):
+        for run in side.kernels:
+            totals[run.kernel] += round((run.seconds or 0.0) * 1e9)
+    pairs = paired_names(base.listings, head.listings)
+    changed = (new for new, old in pairs.items() if base.listings[old] != head.listings[new])
+    return max(changed, key=lambda new: abs(after[new] - before[pairs[new]]), default="")
+
+
+def _counters(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:
+    """Those of the kernel's launches, or of the whole case's unless both sides have the kernel."""
+    was = paired_names(*((launch.kernel for launch in side.counted) for side in (base, head))).get(kernel)
+    totals: list[dict[str, float]] = [{}, {}]
+    for sums, side, name in zip(totals, (base, head), (was, kernel), strict=True):
+        for launch in (launch for launch in side.counted if was is None or launch.kernel == name):
+            sums.update({counter: sums.get(counter, 0.0) + count for counter, count in launch.counts.items()})
+    names = tuple(totals[1] | totals[0])
+    old, new = (tuple(sums.get(name, math.nan) for name in names) for sums in totals)
+    return {"counter_names": names, "counter_base": old, "counter_head": new, "counted": kernel if was else ""}
+
+
+def _machine_code(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:
+    if (was := paired_names(base.listings, head.listings).get(kernel)) is None:
+        return {}
+    old, new = base.listings[was], head.listings[kernel]
+    if old == new:
+        return {"code_diff": "The instructions are the same."}
+    names, before, after = tuple(zip(*changed_mix(old, new), strict=True)) or ((), (), ())
+    return {"opcode_names": names, "opcode_base": before, "opcode_head": after, "code_diff": code_diff(old, new)}
+
+
+def _source_names(kernels: Iterable[str]) -> set[str]:
+    return {template_of(kernel).rpartition("::")[2] for kernel in kernels}
