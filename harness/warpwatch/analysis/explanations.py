@@ -9,7 +9,8 @@ from typing import Any
 from warpwatch.analysis.code_diff import changed_mix, code_diff, opcodes
 from warpwatch.analysis.explaining import CAUSE_WORDS, CountedLaunch, Diagnosis, Evidence, Side, diagnose
 from warpwatch.analysis.kernel_changes import launched_lines, paired_names, short_name, template_of
-from warpwatch.metrics import TIME, is_launch_cost
+from warpwatch.binaries import KernelCode
+from warpwatch.metrics import METRICS, TIME, Metric, is_launch_cost
 from warpwatch.project.edits import Edit, diff_for
 from warpwatch.records import Alarm, Comparison, Explanation, KernelRun, case_of
 from warpwatch.text import percent_change, quantity
@@ -45,6 +46,23 @@ class CaseVerdicts:
     @property
     def changed_costs(self) -> list[Comparison]:
         return sorted((r for r in self.rows if is_launch_cost(r) and r.verdict in _MOVED), key=lambda r: not r.gates)
+
+
+@dataclass(frozen=True)
+class ChangedKernel:
+    base: KernelCode | None  # None if the kernel is new
+    head: KernelCode
+
+    @property
+    def moved(self) -> list[tuple[Metric, int, int]]:
+        """The metrics that differ, with both values, those that gate first."""
+        before = self.base.metrics if self.base else dict.fromkeys(self.head.metrics, 0)
+        rows = ((METRICS[name], before.get(name, value), value) for name, value in self.head.metrics.items())
+        return sorted((row for row in rows if row[1] != row[2]), key=lambda row: not row[0].gates)
+
+    @property
+    def has_spilled(self) -> bool:
+        return any(metric.gates and after > before for metric, before, after in self.moved)
 
 
 def cases_to_explain(verdicts: Iterable[Comparison]) -> list[CaseVerdicts]:
@@ -97,36 +115,40 @@ def explain_case(
     )
 
 
-def kernels_to_explain(verdicts: Iterable[Comparison], *, regressed_only: bool) -> list[list[Comparison]]:
-    """The verdicts of each kernel whose code changed. Of a template, only the instance that changed most."""
-    by_kernel = defaultdict(list)
-    for row in (row for row in verdicts if row.kind == "binary" and row.code_changed):
-        by_kernel[row.case].append(row)
+def changed_kernels(base: Sequence[KernelCode], head: Sequence[KernelCode]) -> list[ChangedKernel]:
+    """The head's kernels that have other code, the most changed first. A renamed one counts as its predecessor."""
+    old = {code.name: code for code in base}
+    pairs = paired_names(old, (code.name for code in head))
+    kernels = (ChangedKernel(old.get(pairs.get(code.name, "")), code) for code in head)
+    changed = (one for one in kernels if not one.base or one.base.code_hash != one.head.code_hash or one.moved)
 
-    def weight(rows: Sequence[Comparison]) -> tuple[bool, float]:
-        moves = (abs((r.head_value or 0) - (r.base_value or 0)) / max(r.base_value or 0, 1) for r in rows)
-        return any(row.verdict == "worse" and row.gates for row in rows), sum(moves)
+    def weight(one: ChangedKernel) -> tuple[bool, float]:
+        return one.has_spilled, sum(abs(after - before) / max(before, 1) for _, before, after in one.moved)
 
-    most: dict[str, list[Comparison]] = {}
-    for rows in sorted(by_kernel.values(), key=weight, reverse=True):
-        most.setdefault(template_of(rows[0].case), rows)
-    return [rows for rows in most.values() if weight(rows)[0] or not regressed_only]
+    return sorted(changed, key=weight, reverse=True)
 
 
-def explain_kernel(rows: Sequence[Comparison], base: Gathered, head: Gathered, edits: Sequence[Edit]) -> Explanation:
-    """Says how one kernel's machine code changed, from its verdicts. That says nothing certain of its time."""
-    kernel = rows[0].case
-    moved = sorted((row for row in rows if row.base_value != row.head_value), key=lambda row: not row.gates)
-    evidence = [_evidence_of(row) for row in moved]
-    if kernel in base.listings and kernel in head.listings:
-        evidence.append(Evidence("instructions", len(base.listings[kernel]), len(head.listings[kernel])))
-    has_spilled = any(row.gates and row.verdict == "worse" for row in moved)
-    what = "uses more local memory" if has_spilled else "has other code"
-    facts = ", ".join(_moved(one) for one in evidence if one.base != one.head)
+def one_of_each_template(kernels: Iterable[ChangedKernel]) -> list[ChangedKernel]:
+    first: dict[str, ChangedKernel] = {}
+    for one in kernels:
+        first.setdefault(template_of(one.head.name), one)
+    return list(first.values())
+
+
+def explain_kernel(
+    one: ChangedKernel, base: Gathered, head: Gathered, edits: Sequence[Edit], about: Mapping[str, Any]
+) -> Explanation:
+    """Says how one kernel's machine code changed, which says nothing certain of its time."""
+    kernel = one.head.name
+    evidence = [Evidence(m.name, before, after, m.unit * (m.unit == "bytes")) for m, before, after in one.moved]
+    if base.listings and head.listings:
+        evidence.append(Evidence("instructions", *(sum(map(len, side.listings.values())) for side in (base, head))))
+    what = "uses more local memory" if one.has_spilled else "has other code" if one.base else "is new"
+    facts = ", ".join(_moved(each) for each in evidence if each.base != each.head)
     return Explanation(
-        **_about(rows[0]),
+        **about,
         basis="predicted",
-        cause="local-memory" if has_spilled else "unknown",
+        cause="local-memory" if one.has_spilled else "unknown",
         kernel=kernel,
         sentence=f"Not timed: `{short_name(kernel)}` {what}" + (facts and f"; {facts}"),
         **_columns(evidence),

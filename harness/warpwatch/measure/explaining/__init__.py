@@ -11,7 +11,9 @@ from warpwatch.analysis.explanations import (
     cases_to_explain,
     explain_case,
     explain_kernel,
-    kernels_to_explain,
+    one_of_each_template,
+    changed_kernels,
+    ChangedKernel,
 )
 from warpwatch.analysis.traces import Traces
 from warpwatch.builds.build import Build
@@ -21,7 +23,9 @@ from warpwatch.measure.explaining.listings import Listings
 from warpwatch.measure.progress import Progress
 from warpwatch.measure.request import Request
 from warpwatch.measure.supervisor import Supervisor
-from warpwatch.records import Comparison, Explanation, KernelRun, Result, case_of
+from warpwatch.records import CaseKey, Comparison, Explanation, KernelRun, Result, case_of
+from warpwatch.measure.rows import about_kernel
+from warpwatch.selection import case_matches
 from warpwatch.text import counted
 
 if TYPE_CHECKING:
@@ -43,7 +47,7 @@ class Explainer:
             verdicts = [row for row in rows if isinstance(row, Comparison)]
             listings = [Listings(build, self._machine.runtime(build.cell)) for build in self._builds]
             yield from self._of_cases(cases_to_explain(verdicts), rows, listings)
-            yield from self._of_kernels(verdicts, listings)
+            yield from self._of_kernels(listings)
 
     def _of_cases(
         self, cases: Sequence[CaseVerdicts], rows: Sequence["Row"], listings: Sequence[Listings]
@@ -87,18 +91,27 @@ class Explainer:
         except CellUnavailableError as error:
             return [Counters(note=f"There are no hardware counters: {error}")] * 2
 
-    def _of_kernels(self, verdicts: Sequence[Comparison], listings: Sequence[Listings]) -> Iterator[Explanation]:
-        has_gpu = self._machine.mode(self._cell) != "compiled"
-        if asked := self._request.kernels_to_explain:
-            kernels = [[row for row in verdicts if row.kind == "binary" and row.case == name] for name in asked]
-        else:
-            kernels = kernels_to_explain(verdicts, regressed_only=has_gpu)
-        names = [rows[0].case for rows in kernels if rows]
+    def _of_kernels(self, listings: Sequence[Listings]) -> Iterator[Explanation]:
+        base, head = self._builds
+        kernels = self._chosen(changed_kernels(*(b.binaries.kernels if b.binaries else () for b in self._builds)))
+        codes = [[one.base for one in kernels if one.base], [one.head for one in kernels]]
         with ThreadPoolExecutor(len(listings)) as threads:
-            list(threads.map(lambda one: one.of_named(names), listings))
-        for rows in filter(None, kernels):
-            sides = []
-            for one in listings:
-                code, notes = one.of_named([rows[0].case])
-                sides.append(Gathered(listings=code, notes=notes + [_NOT_RUN.format(self._cell.arch)] * (not has_gpu)))
-            yield explain_kernel(rows, sides[0], sides[1], self._request.edits)
+            list(threads.map(Listings.of_compiled, listings, codes))
+        about = {"base": base.commit, "head": head.commit, "dirty": head.dirty, "cell": head.cell.name}
+        not_run = [_NOT_RUN.format(self._cell.arch)] * (self._machine.mode(self._cell) == "compiled")
+        for one in kernels:
+            sides = one.base, one.head
+            found = (each.of_compiled([code] if code else []) for each, code in zip(listings, sides, strict=True))
+            old, new = (Gathered(listings=code, notes=notes + not_run) for code, notes in found)
+            columns = {**about, **about_kernel(one.head.name), **self._request.run_columns}
+            yield explain_kernel(one, old, new, self._request.edits, columns)
+
+    def _chosen(self, kernels: Sequence[ChangedKernel]) -> list[ChangedKernel]:
+        """Where cases run they say what matters, so there a kernel is explained by itself only if it regressed."""
+        request = self._request
+        if request.kernels_to_explain:
+            return [one for one in kernels if one.head.name in request.kernels_to_explain]
+        if self._machine.mode(self._cell) != "compiled":
+            return one_of_each_template(one for one in kernels if one.has_spilled)
+        named = [one for one in kernels if case_matches(CaseKey("binary", "binary", one.head.name), request.bench)]
+        return one_of_each_template(named or kernels)

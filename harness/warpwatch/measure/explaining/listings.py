@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from warpwatch.analysis.kernel_changes import short_name
+from warpwatch.binaries import KernelCode
 from warpwatch.binaries.disassembly import Disassembler, KernelImage, Listing, disassembler_for, kernel_images
 from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError
@@ -24,7 +25,11 @@ _SECONDS = 60
 _NOT_FOUND = 127
 _NAMES_LISTED = 3
 # A listing is far longer than the output that a runtime keeps.
-_SCRIPT = 'PATH="$0:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:${ROCM_PATH:-/opt/rocm}/llvm/bin"; exec "$@" image >listing'
+_SCRIPT = """
+PATH="${1:+$1:}$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:${ROCM_PATH:-/opt/rocm}/llvm/bin"
+shift
+exec "$@" image >listing
+"""
 _IN_WHEELS = ("nvidia/cu*/bin", "triton/backends/nvidia/bin")
 # The listings by kernel, and why any is missing.
 Found = tuple[dict[str, Listing], list[str]]
@@ -46,13 +51,12 @@ class Listings:
             notes.append(f"Several kernels of one name fit the launch, so no machine code is shown for {names}.")
         return listings, notes
 
-    def of_named(self, names: Collection[str]) -> Found:
-        """The machine code of the binary's kernels that have these names."""
-        codes = [code for code in self._build.binaries.kernels if code.name in names] if self._build.binaries else []
+    def of_compiled(self, codes: Sequence[KernelCode]) -> Found:
+        """The machine code of some of the binary's kernels."""
         images = {one.code.code_hash: one for one in self._images} if codes else {}
         listings, notes = self._read({code.name: images[code.code_hash] for code in codes if code.code_hash in images})
         if any(code.code_hash not in images for code in codes):
-            notes.append("Its machine code was compiled at run time, and has not been kept.")
+            notes.append("The machine code of a kernel that is compiled at run time has not been kept.")
         return listings, notes
 
     @cached_property
@@ -94,7 +98,7 @@ class Listings:
         with tempfile.TemporaryDirectory(dir=cache_folder() / "scratch") as name:
             (folder := Path(name)).joinpath("image").write_bytes(image)
             for runtime, place in self._places(tool):
-                argv = ["/bin/sh", "-c", _SCRIPT, place, tool.name, *tool.options(image, symbols)]
+                argv = ["/bin/sh", "-c", _SCRIPT, "sh", place, tool.name, *tool.options(image, symbols)]
                 try:
                     done = runtime.run(Command(argv, folder, writable=[folder]), _SECONDS)
                 except CellUnavailableError:
@@ -108,11 +112,10 @@ class Listings:
     def _places(self, tool: Disassembler) -> Iterator[tuple[Runtime, str]]:
         """Where to run the tool, with a folder that may hold it. The compiler's own comes first."""
         compiler = Path(self._build.cell.compiler)
-        yield self._runtime, str(compiler.parent) if compiler.is_absolute() else "/nonexistent"
+        yield self._runtime, str(compiler.parent) if compiler.is_absolute() else ""
         local = LocalRuntime() if self._runtime.image else self._runtime
-        folders = [
-            found for entry in packages for pattern in _IN_WHEELS for found in Path(entry).glob(pattern)
-        ]
+        packages = [Path(entry) for entry in sys.path if entry.endswith("-packages")]
+        folders = [found for entry in packages for pattern in _IN_WHEELS for found in entry.glob(pattern)]
         folders += sorted(Path("/usr/lib").glob("llvm-*/bin"), reverse=True)
         places = [*map(str, folders), *(os.get_exec_path() if self._runtime.image else ())]
         yield from ((local, place) for place in places if shutil.which(tool.name, path=place))

@@ -58,7 +58,7 @@ def _with_no_change(outcome: "CompareOutcome") -> str:
             return f"No change was found, but the time of {counted(unknown, 'case')} is not known to be the same."
         return "Nothing changed."
     if outcome.coverage.kernels and any(row.kind == "binary" for row in outcome.verdicts):
-        return "No case was timed, and no kernel that both builds have has other code."
+        return "No case was timed, and no kernel has other code."
     return "No case was timed, so there is nothing to explain."
 
 
