@@ -1,6 +1,7 @@
 """Jobs on one fleet: a builder with no GPU, a GPU with no compiler, another compiler, and another Warpwatch."""
 
 import os
+import shutil
 
 import psutil
 import pytest
@@ -179,3 +180,13 @@ def test_the_working_trees_tests_travel_to_the_host(fleet, tmp_path):
     project.write({"norms.py": "ONE = 2", "tests/test_a.py": "import norms\ndef test_one(): assert norms.ONE == 0"})
     row = only(fleet.json(project, "run", "HEAD", status=1)["results"], kind="case")
     assert row["benchmark"] == "tests.test_a.test_one" and "assert 1 == 0" in row["reason"]
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_machine_code_is_explained_on_the_host_that_built_it(fleet, tmp_path):
+    matrix = '[toolchains.cuda]\nbackend = "cuda"\ncompiler = "fleet-nvcc"\narchs = ["sm_86"]\n'
+    project = Scratch(tmp_path, SUITE, matrix, build_command=["nvcc -arch=sm_86 -cubin k.cu -o {build_cache_dir}/k"])
+    for factor in ("1.1f", "1.1"):
+        project.commit({"k.cu": f"__global__ void scale(float* x) {{ *x *= {factor}; }}\n"})
+    (scale,) = fleet.json(project, "explain", "HEAD~", "HEAD")["binaries"]
+    assert only(scale["opcodes"], name="DMUL")["head"] == 1 and "*= 1.1;" in scale["source_diff"]

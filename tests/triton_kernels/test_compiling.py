@@ -2,7 +2,12 @@
 
 import pytest
 
+from support.builds import built
 from support.projects import Scratch, only, where
+from warpwatch.measure.explaining.listings import Listings
+from warpwatch.measure.kernel_runs import kernel_runs
+from warpwatch.runtime.local import LocalRuntime
+from warpwatch.worker.protocol import Trace, TracedKernel
 
 pytest.importorskip("triton", reason="needs Triton")
 MATRIX = """
@@ -101,6 +106,23 @@ def test_a_new_block_size_continues_the_kernel_s_series(history):
     assert (verdict["verdict"], verdict["ratio"], verdict["code_changed"]) == ("worse", 2, True)
     found = project.json("bisect", *ends, "--metric", "shared_memory")
     assert (found["outcome"], found["commit"]) == ("found", commits["larger"])
+
+
+def test_a_launch_finds_its_machine_code_among_the_kernels_of_its_name(history, monkeypatch):
+    project, commits = history
+    build = built(project, monkeypatch, commits["first"])
+    launches = [TracedKernel(name="copy", grid=(1, 1, 1), block=(32 * warps, 1, 1)) for warps in (4, 32)]
+    about = {
+        "commit": build.commit,
+        "cell": build.cell.name,
+        "benchmark": "b.Shuffle.backward",
+        "case": "dtype=float16",
+    }
+    runs = list(kernel_runs(Trace(kernels=launches), build.binaries, **about))
+    assert [run.spills for run in runs] == [0, 0]
+    for run in runs:
+        listings, notes = Listings(build, LocalRuntime()).of([run])
+        assert notes == [] and any("STG.E.U16" in line for line in listings["copy"])
 
 
 def test_a_kernel_that_no_longer_fits_fails_with_the_numbers(history):

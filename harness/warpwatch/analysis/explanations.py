@@ -142,7 +142,8 @@ def explain_kernel(
     kernel = one.head.name
     evidence = [Evidence(m.name, before, after, m.unit * (m.unit == "bytes")) for m, before, after in one.moved]
     if base.listings and head.listings:
-        evidence.append(Evidence("instructions", *(sum(map(len, side.listings.values())) for side in (base, head))))
+        old, new = (sum(map(len, side.listings.values())) for side in (base, head))
+        evidence.append(Evidence("instructions", old, new))
     what = "uses more local memory" if one.has_spilled else "has other code" if one.base else "is new"
     facts = ", ".join(_moved(each) for each in evidence if each.base != each.head)
     return Explanation(

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from warpwatch.analysis.explanations import (
     CaseVerdicts,
+    ChangedKernel,
     Gathered,
     cases_to_explain,
+    changed_kernels,
     explain_case,
     explain_kernel,
     one_of_each_template,
-    changed_kernels,
-    ChangedKernel,
 )
 from warpwatch.analysis.traces import Traces
 from warpwatch.builds.build import Build
@@ -22,9 +22,9 @@ from warpwatch.measure.counters import Counters, count_cases
 from warpwatch.measure.explaining.listings import Listings
 from warpwatch.measure.progress import Progress
 from warpwatch.measure.request import Request
+from warpwatch.measure.rows import about_kernel
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import CaseKey, Comparison, Explanation, KernelRun, Result, case_of
-from warpwatch.measure.rows import about_kernel
 from warpwatch.selection import case_matches
 from warpwatch.text import counted
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from warpwatch.binaries import KernelCode
 from warpwatch.binaries.disassembly import Disassembler, KernelImage, Listing, disassembler_for, kernel_images
 from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError
+from warpwatch.measure.kernel_runs import compiled_for
 from warpwatch.project.config import cache_folder
 from warpwatch.records import KernelRun
 from warpwatch.runtime.commands import Command, Runtime
@@ -38,6 +39,7 @@ Found = tuple[dict[str, Listing], list[str]]
 class Listings:
     def __init__(self, build: Build, runtime: Runtime) -> None:
         self._build, self._runtime = build, runtime
+        self._codes = build.binaries.kernels if build.binaries else ()
         self._known: dict[str, Listing | str] = {}  # by the code's hash: its listing, or why it has none
 
     def of(self, runs: Sequence[KernelRun]) -> Found:
@@ -70,15 +72,16 @@ class Listings:
 
     def _fitting(self, run: KernelRun) -> list[KernelImage]:
         """The different kernels that may be the one that ran."""
-        images = list({one.code.code_hash: one for one in self._images if one.code.name == run.kernel}.values())
+        images = [one for one in self._images if one.code.name == run.kernel]
+        own = {code.code_hash for code in self._codes if code.name.endswith(compiled_for(run.benchmark, run.case))}
         for fits in (
-            lambda one: one.code.code_hash == run.code_hash,
+            lambda one: one.code.code_hash in (run.code_hash, *own),
             lambda one: plain_arch(one.code.arch) == plain_arch(self._build.cell.arch),
             lambda one: one.code.metrics["registers"] == run.registers,
             lambda one: one.allows(run.block),
         ):
             images = (list(filter(fits, images)) or images) if images[1:] else images
-        return images
+        return list({one.code.code_hash: one for one in images}.values())
 
     def _read(self, wanted: Mapping[str, KernelImage]) -> Found:
         by_image = defaultdict(list)
