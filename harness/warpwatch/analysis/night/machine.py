@@ -4,6 +4,7 @@ from statistics import median
 
 from warpwatch.analysis.night.baselines import head_values
 from warpwatch.analysis.night.state import Draft, has_built
+from warpwatch.metrics import is_launch_cost
 from warpwatch.records import case_of
 from warpwatch.text import percent_change
 
@@ -41,7 +42,8 @@ def _parsed(machine: tuple[str, ...]) -> dict[str, str]:
 
 def _shift(draft: Draft) -> str:
     """A sentence on how far the new machine has moved the values of the baselines themselves."""
-    tonight = {case_of(row): row.base_value for row in draft.verdicts.values() if row.pairs}
+    paired = (row for row in draft.verdicts.values() if row.pairs and not is_launch_cost(row))
+    tonight = {case_of(row): row.base_value for row in paired}
     for case, value in head_values(draft).items():
         if case in draft.baselines and draft.baselines[case].commit == draft.head:
             tonight[case] = value
