@@ -11,7 +11,6 @@ from typing import Any, Self, TypeVar
 from warpwatch.builds.build import Build, Shortfall, unbuilt
 from warpwatch.builds.builder import Builder
 from warpwatch.builds.cache import using_cache
-from warpwatch.builds.python_code import imports_triton
 from warpwatch.builds.toolchain import Toolchain, probe_toolchain
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.compiling import EVERY_CASE, Compiling, CompilingWorker, with_triton_kernels
@@ -23,6 +22,7 @@ from warpwatch.measure.progress import Estimator, Progress, silent
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
+from warpwatch.measure.worker_project import for_pattern, with_time_to_interpret
 from warpwatch.project.cell import VENDORS, Cell
 from warpwatch.project.config import Project, cache_folder
 from warpwatch.project.source import Source
@@ -33,11 +33,9 @@ from warpwatch.runtime.commands import Runtime
 from warpwatch.runtime.gpus import Gpu, find_gpus
 from warpwatch.runtime.gpus.locks import hold_gpu, other_users
 from warpwatch.runtime.local import LocalRuntime
-from warpwatch.selection import may_match_inside
 from warpwatch.worker.protocol import Settings
 
 Row = Result | BuildLog | Comparison | KernelRun | Explanation
-_SECONDS_TO_INTERPRET = 300.0
 _Value = TypeVar("_Value")
 
 
@@ -124,7 +122,7 @@ class Machine:
         if compiling is None or (has_gpu and not compiling.on_device):
             return build
 
-        project = self._for_pattern(compiling.bench)
+        project = for_pattern(self._project, compiling.bench)
         if has_gpu:  # tests that are sized for a GPU would take far longer on the CPU than they then do there
             project = replace(project, tests=Tests())
 
@@ -177,37 +175,14 @@ class Machine:
     def worker(self, build: Build, request: Request, gpu: Gpu | None, *also_loads: Build) -> Supervisor:
         cell = build.cell
         settings = Settings(cell.name, cell.backend, cell.arch, self.mode(cell), request.warm, request.timer)
-        parts = (
-            self._with_time_to_interpret(self._for_pattern(request.bench), build),
-            self.runtime(cell),
-            build,
-            settings,
-            gpu,
-            also_loads,
-        )
+        project = for_pattern(self._project, request.bench)
+        project = with_time_to_interpret(project, build) if settings.mode == "emulated" else project
+        parts = (project, self.runtime(cell), build, settings, gpu, also_loads)
         if not self._project.settings.programs:
             return Supervisor(*parts)
         from warpwatch.measure.programs import ProgramSupervisor  # its readers are slow to import
 
         return ProgramSupervisor(request.bench, *parts)
-
-    def _for_pattern(self, bench: str) -> Project:
-        """The project, without its tests if the pattern is anchored to a module of the suite. They are slow to list."""
-        project = self._project
-        tests = (".".join(path.parts).removesuffix(".py") for path in project.tests.named)
-        if not project.tests.ids or any(may_match_inside(name, bench) for name in tests):
-            return project
-        is_of_suite = any(may_match_inside(path.stem, bench) for path in project.suite.glob("[!_]*"))
-        return replace(project, tests=Tests()) if is_of_suite else project
-
-    def _with_time_to_interpret(self, project: Project, build: Build) -> Project:
-        """The project, with a longer default timeout where Triton is interpreted, unless it states its own."""
-        setting = "default_benchmark_timeout"
-        if self.mode(build.cell) != "emulated" or setting in project.file.model_fields_set:
-            return project
-        if not imports_triton(project.modules, build.folder if build.python else None):
-            return project
-        return replace(project, file=project.file.model_copy(update={setting: _SECONDS_TO_INTERPRET}))
 
     def _cases(self, build: Build, request: Request) -> Iterator[Row]:
         if build.status != "ok" or self.mode(build.cell) == "compiled":
