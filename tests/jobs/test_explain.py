@@ -148,6 +148,17 @@ def test_with_no_gpu_it_shows_the_machine_code_of_each_changed_template(compiled
     ]
 
 
+def test_fewer_registers_are_neither_good_nor_bad(compiled):
+    project, _ = compiled
+    backwards = ("compare", "HEAD", "HEAD~", "--cell", "cuda")
+    verdict = only(project.json(*backwards)["verdicts"], case="shift(int*)", metric="registers")
+    assert (verdict["verdict"], verdict["neutral"]) == ("better", True)
+    done = project.cli(*backwards, "--markdown", "report.md", "--junit", "report.xml")
+    for text in (done.stdout, *((project.root / name).read_text() for name in ("report.md", "report.xml"))):
+        assert f"shift: registers {verdict['base_value']:g} → {verdict['head_value']:g}" in text
+        assert "scale (2 instances): " in text and "better" not in text and "untouched" not in text
+
+
 def test_a_kernel_gets_the_source_lines_that_reach_it(compiled):
     scale, shift = (
         only(compiled[1]["binaries"], cell="cuda/sm_90", case=c) for c in ("scale<8>(float*)", "shift(int*)")

@@ -271,11 +271,14 @@ def test_with_only_a_compiler_new_scratch_memory_is_a_regression(tmp_path, monke
     assert project.night() == (0, [])
     assert project.outcome.summary.headline == "Only compiled: no case ran, 1 kernel read"
     indexed = project.commit({"k.cu": kernel.replace("PLACE", "x[99]")})
-    assert project.night() == (1, ["new binary"])
+    assert project.night(real=True) == (1, ["new binary"])
     alarm = project.alarm("binary", "cuda/sm_80")
     assert (alarm.metric, alarm.culprit) == ("scratch", indexed)
-    assert any(change.endswith("scratch 0 → 256") for change in alarm.binary_changes)
+    assert any("scratch 0 → 256" in change for change in alarm.binary_changes)
     assert project.night() == (1, ["known binary"])
+    (why,) = project.outcome.summary.explanations
+    assert why.sentence.startswith("Not timed: `pick` uses more local memory; scratch 0 bytes → 256 bytes")
+    assert (why.head, why.cause) == (indexed, "local-memory") and "\n+STL" in why.code_diff
     project.commit({"k.cu": kernel.replace("PLACE", "7")})
     assert project.night() == (0, ["fixed binary"])
 
