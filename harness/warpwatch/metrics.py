@@ -97,6 +97,11 @@ def is_rate(unit: str) -> bool:
     return bool(_RATE_UNIT.fullmatch(unit.strip().casefold()))
 
 
+def shown_unit(row: Any) -> str:
+    """The unit to print after a value that stands beside its metric's name; empty if it would only repeat that."""
+    return "" if row.unit == row.metric else str(row.unit)
+
+
 def column_heading(name: str) -> str:
     """The heading of a metric that a table shows beside its case's own result."""
     metric = metric_named(name)

@@ -10,7 +10,7 @@ from warpwatch.analysis.code_diff import changed_mix, code_diff, opcodes
 from warpwatch.analysis.explaining import CAUSE_WORDS, CountedLaunch, Diagnosis, Evidence, Side, diagnose
 from warpwatch.analysis.kernel_changes import launched_lines, paired_names, short_name, template_of
 from warpwatch.binaries import KernelCode
-from warpwatch.metrics import METRICS, TIME, Metric, is_launch_cost
+from warpwatch.metrics import METRICS, TIME, Metric, is_launch_cost, shown_unit
 from warpwatch.project.edits import Edit, diff_for
 from warpwatch.records import Alarm, Comparison, Explanation, KernelRun, case_of
 from warpwatch.text import percent_change, quantity
@@ -108,7 +108,7 @@ def explain_case(
         cause=diagnosis.cause or "unknown",
         kernel=kernel,
         sentence=_sentence(case, diagnosis),
-        **_columns(diagnosis.evidence or plain),
+        **_columns(plain if ratio is None else diagnosis.evidence or plain),
         **_counters(kernel, base, head),
         **_machine_code(kernel, base, head),
         source_diff=diff_for(edits, _source_names(launched)),
@@ -218,7 +218,7 @@ def _size(ratio: float) -> str:
 
 
 def _evidence_of(row: Comparison) -> Evidence:
-    return Evidence(row.metric, row.base_value, row.head_value, "" if row.unit == row.metric else row.unit)
+    return Evidence(row.metric, row.base_value, row.head_value, shown_unit(row))
 
 
 def _moved(one: Evidence) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from warpwatch.metrics import shown_unit
 from warpwatch.records import Alarm, Result
 from warpwatch.reports import words
 from warpwatch.reports.explanations import as_lines
@@ -79,7 +80,7 @@ def _outcome(test: Element, rows: Sequence[Result]) -> None:
         _child(test, "skipped", message=f"expected failure: {expected.waiver or expected.reason}")
     elif rows and all(row.status == "skipped" for row in rows):
         _child(test, "skipped", message=rows[0].reason)
-    elif figures := [f"{row.metric}: {quantity(row.value, row.unit)}" for row in rows if row.value is not None]:
+    elif figures := [f"{r.metric}: {quantity(r.value, shown_unit(r))}" for r in rows if r.value is not None]:
         _child(test, "system-out").text = printable("\n".join(figures))
 
 

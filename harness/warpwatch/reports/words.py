@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from warpwatch.analysis.coverage import Coverage, Unchecked
-from warpwatch.metrics import is_launch_cost, metric_named
+from warpwatch.metrics import is_launch_cost, metric_named, shown_unit
 from warpwatch.records import Alarm, Comparison, Explanation, Result, case_of
 from warpwatch.reports.grid import Claim
 from warpwatch.selection import exact_pattern
@@ -43,8 +43,8 @@ def what_happened(alarm: Alarm) -> str:
 
 def amount(row: Alarm | Comparison | Result, value: float | None) -> str:
     """A value of the row's metric, with its unit unless that says nothing new."""
-    is_bare = row.kind == "binary" or row.unit == row.metric or metric_named(row.metric).is_share
-    return quantity(value, "" if is_bare else row.unit)
+    is_bare = row.kind == "binary" or metric_named(row.metric).is_share
+    return quantity(value, "" if is_bare else shown_unit(row))
 
 
 def values(row: Alarm | Comparison) -> str:
@@ -68,7 +68,7 @@ def figure(row: Result, *, with_unit: bool = True) -> str:
     """A result's value, as a table shows it."""
     if row.value is not None and metric_named(row.metric).is_share:
         return f"{row.value:.0%}" if row.derived else f"{row.value:.1%}"
-    return quantity(row.value, row.unit if with_unit and row.unit != row.metric else "")
+    return quantity(row.value, shown_unit(row) if with_unit else "")
 
 
 def direction(row: "Comparison | Change") -> str:

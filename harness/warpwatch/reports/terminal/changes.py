@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from warpwatch.metrics import TIME
+from warpwatch.metrics import TIME, shown_unit
 from warpwatch.records import case_of
 from warpwatch.reports import words
 from warpwatch.selection import exact_pattern
@@ -118,7 +118,14 @@ def _place(change: "Change") -> str:
 
 def _row(change: "Change") -> list[str]:
     state = "note" if _state(change) == "open" and not change.gates else _state(change)
-    return [state, case_of(change).name, change.metric, _levels(change, change.unit), words.size(change), change.reason]
+    return [
+        state,
+        case_of(change).name,
+        change.metric,
+        _levels(change, shown_unit(change)),
+        words.size(change),
+        change.reason,
+    ]
 
 
 def _bisect_command(change: "Change") -> str:

@@ -69,6 +69,8 @@ def _kernel_lines(verdicts: Sequence[Comparison], traces: Traces) -> Iterator[st
         yield from (f"  {line}" for line in lines)
     if more := cases[_CASES_WITH_KERNELS:]:
         yield f"\n--json has the kernels of {counted(len(more), 'more case')}."
+    if any(row.mode == "device" for row in changed_cases(verdicts)):
+        yield "\n`warpwatch explain` takes the same arguments, and says why."
     for cell, _, lines in other_binaries(verdicts, traces, _OTHER_KERNELS):
         yield f"\n{cell}: changed in the whole cell's binary"
         yield from (f"  {line}" for line in lines)
