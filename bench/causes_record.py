@@ -35,6 +35,7 @@ EDITS = Path(__file__).with_name("edits")
 VERSIONS = range(7)
 ELEMENTS = 1 << 24
 ROUNDS = 5
+LEAST_CHANGE = 0.05  # for which an edit is profiled
 FIELDS = (
     "kernel",
     "launches",
@@ -111,7 +112,12 @@ def record(files: list[Path], folder: Path) -> dict:
             for name, versions in libraries.items():
                 recording[name] = timed(device, arrays, versions)
             opcodes = {name: pool.map(opcodes_of, versions) for name, versions in libraries.items()}
-            cases = {f"edited.{name}_{n}": recording[name][n] for name in recording for n in VERSIONS}
+            cases = {
+                f"edited.{name}_{n}": version
+                for name, versions in recording.items()
+                for n, version in enumerate(versions)
+                if n == 0 or abs(version["seconds"] / versions[0]["seconds"] - 1) >= LEAST_CHANGE
+            }
             counters = count_cases(worker, machine.runtime(cell), list(cases), request.seed)
         print(counters.note)
         for case, version in cases.items():

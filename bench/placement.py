@@ -60,17 +60,23 @@ def library(folder: Path, rng: random.Random, heads: int, seconds: float) -> lis
     subprocess.run(["git", "clone", "-q", REPOSITORY, folder], check=True)
     subprocess.run(["git", "tag", "base"], cwd=folder, check=True)
     sources = {path: path.read_text() for path in sorted(folder.glob("kernels/*/*.cu"))}
-    found, deadline = [], time.monotonic() + seconds
     for number in range(heads):
-        if time.monotonic() > deadline:
-            break
         for path, text in sources.items():
             path.write_text(text + unused_kernel(rng))
         commit(folder, f"moved{number}")
-        rows = times(folder, f"moved{number}", "--cell", f"cuda/{find_gpus()[0].arch}")
-        show(f"  Head {number}", rows, "same")
-        found += rows
-    return found
+    deadline = time.monotonic() + seconds
+
+    def compare(number: int) -> list[dict]:
+        if time.monotonic() > deadline:
+            return []
+        show(
+            f"  Head {number}", rows := times(folder, f"moved{number}", "--cell", f"cuda/{find_gpus()[0].arch}"), "same"
+        )
+        return rows
+
+    # One head is built while another has the GPU.
+    with ThreadPoolExecutor(2) as pool:
+        return [row for rows in pool.map(compare, range(heads)) for row in rows]
 
 
 def main() -> None:

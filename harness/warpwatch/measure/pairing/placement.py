@@ -7,7 +7,7 @@ from warpwatch.worker.protocol import Trace
 
 LARGEST_BIAS = 0.01
 # For each kernel of a launch: with one copy of each side's code, and with many.
-_SECONDS_OF_ONE, _SECONDS_OF_MANY = 100e-9, 0.0
+_SECONDS_OF_ONE, _SECONDS_OF_MANY = 100e-9, 30e-9
 
 
 def placement_bias(seconds: float, trace: Trace, placements: int) -> float:
