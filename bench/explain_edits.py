@@ -101,7 +101,7 @@ def new_project(folder: Path, suite: str, build: list[str]) -> Scratch:
 def edited(**versions: int) -> dict[str, str]:
     """The files of those versions of the kernels. Each file's comments list its edits."""
     return {
-        f"{name}.cu": f"#define EDIT {version}\n{(EDITS / 'development' / f'{name}.cu').read_text()}"
+        f"{name}.cu": f"#define EDIT {version}\n{(EDITS / 'given' / f'{name}.cu').read_text()}"
         for name, version in versions.items()
     }
 

@@ -20,6 +20,8 @@ from warpwatch.runtime.gpus import find_gpus
 REPOSITORY = Path(__file__).resolve().parents[1]
 OPTIONS = ("--threshold", "0.2", "--time-all")
 LONG_ENOUGH = 20e-6
+LAUNCH_COSTS = ("host_time", "gpu_memory", "leaked_memory", "syncs", "launches")
+COSTS: Counter[tuple[str, str]] = Counter()  # no head changes any of these
 
 
 def unused_kernel(rng: random.Random) -> str:
@@ -30,6 +32,7 @@ def unused_kernel(rng: random.Random) -> str:
 
 def times(folder: Path, head: str, *options: str) -> list[dict]:
     verdicts = warpwatch(folder, "compare", "base", head, *OPTIONS, *options)["verdicts"]
+    COSTS.update((row["metric"], row["verdict"]) for row in verdicts if row["metric"] in LAUNCH_COSTS)
     if not (rows := [row for row in verdicts if row["metric"] == "time" and row["pairs"]]):
         raise SystemExit(f"Nothing was timed: {verdicts[:3]}")
     return rows
@@ -99,6 +102,7 @@ def main() -> None:
         if arguments.library:
             rows = library(Path(name, "library"), rng, arguments.library, arguments.seconds)
             print(f"Our kernels that moved: {dict(Counter(row['verdict'] for row in rows))} of {len(rows)}")
+    print(f"The other costs of a launch: {dict(sorted(COSTS.items()))}")
 
 
 if __name__ == "__main__":

@@ -15,12 +15,10 @@ Counter = Literal[
     "lane_instructions",  # each instruction times the lanes that take part in it
     "fp64_instructions",
     "special_instructions",  # transcendental functions, and conversions
-    "barriers",
     "global_requests",  # loads and stores
     "global_sectors",
     "store_requests",  # the stores among those
     "store_sectors",
-    "needed_sectors",  # what the loads and stores would take if no byte of a sector were wasted
     "local_sectors",
     "l2_bytes",  # between the multiprocessors and the L2
     "dram_bytes",
