@@ -93,7 +93,7 @@ def timed(device: GpuDevice, arrays: list, libraries: list[Path]) -> list[dict]:
         trace = device.tracer(cold=True).trace(side, Operands())
         with tempfile.TemporaryDirectory() as alone:
             binaries = read_binaries(Path(shutil.copy(library, alone)).parent)
-        runs = map(asdict, kernel_runs(trace, binaries, commit="", cell="", benchmark=""))
+        runs = map(asdict, kernel_runs(trace, binaries, commit="", cell="", benchmark="", case=""))
         kernels = [{field: run[field] for field in FIELDS} for run in runs]
         versions.append({"seconds": statistics.median(map(statistics.median, rounds)), "kernels": kernels})
     return versions

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from warpwatch.analysis.verdict import judge_exact, judge_pairs, typical
+from warpwatch.analysis.verdict import judge_exact, judge_pairs, typical, typical_ratio
 
 LOOKS = (6, 9, 13, 20, 30, 45)
 
@@ -62,3 +62,12 @@ def test_exact_values_must_pass_the_factor_and_the_floor():
 
 def test_the_typical_value_ignores_a_spike_and_is_finer_than_a_tick():
     assert typical([32, 32, 32, 32, 32, 64, 64, 9000]) == 40
+
+
+def test_stalls_in_half_the_launches_hardly_move_the_typical_ratio():
+    rng = np.random.default_rng(4)
+    base, head = rng.normal(50, 0.1, (2, 300, 32)) + 1.2 * (rng.random((2, 300, 32)) < 0.5)
+    ratios = [typical_ratio(old, 1.005 * new) for old, new in zip(base, head, strict=True)]
+    of_the_middles = [typical(new) / typical(old) for old, new in zip(base, head, strict=True)]
+    assert np.mean(ratios) == pytest.approx(1.005, abs=2e-4)
+    assert np.std(ratios) < np.std(of_the_middles) / 3

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+
 from warpwatch.records import Verdict
 
 # The chance of any false `worse` or `better` in a whole suite, were every case exactly at its threshold.
@@ -86,6 +88,17 @@ def typical(values: Sequence[float]) -> float:
     cut = (len(ordered) + 1) // 4
     middle = ordered[cut : len(ordered) - cut]
     return middle[0] if middle[0] == middle[-1] else fmean(middle)
+
+
+def typical_ratio(base: Sequence[float], head: Sequence[float]) -> float:
+    """The mean of the middle fifth of the ratios of each head time to each base time, after Hodges and Lehmann.
+
+    A GPU stalls now and then, so a kernel's times have two peaks, between which each side's own middle wanders.
+    At least half of these ratios are of two times from one peak.
+    """
+    changes = np.sort(np.subtract.outer(np.log(head), np.log(base)), axis=None)
+    cut = 2 * len(changes) // 5
+    return math.exp(changes[cut : len(changes) - cut].mean())
 
 
 def centre_and_margin(values: Sequence[float], error_rate: float) -> tuple[float, float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from warpwatch.analysis.verdict import judge_exact, judge_pairs
+from warpwatch.analysis.verdict import judge_exact, judge_pairs, typical_ratio
 from warpwatch.binaries import KernelCode
 from warpwatch.builds.build import Build
 from warpwatch.measure.pairing.placement import placement_bias
@@ -71,12 +71,14 @@ class Verdicts:
         """Returns both sides' rows and a verdict for each sampled metric. Each round of the samples is one pair."""
         rows: list[Result | Comparison] = []
         for old, new in zip(self.base.sampled(info, base), self.head.sampled(info, head), strict=True):
-            rounds = (side.others.get(new.metric, side.values)[0] for side in (base, head))
+            rounds = [side.others.get(new.metric, side.values)[0] for side in (base, head)]
             before, after = ([centre(info, launches) for launches in side] for side in rounds)
             threshold = self._threshold(old, by_host_clock=head.by_host_clock)
             shared = {"look": look, "cases": cases * (1 + len(head.others))}
             shared_a_clock = (new.mode, new.metric) == ("device", TIME.name)
             trace, placements = self.head.traces.get(info.name, Trace()), how.get("placements", 1)
+            if placements > 1 and shared_a_clock:
+                after = [value * typical_ratio(*pair) for value, *pair in zip(before, *rounds, strict=True)]
             bias = placement_bias(old.value, trace, placements) if shared_a_clock and info.checked and old.value else 0
             estimate = judge_pairs(before, after, threshold, higher_is_better=new.higher_is_better, **shared, bias=bias)
             rows += (replace(row, source=PAIRED) if shared_a_clock else row for row in (old, new))

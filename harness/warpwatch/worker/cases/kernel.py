@@ -108,7 +108,7 @@ class KernelCase(TimedCase):
                 self._buffers.fit_workspaces(copies[index])
                 self._buffers.reset()
                 sides[index]()
-            stopwatch = self._device.stopwatch(sides, self._buffers, cold=self._is_cold)
+            stopwatch = self._timing().for_copies(sides)
             for index in range(len(sides)) if not self._has_checked_copies else ():
                 self.check_after(index, partial(stopwatch.launch_as_timed, index))
             self._has_checked_copies = True

@@ -1,10 +1,11 @@
 """Times several sides on the same buffers, in random order, so that whatever drifts hits them alike."""
 
+import copy
 import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 from warpwatch.worker.protocol import HOST_CLOCK, Rounds, Samples
 
@@ -58,6 +59,12 @@ class Stopwatch(ABC):
             self._launches = max(1, min(self._operands.most_launches, int(_ROUND_SECONDS / max(slowest, 1e-9))))
             self._rounds(1, self._launches, self._time)  # warms up
         return self._described(self._rounds(rounds, self._launches, self._time))
+
+    def for_copies(self, sides: Sequence[Side]) -> Self:
+        """Times copies of the sides, which have been launched once. What was found out about the originals holds."""
+        other = copy.copy(self)
+        other._sides = sides
+        return other
 
     def launch_as_timed(self, side: int) -> None:
         self._time([self._sides[side]] * 2)
