@@ -1,6 +1,7 @@
-"""Scores the model of causes on edits that causes_record.py recorded, against the labels in their files.
+"""Scores the model of causes against the labels of the edits in edits/.
 
-python bench/causes.py [RECORDING.json.gz] [--list]
+python bench/causes.py [--list profiled]                  on the profiles of the given edits
+python bench/causes.py RECORDING.json.gz [--list SET]     on all that causes_record.py recorded
 """
 
 import argparse
@@ -9,15 +10,18 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.recorded_edits import RECORDING, recorded_edits
+from support.recorded_edits import profiled_edits, recorded_edits
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recording", type=Path, nargs="?", default=RECORDING)
+    parser.add_argument("recording", type=Path, nargs="?")
     parser.add_argument("--list", metavar="SET", help="show each edit of this set")
     arguments = parser.parse_args()
-    for name in ("development", "given", "held_out"):
-        costly = [edit for edit in recorded_edits(name, arguments.recording) if edit.is_costly]
+    sets = {"profiled": profiled_edits()}
+    if arguments.recording:
+        sets = {name: recorded_edits(name, arguments.recording) for name in ("development", "given", "held_out")}
+    for name, all_edits in sets.items():
+        costly = [edit for edit in all_edits if edit.is_costly]
         for how, edits in (("with", costly), ("without", [edit.without_counters() for edit in costly])):
             print(f"{name}, {how} counters: {dict(Counter(edit.score for edit in edits))} of {len(edits)}")
             for edit in edits * (name == arguments.list):

@@ -1,6 +1,6 @@
-"""Records what CUPTI says of launches whose costs are known, for tests/worker/test_cupti_tracer.py to replay.
+"""Prints the costs that CUPTI finds in launches whose costs are known, and keeps its records in a file.
 
-python bench/record_traces.py tests/worker/trace_recording.json       Needs an NVIDIA GPU, and PyTorch.
+python bench/record_traces.py OUT.json       Needs an NVIDIA GPU, and PyTorch.
 """
 
 import json

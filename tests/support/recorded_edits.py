@@ -1,16 +1,27 @@
-"""The edits in bench/edits, with what bench/causes_record.py recorded of them on a GPU."""
+"""The edits in bench/edits, with what was recorded of them on a GPU."""
 
+import ast
 import gzip
 import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 from warpwatch.analysis.explaining import CountedLaunch, Side, diagnose
+from warpwatch.measure.counters.nvidia import FORMULAS
+from warpwatch.measure.counters.profiler import translated
 from warpwatch.records import KernelRun
 
 EDITS = Path(__file__).parents[2] / "bench/edits"
-RECORDING = EDITS / "recording.json.gz"
+_WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
+# The profiles hold only some of the counters that `explain` asks for. These are the nearest to four of the others.
+_NEAREST = {
+    "lane_instructions": {"smsp__thread_inst_executed.sum": 1},
+    "l2_bytes": {"lts__t_sectors.sum": 32},
+    "shared_wavefronts": {_WAVEFRONTS: 1},
+    "shared_requests": {_WAVEFRONTS: 1, "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum": -1},
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,37 @@ class Edit:
         return replace(self, base=replace(self.base, counted=()), head=replace(self.head, counted=()))
 
 
-def recorded_edits(folder, recording=RECORDING):
+def profiled_edits():
+    """The given edits as Nsight Compute counted them on an H100, with no machine code."""
+    return [
+        Edit(f"{name} {n}", edit["cause"], _profiled(base, seconds), _profiled(edit, seconds * edit["ratio"]))
+        for name, (base, *edits) in json.loads((EDITS / "given/profiles.json").read_text()).items()
+        for seconds in [base["microseconds"] * 1e-6]
+        for n, edit in enumerate(edits, 1)
+    ]
+
+
+def _profiled(version, seconds):
+    kernels, counted = [], []
+    for launch in version["launches"]:
+        counters = launch | {"gpu__time_duration.sum": launch["gpu__time_duration.sum"] * 1e-9}
+        counts = translated(SimpleNamespace(counters=counters), FORMULAS | _NEAREST)
+        counted.append(CountedLaunch(kernel=launch["kernel"], counts=counts))
+        kernels.append(
+            {
+                "kernel": launch["kernel"],
+                "seconds": counts["seconds"],
+                "grid": ast.literal_eval(launch["grid"]),
+                "block": ast.literal_eval(launch["block"]),
+                "occupancy": launch["sm__maximum_warps_per_active_cycle_pct"] / 100,
+                "registers": launch["launch__registers_per_thread"],
+            }
+        )
+    return replace(_side({"seconds": seconds, "kernels": kernels, "opcodes": {}}), counted=counted)
+
+
+def recorded_edits(folder, recording):
+    """From a file that bench/causes_record.py wrote."""
     recorded = json.loads(gzip.decompress(recording.read_bytes()))
     return [
         Edit(f"{file.stem} {n}", label, _side(recorded[file.stem][0]), _side(recorded[file.stem][int(n)]))

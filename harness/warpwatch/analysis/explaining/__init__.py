@@ -46,7 +46,7 @@ def diagnose(base: Side, head: Side, ratio: float | None, changed_costs: Collect
     hardware, (fast, slow) = hardware_of(head.arch), (old, new) if ratio > 1 else (new, old)
     causes = (causes_by_counters if old.counts and new.counts else causes_by_code)(fast, slow, hardware)
     # A cause that no figure shows is not named.
-    shown = {cause: found for cause in causes if (found := list(evidence_for(cause, old, new, hardware)))}
+    shown = {cause: found for cause in causes if (found := list(evidence_for(cause, old, new, hardware, ratio)))}
     evidence = list(dict.fromkeys(one for found in shown.values() for one in found))
     return Diagnosis(next(iter(shown), "unknown"), kernel, _clause(evidence), [*evidence, *costs])
 

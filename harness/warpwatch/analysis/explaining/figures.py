@@ -1,5 +1,6 @@
 """The figures that show each cause to a reader."""
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,17 @@ class _Figure(NamedTuple):
     name: str  # reads well after its value
     of: Callable[[Work, Hardware], float | None]
     unit: str = ""
+    is_slower: Callable[[float, float], bool] = (
+        operator.gt
+    )  # whether its first value tells of more time than its second
+
+
+def _fewer(figure: _Figure) -> _Figure:
+    return figure._replace(is_slower=operator.lt)
+
+
+def _either_way(figure: _Figure) -> _Figure:
+    return figure._replace(is_slower=operator.ne)
 
 
 def _count(name: str, counter: Counter, unit: str = "", times: float = 1) -> _Figure:
@@ -44,7 +56,8 @@ _L2 = _count("through the L2 cache", "l2_bytes", "bytes")
 _DRAM = _count("through device memory", "dram_bytes", "bytes")
 _REGISTERS = _resource("registers", "registers")
 _LAUNCHES = _Figure("launches", lambda work, _: work.launches or None)
-_THREADS = _Figure("threads", lambda work, _: work.threads or None)
+_THREADS = _either_way(_Figure("threads", lambda work, _: work.threads or None))
+_WARPS = _Figure("warps a multiprocessor", lambda work, gpu: (n := work.resident_warps(gpu)) and round(n, 1))
 _FIGURES: dict[Cause, list[_Figure]] = {
     "coalescing": [
         _per("sectors a global request", "global_sectors", "global_requests"),
@@ -73,35 +86,38 @@ _FIGURES: dict[Cause, list[_Figure]] = {
         _count("of local loads and stores", "local_sectors", "bytes", SECTOR),
         _resource("of local memory a thread", "scratch", "bytes"),
         _in_code("local accesses", "local"),
-        _REGISTERS,
+        _either_way(_REGISTERS),
     ],
     "occupancy": [
-        _Figure("warps a multiprocessor", lambda work, gpu: (n := work.resident_warps(gpu)) and round(n, 1)),
+        _fewer(_WARPS),
         _resource("of shared memory a block", "shared_memory", "bytes"),
         _REGISTERS,
         _THREADS,
     ],
     "latency": [
-        _in_code("loads", "load"),
         _per("cycles of waiting for memory a request", "memory_cycles", "global_requests"),
         _per("cycles an instruction", "warp_cycles", "instructions"),
+        # A thread with fewer loads in its code, or with fewer registers to hold them, has fewer in flight.
+        _fewer(_in_code("loads", "load")),
         _count("global requests", "global_requests"),
-        _REGISTERS,
         _THREADS,
+        _fewer(_REGISTERS),
     ],
     "barriers": [
         _per("cycles in 100 spent at barriers", "barrier_cycles", "warp_cycles", 100),
         _in_code("barriers", "barrier"),
     ],
-    "divergence": [_per("active lanes an instruction", "lane_instructions", "instructions"), _INSTRUCTIONS],
+    "divergence": [_fewer(_per("active lanes an instruction", "lane_instructions", "instructions")), _INSTRUCTIONS],
     "instructions": [_INSTRUCTIONS, _count("special-function instructions", "special_instructions")],
     "fp64": [_count("double-precision instructions", "fp64_instructions"), _in_code("doubles", "fp64")],
 }
 
 
-def evidence_for(cause: Cause, base: Work, head: Work, hardware: Hardware) -> Iterator[Evidence]:
-    """Those of the cause's figures that are known on both sides, and that moved."""
+def evidence_for(cause: Cause, base: Work, head: Work, hardware: Hardware, ratio: float) -> Iterator[Evidence]:
+    """Those of the cause's figures that are known on both sides, and that moved as the time did."""
     for figure in _FIGURES[cause]:
         old, new = figure.of(base, hardware), figure.of(head, hardware)
-        if old is not None and new is not None and max(old, new) > _CLEAR_CHANGE * min(old, new):
+        if old is None or new is None or max(old, new) <= _CLEAR_CHANGE * min(old, new):
+            continue
+        if figure.is_slower(new, old) if ratio > 1 else figure.is_slower(old, new):
             yield Evidence(figure.name, old, new, figure.unit)

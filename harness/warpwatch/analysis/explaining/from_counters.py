@@ -61,16 +61,19 @@ def _why_it_waits(fast: Work, slow: Work, hardware: Hardware, waited: float) -> 
     for cause, counter, among in _SLOW_EACH_ACCESS:
         if added.get(cause, {}).get(counter, 0.0) > _LEAST_SHARE * slow.counts.get(among, 0.0):
             return cause
-    if has_fewer_warps(fast, slow, hardware):
+    if lacks_warps(fast, slow, hardware, waited):
         return "occupancy"
     if _waits_more_at_barriers(fast, slow):
         return "barriers"
     return "latency" if _runs_otherwise(fast, slow) else None
 
 
-def has_fewer_warps(fast: Work, slow: Work, hardware: Hardware) -> bool:
+def lacks_warps(fast: Work, slow: Work, hardware: Hardware, lost: float) -> bool:
+    """Whether fewer warps can explain a fair share of the lost seconds. At worst, half as many take twice as long."""
     old, new = fast.resident_warps(hardware), slow.resident_warps(hardware)
-    return old is not None and new is not None and new < _FEWER_WARPS * old
+    if not old or not new or new >= _FEWER_WARPS * old:
+        return False
+    return (fast.seconds or 0) * (old / new - 1) >= _LEAST_SHARE * lost
 
 
 def _waits_more_at_barriers(fast: Work, slow: Work) -> bool:
