@@ -86,6 +86,11 @@ def test_time_all_launches_everything(project):
     assert not where(found["results"], recalled=True)
 
 
+def test_a_comment_gets_no_advice_about_wheels(project):
+    project.write({"b.c": RIGHT + " // A comment."})
+    assert "setup.py" not in compare(project)[0]["caveat"]
+
+
 def test_a_chosen_seed_is_used(project):
     found, calls = compare(project, "--seed", "7")
     assert calls == {"launch:A", "launch:B", "reference:A", "reference:B"}
@@ -96,6 +101,21 @@ def test_an_edit_to_the_suite_ends_what_was_known(project):
     project.write({"benchmarks/b.py": SUITE.replace("x + 1", "x + 5")})
     found, _ = compare(project, status=1)
     assert [row["status"] for row in where(found["results"], metric="error")] == ["wrong", "wrong"]
+
+
+@pytest.mark.parametrize("named", ['"data/step.txt"', '"data" / ("st" + "ep.txt")', '"step.txt"'])
+def test_an_edit_to_data_that_the_suite_names_ends_what_was_known(tmp_path, named):
+    read = f"int((__import__('pathlib').Path(__file__).parents[1] / {named}).read_text())"
+    project = Scratch(tmp_path, SUITE.replace("x + 1", f"x + {read}"), EMULATED_CELL, build_command=BUILD)
+    project.env["CALLS"] = str(tmp_path / "calls")
+    project.commit({"a.c": RIGHT, "b.c": RIGHT, "data/step.txt": "1", "step.txt": "1", "data/k.h": ""})
+    compare(project)
+    project.write({"notes.txt": "unnamed", "data/k.h": "// The build answers for this."})
+    assert not compare(project)[1]
+    project.write({"data/step.txt": "2", "step.txt": "2"})
+    for options in ([], ["--time-all"]):
+        found, _ = compare(project, *options, status=1)
+        assert [row["status"] for row in where(found["results"], metric="error")] == ["wrong", "wrong"]
 
 
 def test_a_damaged_memory_is_as_none(project):

@@ -64,7 +64,9 @@ class Build:
         """Says that sources differ which have not changed the build, and otherwise is ""."""
         if base.binaries is None or self.binaries is None:
             return ""
-        return without_effect(base.built_from, self.built_from, base.binaries, self.binaries)
+        return without_effect(
+            base.built_from, self.built_from, base.binaries, self.binaries, is_python=bool(self.python)
+        )
 
     def has_library_of(self, other: "Build", library: str, libraries: Collection[str]) -> bool:
         """Says whether both builds have the same `library` and all that it loads. `libraries` lists the suite's."""

@@ -6,11 +6,14 @@ from pathlib import Path, PurePosixPath
 
 from warpwatch.binaries import Binaries
 from warpwatch.builds.identity import installed_files
-from warpwatch.project.source import Source
+from warpwatch.project.source import COMPILED, Source
 from warpwatch.text import some_of
 
-_COMPILED = (".cu", ".cuh", ".hip", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inl", ".ptx", ".pyx")
 _NAMES_SHOWN = 3
+_IF_DOWNLOADED = (
+    " If setup.py downloads a released wheel, make it compile: set its variable, such as "
+    "FLASH_ATTENTION_FORCE_BUILD=TRUE, in the build command."
+)
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,12 @@ def built_from(source: Source, environment: Path) -> BuiltFrom:
         return path.endswith(".py") and any("/".join(parts[start:]) in names for start in range(len(parts)))
 
     return BuiltFrom(
-        {file.path: file.blob for file in source.files if file.path.endswith(_COMPILED)},
+        {file.path: file.blob for file in source.files if file.path.endswith(COMPILED)},
         {file.path: file.blob for file in source.files if names and is_installed(file.path)},
     )
 
 
-def without_effect(base: BuiltFrom, head: BuiltFrom, old: Binaries, new: Binaries) -> str:
+def without_effect(base: BuiltFrom, head: BuiltFrom, old: Binaries, new: Binaries, *, is_python: bool) -> str:
     """The caveat, or "" if every kind of source that differs has changed the build."""
     if (files := _differing(base.installed, head.installed)) and old.content_hash == new.content_hash:
         lack, innocent = "the installed package is the same", ""
@@ -46,8 +49,7 @@ def without_effect(base: BuiltFrom, head: BuiltFrom, old: Binaries, new: Binarie
     cause = "the build does not use these sources, and a binary is compared with itself"
     return (
         f"The sources differ in {some_of(files, _NAMES_SHOWN)}, but {lack}. "
-        f"{innocent + cause if innocent else cause.capitalize()}. If setup.py downloads a released wheel, "
-        "make it compile: set its variable, such as FLASH_ATTENTION_FORCE_BUILD=TRUE, in the build command."
+        f"{innocent + cause if innocent else cause.capitalize()}.{_IF_DOWNLOADED * is_python}"
     )
 
 

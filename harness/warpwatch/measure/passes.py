@@ -1,6 +1,7 @@
 """Remembers, beside a build in the cache, the checks that its library's cases have passed."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +15,8 @@ from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import metric_named
+from warpwatch.project.config import Project
+from warpwatch.project.suite_data import named_files
 from warpwatch.records import Result
 from warpwatch.worker.protocol import CaseInfo, Trace
 
@@ -41,14 +44,14 @@ class Pass:
 
 
 class Passes:
-    """They hold for one suite, one GPU and driver, and one release of the checks."""
+    """They hold for one suite with its data, one GPU and driver, and one release of the checks."""
 
     def __init__(self, worker: Supervisor) -> None:
         gpu, build = worker.gpu, worker.build
         # One build may serve several commits, and its surroundings hold the commit if the suite asks for it.
         variables = sorted(item for item in build.variables.items() if item[0] != "ASV_COMMIT")
         about = (worker.settings, gpu and (gpu.model, gpu.driver), build.surroundings, variables)
-        key = digest([*about, _digest_of(worker.suite), _own_digest()])
+        key = digest([*about, _digest_of(worker.suite), _digest_of_data(worker.project), _own_digest()])
         self._path = build.products.parent / "caches" / "passes" / f"{key}.json"
         self.references = self._path.with_suffix("")
         kept = (read_checked(self._path) or {}).get("cases", {})
@@ -82,13 +85,19 @@ def _is_a_reading(row: Result) -> bool:
 
 
 def _digest_of(folder: Path, pattern: str = "*") -> str:
-    def content(path: Path) -> object:
-        about = path.stat()
-        is_large = about.st_size > _LARGEST_FILE_READ
-        return (about.st_size, about.st_mtime_ns) if is_large else hashlib.sha256(path.read_bytes()).digest()
-
     files = sorted(path for path in folder.rglob(pattern) if path.is_file() and path.suffix != ".pyc")
-    return digest((path.relative_to(folder), content(path)) for path in files)
+    return digest((path.relative_to(folder), _content(path)) for path in files)
+
+
+def _digest_of_data(project: Project) -> str:
+    return digest((path.name, _content(path)) for path in named_files(project))
+
+
+def _content(path: Path) -> object:
+    about = path.stat()
+    if about.st_size > _LARGEST_FILE_READ or not os.access(path, os.R_OK):
+        return about.st_size, about.st_mtime_ns
+    return hashlib.sha256(path.read_bytes()).digest()
 
 
 @cache

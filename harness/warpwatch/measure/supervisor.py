@@ -78,6 +78,10 @@ class Supervisor:
         return Command(argv, self._scratch, variables, readable, writable, self.gpu)
 
     @property
+    def project(self) -> Project:
+        return self._project
+
+    @property
     def suite(self) -> Path:
         return self._suite
 

@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from warpwatch.project.contents import SourceFile
-from warpwatch.project.source import Source
+from warpwatch.project.source import COMPILED, Source
 from warpwatch.text import hunk_lines, some_of
 
-_C = (".cuh", ".h", ".hpp", ".inl", ".cu", ".hip", ".c", ".cc", ".cpp", ".cxx")
-_CODE = (*_C, ".ptx", ".py", ".pyx")
+_CODE = (*COMPILED, ".py")
 _EDITS_READ, _FILES_SEARCHED = 100, 3000
 _LARGEST_FILE = 1 << 19
 _LINES_KEPT = 200

@@ -13,6 +13,7 @@ from warpwatch.project import contents
 from warpwatch.project.contents import ATTRIBUTES, EXECUTABLE, LINK, REGULAR, SUBMODULE, SourceFile, git_in
 from warpwatch.project.git import GitError, Repository, git
 
+COMPILED = (".cu", ".cuh", ".hip", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".inl", ".ptx", ".pyx")
 # Edited files up to this size are read at once, so that further edits during a build have no effect on it.
 _HELD_IN_MEMORY = 1 << 20
 
