@@ -94,6 +94,16 @@ def test_a_base_that_only_its_own_recipe_builds_is_not_mended(tmp_path):
     assert project.json("compare", base, status=3)["coverage"]["lost"] == 1
 
 
+@pytest.mark.parametrize("table", ["", '[cells."cpu*"]\n'])
+@pytest.mark.parametrize("setting", ['flags = ["-g"]', 'env = { LEVEL = "1" }'])
+def test_other_settings_in_the_matrix_are_not_measured_and_it_says_so(tmp_path, table, setting):
+    matrix = '[toolchains.cpu]\nbackend = "host"\n'
+    project = Scratch(tmp_path, matrix=matrix)
+    base = project.commit()
+    project.commit({"matrix.toml": f"{matrix}{table}{setting}\n"})
+    assert "other build commands or flags" in project.json("compare", base, "--strict", status=3)["caveat"]
+
+
 def test_a_base_that_cannot_import_the_suite_runs_its_own(tmp_path):
     old = "def track_old():\n    return old()\n"
     edited = "def track_edited():\n    return {}()\n"

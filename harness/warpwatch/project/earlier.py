@@ -49,10 +49,12 @@ def has_own_recipe(project: Project, repository: Repository, commit: str) -> boo
 def _build_settings(matrix: bytes) -> list[str]:
     """The flags and variables that a matrix gives to builds."""
     try:
-        toolchains = tomllib.loads(matrix.decode("utf-8-sig", "replace")).get("toolchains", {})
-        return sorted(
-            {repr([one.get(key) for key in ("flags", "env")]) for one in toolchains.values()} - {"[None, None]"}
+        tables = tomllib.loads(matrix.decode("utf-8-sig", "replace"))
+        toolchains = (("", one) for one in tables.get("toolchains", {}).values())
+        given = (
+            (glob, one.get("flags"), one.get("env")) for glob, one in (*toolchains, *tables.get("cells", {}).items())
         )
+        return sorted({repr(settings) for settings in given if any(settings[1:])})
     except (tomllib.TOMLDecodeError, AttributeError):
         return []
 
