@@ -48,7 +48,7 @@ def test_getting_started(started):
     started.follow("guides/getting-started.md", "Adding a kernel", "A first verdict")
     assert "0 failures" in started.output("warpwatch run")
     said = started.output("warpwatch compare")
-    assert "1 case not run again: the same code has passed before" in said
+    assert "1 case checked once and not timed: both builds have the same library" in said
     assert "\x1b" not in said
     assert set(results(started).query("status == 'wrong'")["benchmark"]) == {"row_sum.RowSum"}
     assert len(blocks("guides/getting-started.md", "Adding a kernel")[1].text.splitlines()) <= 25
