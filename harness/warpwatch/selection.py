@@ -17,9 +17,12 @@ def cell_matches(cell: str, glob: str) -> bool:
 
 
 def case_matches(case: CaseKey, pattern: str) -> bool:
-    """Whether the regular expression is found in `benchmark(case)`, in the benchmark's name, or in a kernel's."""
+    """Whether the regular expression is found in `benchmark(case)`, in the benchmark's name, or in a kernel's.
+
+    A whole name that is pasted from a report matches too, though its brackets are not escaped.
+    """
     names = (case.benchmark, case.name, *([case.case] if case.kind == "binary" else []))
-    return any(re.search(pattern, name) for name in names)
+    return pattern in names or any(re.search(pattern, name) for name in names)
 
 
 def chosen_cells(cells: Sequence[str], globs: Sequence[str], option: str = "--cell") -> list[str]:

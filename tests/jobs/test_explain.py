@@ -137,8 +137,8 @@ def test_with_no_gpu_it_shows_the_machine_code_of_each_changed_template(compiled
     assert [name[:6] for name in kernels] == ["fill<2", "scale<", "shift("]
     assert "\n+" in only(answer["binaries"], cell=cell, case=kernels[0])["code_diff"]
     scale, products = only(answer["binaries"], cell=cell, case=kernels[1]), int(kernels[1][6])
-    assert (scale["ratio"], scale["basis"], scale["cause"]) == (None, "predicted", "unknown")
-    assert scale["sentence"].startswith(f"Not timed: `scale<{products}>` has other code; ")
+    assert (scale["ratio"], scale["basis"], scale["cause"]) == (None, "predicted", "fp64")
+    assert scale["sentence"].startswith(f"Not timed: `scale<{products}>` now uses double precision; ")
     assert only(scale["opcodes"], name=double) == {"name": double, "base": 0, "head": products}
     diff = scale["code_diff"].splitlines()
     assert sum(line.startswith(f"+{double} ") for line in diff) == products
@@ -157,6 +157,20 @@ def test_fewer_registers_are_neither_good_nor_bad(compiled):
     for text in (done.stdout, *((project.root / name).read_text() for name in ("report.md", "report.xml"))):
         assert f"shift: registers {verdict['base_value']:g} → {verdict['head_value']:g}" in text
         assert "scale (2 instances): " in text and "better" not in text and "untouched" not in text
+
+
+def test_compare_holds_an_instance_with_another_argument_against_its_predecessor(compiled):
+    verdicts = compiled[0].json("compare", "HEAD~", "HEAD", "--cell", "cuda")["verdicts"]
+    row = only(verdicts, case="fill<2>(int*)", metric="code_size")
+    assert (row["reason"], row["code_changed"], row["gates"]) == ("was fill<1>", True, False)
+
+
+def test_a_pattern_that_names_no_changed_kernel_is_told(compiled):
+    def explained(pattern):
+        return compiled[0].json("explain", "HEAD~", "HEAD", "--cell", "cuda", "--bench", pattern)["binaries"]
+
+    assert "--bench" not in " ".join(only(explained("shift"))["notes"])
+    assert ["--bench names none" in one["notes"][-1] for one in explained("shfit")] == [True] * 3
 
 
 def test_a_kernel_gets_the_source_lines_that_reach_it(compiled):
@@ -206,6 +220,24 @@ def test_the_emulator_explains_a_new_wait_and_does_not_guess_at_the_time(tmp_pat
     assert "    +  return cudaDeviceSynchronize();" in lines and "No GPU ran it" in done.stdout
     assert "**Not timed, but a launch has other costs: syncs 0 → 1**" in (project.root / "why.md").read_text()
     assert "+  return cudaDeviceSynchronize();" in project.cli("report", "--format", "markdown").stdout
+
+
+def test_the_emulator_tells_other_launches_from_other_code_and_from_the_same_library(tmp_path):
+    matrix = '[toolchains.emu]\nbackend = "emulator"\narchs = ["sm_80"]\n'
+    suite = f"{FILL}\n    class Other(Fill):\n        library = 'libo.so'\n"
+    other = BUILD_KERNEL.replace("k.cu", "o.cu").replace("libk", "libo")
+    project = Scratch(tmp_path, suite, matrix, build_command=[BUILD_KERNEL, other])
+    project.commit({"k.cu": EMULATED, "o.cu": EMULATED})
+    project.write({"k.cu": EMULATED.replace("*y = 1", "*y = blockDim.x")})
+    said = project.cli("explain", "HEAD").stdout
+    assert "b.Other. No change: both builds have the same library" in said
+    assert "b.Fill. Not timed: its build differs, and a launch has the same costs" in said
+    assert "    +__global__ void fill(int* y) { *y = blockDim.x; }" in said
+
+    project.write({"k.cu": EMULATED.replace("1, 1>>>", "2, 1>>>")})
+    said = project.cli("explain", "HEAD").stdout
+    assert said.startswith("Not timed, but it launches other kernels, or in other shapes")
+    assert "grid 1 → 2" in said and "+  fill<<<2, 1>>>(y);" in said
 
 
 def test_it_gives_no_answer_for_a_side_that_does_not_build(tmp_path):

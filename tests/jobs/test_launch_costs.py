@@ -90,6 +90,13 @@ def test_compare_passes_a_pool_that_fills_once_and_one_more_kernel(project, tmp_
     assert only(verdicts, case="how=twice", metric="launches")["head_value"] == 2
 
 
+def test_a_leak_leads_the_report_before_the_memory_that_it_takes(project, tmp_path):
+    arguments = (project.good, "HEAD", "--store", tmp_path / "store", "--bench", "leak")
+    project.cli("compare", *arguments, "--markdown", tmp_path / "report.md")
+    assert "### b.One: leaked\\_memory 0 bytes → 1 MiB" in (tmp_path / "report.md").read_text()
+    assert "other costs: leaked memory 0 bytes → 1 MiB, gpu memory" in project.cli("explain", *arguments).stdout
+
+
 def test_bisect_follows_a_cost_up_from_zero(project, tmp_path):
     arguments = ("--bench", "leak", "--metric", "leaked_memory", "--store", tmp_path)
     found = project.json("bisect", project.good, "HEAD", *arguments)

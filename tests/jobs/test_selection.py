@@ -22,7 +22,13 @@ def project(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("cell", "bench", "count"), [("emu", "track_value$", 4), ("*/sm_80", r"value\(param1=2\)", 1), ("host", "_1", 4)]
+    ("cell", "bench", "count"),
+    [
+        ("emu", "track_value$", 4),
+        ("*/sm_80", r"value\(param1=2\)", 1),
+        ("host", "_1", 4),
+        ("host", "b.track_value(param1=2)", 1),
+    ],
 )
 def test_measuring_and_reading_choose_alike(project, cell, bench, count):
     def chosen(command):
@@ -30,6 +36,11 @@ def test_measuring_and_reading_choose_alike(project, cell, bench, count):
         return {(row["cell"], row["benchmark"], row["case"]) for row in rows}
 
     assert chosen("run") == chosen("export") and len(chosen("export")) == count
+
+
+def test_a_range_in_the_place_of_a_revision_is_told_how_to_write_it(project):
+    done = project.cli("compare", "HEAD~..HEAD")
+    assert done.returncode == 2 and "Give its ends apart" in done.stderr
 
 
 def test_a_threshold_chooses_as_the_options_do(project):

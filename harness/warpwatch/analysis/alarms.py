@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from warpwatch.analysis.kernel_changes import SAME_CODE, binary_lines
-from warpwatch.metrics import why_no_gate
+from warpwatch.metrics import LEAKED_MEMORY, why_no_gate
 from warpwatch.records import Alarm, Bisection, Comparison, Result, case_of, conditions_of, series_of
 from warpwatch.text import percent_change
 
@@ -30,9 +30,9 @@ def loss(row: Alarm | Comparison) -> float:
     return -change if row.higher_is_better else change
 
 
-def gravity(alarm: Alarm) -> tuple[bool, bool, float]:
+def gravity(alarm: Alarm) -> tuple[bool, bool, float, bool]:
     """A key that sorts failures first, then times, the largest first, then what was read from a binary."""
-    return alarm.status == "ok", alarm.kind == "binary", -loss(alarm)
+    return alarm.status == "ok", alarm.kind == "binary", -loss(alarm), alarm.metric != LEAKED_MEMORY.name
 
 
 def measured_fields(row: Comparison | Result) -> dict[str, Any]:

@@ -4,19 +4,24 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from warpwatch.analysis.code_diff import changed_mix, code_diff, opcodes
 from warpwatch.analysis.explaining import CAUSE_WORDS, CountedLaunch, Diagnosis, Evidence, Side, diagnose
+from warpwatch.analysis.explaining.opcodes import Kind, kinds_in
 from warpwatch.analysis.kernel_changes import launched_lines, paired_names, short_name, template_of
 from warpwatch.binaries import KernelCode
-from warpwatch.metrics import METRICS, TIME, Metric, is_launch_cost, shown_unit
+from warpwatch.metrics import LEAKED_MEMORY, METRICS, TIME, Metric, is_launch_cost, shown_unit
 from warpwatch.project.edits import Edit, diff_for
-from warpwatch.records import Alarm, Comparison, Explanation, KernelRun, case_of
+from warpwatch.records import Alarm, Cause, Comparison, Explanation, KernelRun, case_of
 from warpwatch.text import percent_change, quantity
 
 _MOVED = ("worse", "better")
 _TOLD_AS_A_FACTOR = 1.5
+_NEW_KINDS: dict[Kind, Cause] = {"atomic": "atomics", "fp64": "fp64"}
+_OTHER_LAUNCHES = "Not timed, but it launches other kernels, or in other shapes"
+_SAME_LAUNCHES = "Not timed: its build differs, and a launch has the same costs"
 _NO_GPU = "No GPU ran it, so its time and its hardware counters are unknown. Run this command on a machine with one."
 
 
@@ -44,8 +49,12 @@ class CaseVerdicts:
         return self.time is not None and self.time.verdict in _MOVED
 
     @property
+    def has_the_same_code(self) -> bool:
+        return any(row.not_compared == "identical" for row in self.rows)
+
+    @property
     def changed_costs(self) -> list[Comparison]:
-        return sorted((r for r in self.rows if is_launch_cost(r) and r.verdict in _MOVED), key=lambda r: not r.gates)
+        return sorted((r for r in self.rows if is_launch_cost(r) and r.verdict in _MOVED), key=_order_of_costs)
 
 
 @dataclass(frozen=True)
@@ -94,15 +103,21 @@ def explain_case(
         notes=tuple(dict.fromkeys(filter(None, notes))),
     )
     plain = [_evidence_of(row) for row in (*case.changed_costs, *([time] if time and is_timed else []))]
+    launched = [run.kernel for run in (*head.kernels, *base.kernels)]
+    source_diff = diff_for(edits, _source_names(launched))
     if not case.is_slower_or_faster and not case.changed_costs:
-        is_same = is_identical or (time is not None and time.verdict == "same")
-        explanation = replace(explanation, sentence=_without_a_change(time, is_identical=is_identical), changed=False)
-        return replace(explanation, cause="" if is_same else "unknown", **_columns(plain))
+        explanation = replace(explanation, **_columns(plain))
+        if is_identical or time or case.has_the_same_code:
+            is_same = is_identical or time is None or time.verdict == "same"
+            sentence = _without_a_change(time, is_identical=is_identical)
+            return replace(explanation, sentence=sentence, changed=False, cause="" if is_same else "unknown")
+        changed = bool(base.kernels and head.kernels) and _launches(base) != _launches(head)
+        sentence = _OTHER_LAUNCHES if changed else _SAME_LAUNCHES
+        return replace(explanation, sentence=sentence, changed=changed, cause="unknown", source_diff=source_diff)
     sides = _side(case, base, "base_value"), _side(case, head, "head_value")
     ratio = explanation.ratio if case.is_slower_or_faster else None
     diagnosis = diagnose(*sides, ratio, [row.metric for row in case.changed_costs])
     kernel = diagnosis.kernel or _most_changed(base, head)
-    launched = [run.kernel for run in (*head.kernels, *base.kernels)]
     return replace(
         explanation,
         cause=diagnosis.cause or "unknown",
@@ -111,7 +126,7 @@ def explain_case(
         **_columns(plain if ratio is None else diagnosis.evidence or plain),
         **_counters(kernel, base, head),
         **_machine_code(kernel, base, head),
-        source_diff=diff_for(edits, _source_names(launched)),
+        source_diff=source_diff,
     )
 
 
@@ -141,15 +156,21 @@ def explain_kernel(
     """Says how one kernel's machine code changed, which says nothing certain of its time."""
     kernel = one.head.name
     evidence = [Evidence(m.name, before, after, m.unit * (m.unit == "bytes")) for m, before, after in one.moved]
+    cause: Cause = "unknown"
+    what = "has other code" if one.base else "is new"
     if base.listings and head.listings:
-        old, new = (sum(map(len, side.listings.values())) for side in (base, head))
-        evidence.append(Evidence("instructions", old, new))
-    what = "uses more local memory" if one.has_spilled else "has other code" if one.base else "is new"
+        old, new = (kinds_in(opcodes(list(chain(*side.listings.values())))) for side in (base, head))
+        for kind in (kind for kind in _NEW_KINDS if new[kind] and not old[kind]):
+            cause, what = _NEW_KINDS[kind], f"now uses {CAUSE_WORDS[_NEW_KINDS[kind]]}"
+        sizes = (sum(map(len, side.listings.values())) for side in (base, head))
+        evidence.append(Evidence("instructions", next(sizes), next(sizes)))
+    if one.has_spilled:
+        cause, what = "local-memory", "uses more local memory"
     facts = ", ".join(_moved(each) for each in evidence if each.base != each.head)
     return Explanation(
         **about,
         basis="predicted",
-        cause="local-memory" if one.has_spilled else "unknown",
+        cause=cause,
         kernel=kernel,
         sentence=f"Not timed: `{short_name(kernel)}` {what}" + (facts and f"; {facts}"),
         **_columns(evidence),
@@ -173,6 +194,11 @@ def explain_by_source(alarm: Alarm, parent: str, edits: Sequence[Edit], run: Map
     )
 
 
+def _order_of_costs(row: Comparison) -> tuple[bool, bool]:
+    """A leak also raises the peak, and is the better name for both."""
+    return not row.gates, row.metric != LEAKED_MEMORY.name
+
+
 def _about(row: Comparison) -> dict[str, Any]:
     names = ("base", "head", "dirty", "cell", "mode", "device", "kind", "benchmark", "case")
     return {name: getattr(row, name) for name in (*names, "run", "purpose", "parent_run")}
@@ -190,6 +216,10 @@ def _side(case: CaseVerdicts, gathered: Gathered, value: str) -> Side:
     )
 
 
+def _launches(side: Gathered) -> set[tuple[object, ...]]:
+    return {(run.kernel, run.launches, run.grid, run.block, run.shared_memory) for run in side.kernels}
+
+
 def _sentence(case: CaseVerdicts, diagnosis: Diagnosis) -> str:
     time = case.time
     if time is None or time.ratio is None or not case.is_slower_or_faster:
@@ -204,7 +234,7 @@ def _without_a_change(time: Comparison | None, *, is_identical: bool) -> str:
     if is_identical:
         return "No change: the builds are identical"
     if time is None:
-        return "Not timed: the builds differ, and a launch has the same costs"
+        return "No change: both builds have the same library"
     if time.not_compared:
         return f"No change, and {time.reason}"
     bounds = f"{percent_change(time.low)} to {percent_change(time.high)}"

@@ -16,7 +16,6 @@ def explain(session: Comparing, base: BaseArgument, head: HeadArgument = None) -
     from warpwatch.jobs import explain as job
     from warpwatch.reports.terminal.explain import print_explanations
 
-    session.time_all = True
     outcome = session.compare(base, head, explain=True)
     if session.as_json:
         print_json({**as_document(outcome), **job.answers_of(outcome)})

@@ -64,6 +64,10 @@ class Repository:
             return commit
         if self.find("HEAD") is None:
             raise UsageError(f"{self.root} has no commit yet. Commit once, and run this again.")
+        if ".." in revision:
+            raise UsageError(
+                f"{revision!r} is a range, and one revision is needed here. Give its ends apart, as in A B."
+            )
         names = self.text("for-each-ref", "--format=%(refname:short)").splitlines()
         advice = " This clone is shallow: `git fetch --unshallow` brings the rest." if self.is_shallow() else ""
         raise UsageError(f"{revision!r} names no commit in {self.root}.{suggestion(revision, names)}{advice}")

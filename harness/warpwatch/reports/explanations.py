@@ -40,9 +40,9 @@ def parts_of(one: Explanation) -> list[Part]:
             f"Hardware counters of {short_name(one.counted) or 'all the kernels'}",
             _table((name.replace("_", " "), *rest) for name, *rest in counters if rest[0] or rest[1]),
         ),
+        Part("Source", one.source_diff.splitlines(), is_diff=True),
         Part(f"Instructions in the code{kernel}", _table(mix[:_OPCODES_LISTED]) + more),
         Part(f"Machine code{kernel}", one.code_diff.splitlines(), is_diff=True),
-        Part("Source", one.source_diff.splitlines(), is_diff=True),
     )
     return [part for part in parts if part.lines]
 

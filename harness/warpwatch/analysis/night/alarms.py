@@ -58,6 +58,8 @@ def _regression_tonight(draft: Draft, alarm: Alarm, verdict: Comparison | None) 
         return replace(alarm, state="fixed", note="It is back at its usual value.")
     if verdict is None or verdict.base_value is None or verdict.head_value is None:
         return _unchecked(draft, alarm)
+    if verdict.verdict == "same" and verdict.head_value == verdict.base_value == 0:
+        return replace(alarm, state="fixed", note="The head is back at 0.")
     if verdict.verdict in ("same", "better"):
         return replace(alarm, state="fixed", note=f"The head is now {percent_change(verdict.ratio)} from the baseline.")
     if verdict.verdict == "unsure":

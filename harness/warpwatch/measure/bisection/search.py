@@ -19,7 +19,7 @@ from warpwatch.records import Bisection, Comparison, case_of, series_of
 from warpwatch.selection import exact_pattern
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
-from warpwatch.text import counted, percent_change
+from warpwatch.text import counted, percent_change, quantity
 
 _Chooser = Callable[[CommitMeasurer, str, str, Request], Target | NothingToBisect]
 
@@ -154,7 +154,7 @@ class _Search:
         elif isinstance(observation, Identical):
             news = f"{base[:10]}..{head[:10]}: identical builds"
         else:
-            old, new = (self._words.get(v, f"{v:.4g}") for v in (observation.base_value, observation.head_value))
+            old, new = (self._words.get(v, quantity(v)) for v in (observation.base_value, observation.head_value))
             news = f"{base[:10]}..{head[:10]}: {old} → {new}"
         self._measurer.executor.progress(news)
         return observation

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _SIDES = ("base", "head")
 _NOT_RUN = "With no {} GPU, nothing says which cases launch a kernel or whether they are slower. Run this on one."
+_NOT_NAMED = "--bench names none of the kernels that changed, so all of them are shown."
 _NO_LAUNCH = "Only a Kernel or an Op is profiled, since only they say what one launch is."
 
 
@@ -99,6 +100,8 @@ class Explainer:
             list(threads.map(Listings.of_compiled, listings, codes))
         about = {"base": base.commit, "head": head.commit, "dirty": head.dirty, "cell": head.cell.name}
         not_run = [_NOT_RUN.format(self._cell.arch)] * (self._machine.mode(self._cell) == "compiled")
+        if not_run and self._request.bench and not any(map(self._is_named, kernels)):
+            not_run.append(_NOT_NAMED)
         for one in kernels:
             sides = one.base, one.head
             found = (each.of_compiled([code] if code else []) for each, code in zip(listings, sides, strict=True))
@@ -113,5 +116,7 @@ class Explainer:
             return [one for one in kernels if one.head.name in request.kernels_to_explain]
         if self._machine.mode(self._cell) != "compiled":
             return one_of_each_template(one for one in kernels if one.has_spilled)
-        named = [one for one in kernels if case_matches(CaseKey("binary", "binary", one.head.name), request.bench)]
-        return one_of_each_template(named or kernels)
+        return one_of_each_template(list(filter(self._is_named, kernels)) or kernels)
+
+    def _is_named(self, one: ChangedKernel) -> bool:
+        return case_matches(CaseKey("binary", "binary", one.head.name), self._request.bench)

@@ -18,7 +18,9 @@ _TRACED_SHARE, _TRACED_SECONDS = 0.05, 2e-6
 class Unchanged:
     def __init__(self, base: Rows, head: Rows, passes: Passes, request: Request, suite: Sequence[CaseInfo]) -> None:
         self._base, self._head, self._request, self._suite = base, head, request, suite
-        self.is_on = request.skip_unchanged and head.mode != "host" and base.build.cell == head.build.cell
+        # An explanation gives the ratio of each case that can be timed.
+        modes = ("emulated",) if request.explain else ("emulated", "device")
+        self.is_on = request.skip_unchanged and head.mode in modes and base.build.cell == head.build.cell
         self._passes = dict(passes.known)
         self._references = passes.references
         self._has_same_context = cache(self._compare_context)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+from warpwatch.analysis.kernel_changes import paired_names, short_name
 from warpwatch.analysis.verdict import judge_exact, judge_pairs, typical_ratio
 from warpwatch.binaries import KernelCode
 from warpwatch.builds.build import Build
@@ -109,6 +110,7 @@ class Verdicts:
 
     def _of_kernels(self, base: dict[str, KernelCode], head: dict[str, KernelCode]) -> Iterator[Comparison]:
         gone = [kernel for name, kernel in base.items() if name not in head]
+        predecessors = paired_names(base, head)
         for name, kernel in head.items():
             for metric, after in kernel.metrics.items():
                 if name in base:
@@ -118,6 +120,8 @@ class Verdicts:
                 elif METRICS[metric].gates and after:
                     # Changing a template's argument renames a kernel, so it is held against those that went.
                     before, reason = max((old.metrics.get(metric, 0) for old in gone), default=0), "a new kernel"
+                elif name in predecessors and metric in base[predecessors[name]].metrics:
+                    before, reason = base[predecessors[name]].metrics[metric], f"was {short_name(predecessors[name])}"
                 else:
                     continue
                 about = {**about_kernel(name), **about_metric(metric), "base_value": before, "head_value": after}

@@ -40,6 +40,9 @@ def print_explanations(console: Console, title: str, outcome: "CompareOutcome") 
     listed = sorted(others, key=lambda one: not one.cause)
     for one in listed[:_UNCHANGED_LISTED]:
         say(f"{_subject(one)}. {one.sentence}")
+        if one.source_diff and tuple(one.source_diff.splitlines()) not in said:
+            _print_parts(console, one, said)
+            say()
     if rest := Counter("with no verdict" if one.cause else "unchanged" for one in listed[_UNCHANGED_LISTED:]):
         say(f"And {', '.join(f'{count} more {word}' for word, count in rest.items())}.")
     for note in dict.fromkeys(note for one in (*changed, *others) for note in one.notes):
