@@ -19,7 +19,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     sets = {"profiled": profiled_edits()}
     if arguments.recording:
-        sets = {name: recorded_edits(name, arguments.recording) for name in ("development", "given", "held_out")}
+        folders = (Path(__file__).with_name("edits") / name for name in ("development", "given", "held_out"))
+        sets = {folder.name: recorded_edits(folder, arguments.recording) for folder in folders}
     for name, all_edits in sets.items():
         costly = [edit for edit in all_edits if edit.is_costly]
         for how, edits in (("with", costly), ("without", [edit.without_counters() for edit in costly])):

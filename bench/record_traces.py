@@ -13,7 +13,6 @@ import cupy
 import numpy as np
 import torch
 from cupti import cupti
-from cupy.cuda import runtime
 
 from warpwatch.worker.gpu import GpuDevice
 from warpwatch.worker.timers.stopwatch import Operands
@@ -30,7 +29,7 @@ SOURCE = 'extern "C" __global__ void put(float* y, float value) { y[threadIdx.x]
 
 def scenarios(stream: int) -> dict:
     y, tensor, kept = cupy.zeros(MIB // 4, np.float32), torch.zeros(MIB // 4, device="cuda"), []
-    kernel, pool = cupy.RawKernel(SOURCE, "put"), []
+    kernel, pool, runtime = cupy.RawKernel(SOURCE, "put"), [], cupy.cuda.runtime
 
     def put(value: float = 1.0, shared: int = 0) -> None:
         kernel((3,), (64,), (y, np.float32(value)), shared_mem=shared)

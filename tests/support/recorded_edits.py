@@ -1,4 +1,4 @@
-"""The edits in bench/edits, with what was recorded of them on a GPU."""
+"""Edits to kernels with known causes, and what was recorded of them on a GPU."""
 
 import ast
 import gzip
@@ -13,7 +13,7 @@ from warpwatch.measure.counters.nvidia import FORMULAS
 from warpwatch.measure.counters.profiler import translated
 from warpwatch.records import KernelRun
 
-EDITS = Path(__file__).parents[2] / "bench/edits"
+_PROFILES = Path(__file__).with_name("edit_profiles.json")
 _WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
 # The profiles hold only some of the counters that `explain` asks for. These are the nearest to four of the others.
 _NEAREST = {
@@ -55,7 +55,7 @@ def profiled_edits():
     """The given edits as Nsight Compute counted them on an H100, with no machine code."""
     return [
         Edit(f"{name} {n}", edit["cause"], _profiled(base, seconds), _profiled(edit, seconds * edit["ratio"]))
-        for name, (base, *edits) in json.loads((EDITS / "given/profiles.json").read_text()).items()
+        for name, (base, *edits) in json.loads(_PROFILES.read_text()).items()
         for seconds in [base["microseconds"] * 1e-6]
         for n, edit in enumerate(edits, 1)
     ]
@@ -85,7 +85,7 @@ def recorded_edits(folder, recording):
     recorded = json.loads(gzip.decompress(recording.read_bytes()))
     return [
         Edit(f"{file.stem} {n}", label, _side(recorded[file.stem][0]), _side(recorded[file.stem][int(n)]))
-        for file in sorted((EDITS / folder).glob("*.cu"))
+        for file in sorted(folder.glob("*.cu"))
         for n, label in re.findall(r"^// (\d) ([\w-]+):", file.read_text(), re.MULTILINE)
     ]
 
