@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -253,10 +252,7 @@ def test_it_gives_no_answer_for_a_side_that_does_not_build(tmp_path):
 def on_a_gpu(tmp_path, monkeypatch):
     matrix = '[toolchains.rocm]\nbackend = "rocm"\narchs = ["gfx90a"]\n'
     project = Nights(tmp_path, monkeypatch, build=["cc -shared -fPIC k.c -o {build_cache_dir}/libk.so"], matrix=matrix)
-    (tmp_path / "rocprofv3").write_text(
-        f'#!/bin/sh\nexec {sys.executable} -I {fake_profiler.__file__} rocprofv3 "$@"\n'
-    )
-    (tmp_path / "rocprofv3").chmod(0o755)
+    fake_profiler.install(tmp_path, "rocprofv3")
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", str(FAKE_CUPY))
     monkeypatch.setenv("WARPWATCH_LOCKS", str(tmp_path))

@@ -88,7 +88,8 @@ def test_time_all_launches_everything(project):
 
 def test_a_comment_gets_no_advice_about_wheels(project):
     project.write({"b.c": RIGHT + " // A comment."})
-    assert "setup.py" not in compare(project)[0]["caveat"]
+    caveat = compare(project)[0]["caveat"]
+    assert caveat.startswith("The sources differ in b.c") and "setup.py" not in caveat
 
 
 def test_a_chosen_seed_is_used(project):

@@ -16,6 +16,11 @@ from types import SimpleNamespace
 _state = SimpleNamespace(range="", is_on=False)
 
 
+def install(folder, tool):
+    (folder / tool).write_text(f'#!/bin/sh\nexec {sys.executable} -I {__file__} {tool} "$@"\n')
+    (folder / tool).chmod(0o755)
+
+
 def attach(cupy):
     """Gives the stand-in for CuPy what the profilers hook."""
     cupy.cuda.nvtx = SimpleNamespace(

@@ -1,7 +1,6 @@
 """Counting a case's launch under each vendor's profiler, with stand-ins for the GPU and the profilers."""
 
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,8 +55,7 @@ def count(stand_in, tmp_path, monkeypatch):
 
     def counted(backend, names, installed=("ncu", "rocprofv3")):
         for tool in installed:
-            (tmp_path / tool).write_text(f'#!/bin/sh\nexec {sys.executable} -I {fake_profiler.__file__} {tool} "$@"\n')
-            (tmp_path / tool).chmod(0o755)
+            fake_profiler.install(tmp_path, tool)
         monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path), *[os.defpath] * bool(installed)]))
         for toolkit in ("CUDA_HOME", "ROCM_PATH"):
             monkeypatch.setenv(toolkit, str(tmp_path))

@@ -3,37 +3,29 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
+from dataclasses import dataclass, replace
 from typing import Any
 
-from warpwatch.analysis.code_diff import changed_mix, code_diff, opcodes
-from warpwatch.analysis.explaining import CAUSE_WORDS, CountedLaunch, Diagnosis, Evidence, Side, diagnose
-from warpwatch.analysis.explaining.opcodes import Kind, kinds_in
-from warpwatch.analysis.kernel_changes import launched_lines, paired_names, short_name, template_of
-from warpwatch.binaries import KernelCode
-from warpwatch.metrics import LEAKED_MEMORY, METRICS, TIME, Metric, is_launch_cost, shown_unit
+from warpwatch.analysis.code_diff import opcodes
+from warpwatch.analysis.explaining import CAUSE_WORDS, Diagnosis, Evidence, Side, diagnose
+from warpwatch.analysis.explanation_parts import (
+    Gathered,
+    evidence_columns,
+    in_words,
+    machine_code_columns,
+    source_names,
+)
+from warpwatch.analysis.kernel_changes import launched_lines, paired_names, short_name
+from warpwatch.metrics import LEAKED_MEMORY, TIME, is_launch_cost, shown_unit
 from warpwatch.project.edits import Edit, diff_for
-from warpwatch.records import Alarm, Cause, Comparison, Explanation, KernelRun, case_of
-from warpwatch.text import percent_change, quantity
+from warpwatch.records import Alarm, Comparison, Explanation, case_of
+from warpwatch.text import percent_change
 
 _MOVED = ("worse", "better")
 _TOLD_AS_A_FACTOR = 1.5
-_NEW_KINDS: dict[Kind, Cause] = {"atomic": "atomics", "fp64": "fp64"}
 _OTHER_LAUNCHES = "Not timed, but it launches other kernels, or in other shapes"
 _SAME_LAUNCHES = "Not timed: its build differs, and a launch has the same costs"
 _NO_GPU = "No GPU ran it, so its time and its hardware counters are unknown. Run this command on a machine with one."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Gathered:
-    """What is known of one case, or of one kernel of the binary, on one side."""
-
-    arch: str = ""
-    kernels: Sequence[KernelRun] = ()
-    counted: Sequence[CountedLaunch] = ()
-    listings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of machine code, by kernel
-    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -55,23 +47,6 @@ class CaseVerdicts:
     @property
     def changed_costs(self) -> list[Comparison]:
         return sorted((r for r in self.rows if is_launch_cost(r) and r.verdict in _MOVED), key=_order_of_costs)
-
-
-@dataclass(frozen=True)
-class ChangedKernel:
-    base: KernelCode | None  # None if the kernel is new
-    head: KernelCode
-
-    @property
-    def moved(self) -> list[tuple[Metric, int, int]]:
-        """The metrics that differ, with both values, those that gate first."""
-        before = self.base.metrics if self.base else dict.fromkeys(self.head.metrics, 0)
-        rows = ((METRICS[name], before.get(name, value), value) for name, value in self.head.metrics.items())
-        return sorted((row for row in rows if row[1] != row[2]), key=lambda row: not row[0].gates)
-
-    @property
-    def has_spilled(self) -> bool:
-        return any(metric.gates and after > before for metric, before, after in self.moved)
 
 
 def cases_to_explain(verdicts: Iterable[Comparison]) -> list[CaseVerdicts]:
@@ -103,14 +78,13 @@ def explain_case(
         notes=tuple(dict.fromkeys(filter(None, notes))),
     )
     plain = [_evidence_of(row) for row in (*case.changed_costs, *([time] if time and is_timed else []))]
-    launched = [run.kernel for run in (*head.kernels, *base.kernels)]
-    source_diff = diff_for(edits, _source_names(launched))
-    if not case.is_slower_or_faster and not case.changed_costs:
-        explanation = replace(explanation, **_columns(plain))
-        if is_identical or time or case.has_the_same_code:
-            is_same = is_identical or time is None or time.verdict == "same"
-            sentence = _without_a_change(time, is_identical=is_identical)
-            return replace(explanation, sentence=sentence, changed=False, cause="" if is_same else "unknown")
+    has_moved = case.is_slower_or_faster or case.changed_costs
+    if not has_moved and (is_identical or time or case.has_the_same_code):
+        is_same = is_identical or time is None or time.verdict == "same"
+        explanation = replace(explanation, sentence=_without_a_change(time, is_identical=is_identical), changed=False)
+        return replace(explanation, cause="" if is_same else "unknown", **evidence_columns(plain))
+    source_diff = diff_for(edits, source_names(run.kernel for run in (*head.kernels, *base.kernels)))
+    if not has_moved:
         changed = bool(base.kernels and head.kernels) and _launches(base) != _launches(head)
         sentence = _OTHER_LAUNCHES if changed else _SAME_LAUNCHES
         return replace(explanation, sentence=sentence, changed=changed, cause="unknown", source_diff=source_diff)
@@ -123,60 +97,10 @@ def explain_case(
         cause=diagnosis.cause or "unknown",
         kernel=kernel,
         sentence=_sentence(case, diagnosis),
-        **_columns(plain if ratio is None else diagnosis.evidence or plain),
+        **evidence_columns(plain if ratio is None else diagnosis.evidence or plain),
         **_counters(kernel, base, head),
-        **_machine_code(kernel, base, head),
+        **machine_code_columns(kernel, base, head),
         source_diff=source_diff,
-    )
-
-
-def changed_kernels(base: Sequence[KernelCode], head: Sequence[KernelCode]) -> list[ChangedKernel]:
-    """The head's kernels that have other code, the most changed first. A renamed one counts as its predecessor."""
-    old = {code.name: code for code in base}
-    pairs = paired_names(old, (code.name for code in head))
-    kernels = (ChangedKernel(old.get(pairs.get(code.name, "")), code) for code in head)
-    changed = (one for one in kernels if not one.base or one.base.code_hash != one.head.code_hash or one.moved)
-
-    def weight(one: ChangedKernel) -> tuple[bool, float]:
-        return one.has_spilled, sum(abs(after - before) / max(before, 1) for _, before, after in one.moved)
-
-    return sorted(changed, key=weight, reverse=True)
-
-
-def one_of_each_template(kernels: Iterable[ChangedKernel]) -> list[ChangedKernel]:
-    first: dict[str, ChangedKernel] = {}
-    for one in kernels:
-        first.setdefault(template_of(one.head.name), one)
-    return list(first.values())
-
-
-def explain_kernel(
-    one: ChangedKernel, base: Gathered, head: Gathered, edits: Sequence[Edit], about: Mapping[str, Any]
-) -> Explanation:
-    """Says how one kernel's machine code changed, which says nothing certain of its time."""
-    kernel = one.head.name
-    evidence = [Evidence(m.name, before, after, m.unit * (m.unit == "bytes")) for m, before, after in one.moved]
-    cause: Cause = "unknown"
-    what = "has other code" if one.base else "is new"
-    if base.listings and head.listings:
-        old, new = (kinds_in(opcodes(list(chain(*side.listings.values())))) for side in (base, head))
-        for kind in (kind for kind in _NEW_KINDS if new[kind] and not old[kind]):
-            cause, what = _NEW_KINDS[kind], f"now uses {CAUSE_WORDS[_NEW_KINDS[kind]]}"
-        sizes = (sum(map(len, side.listings.values())) for side in (base, head))
-        evidence.append(Evidence("instructions", next(sizes), next(sizes)))
-    if one.has_spilled:
-        cause, what = "local-memory", "uses more local memory"
-    facts = ", ".join(_moved(each) for each in evidence if each.base != each.head)
-    return Explanation(
-        **about,
-        basis="predicted",
-        cause=cause,
-        kernel=kernel,
-        sentence=f"Not timed: `{short_name(kernel)}` {what}" + (facts and f"; {facts}"),
-        **_columns(evidence),
-        **_machine_code(kernel, base, head),
-        source_diff=diff_for(edits, _source_names([kernel])),
-        notes=tuple(dict.fromkeys(filter(None, (*head.notes, *base.notes)))),
     )
 
 
@@ -224,7 +148,9 @@ def _sentence(case: CaseVerdicts, diagnosis: Diagnosis) -> str:
     time = case.time
     if time is None or time.ratio is None or not case.is_slower_or_faster:
         lead = "Not timed" if time is None else "No clear change in time" if time.verdict == "unsure" else "As fast"
-        return f"{lead}, but a launch has other costs: {', '.join(_moved(_evidence_of(r)) for r in case.changed_costs)}"
+        return (
+            f"{lead}, but a launch has other costs: {', '.join(in_words(_evidence_of(r)) for r in case.changed_costs)}"
+        )
     where = f" in `{short_name(diagnosis.kernel)}`" if diagnosis.kernel else ""
     clause = f"; {diagnosis.clause}" if diagnosis.clause else ""
     return f"{_size(time.ratio)}: {CAUSE_WORDS[diagnosis.cause or 'unknown']}{where}{clause}"
@@ -251,19 +177,6 @@ def _evidence_of(row: Comparison) -> Evidence:
     return Evidence(row.metric, row.base_value, row.head_value, shown_unit(row))
 
 
-def _moved(one: Evidence) -> str:
-    return f"{one.name.replace('_', ' ')} {quantity(one.base, one.unit)} → {quantity(one.head, one.unit)}"
-
-
-def _columns(evidence: Sequence[Evidence]) -> dict[str, Any]:
-    return {
-        "evidence_names": tuple(one.name for one in evidence),
-        "evidence_units": tuple(one.unit for one in evidence),
-        "evidence_base": tuple(math.nan if one.base is None else float(one.base) for one in evidence),
-        "evidence_head": tuple(math.nan if one.head is None else float(one.head) for one in evidence),
-    }
-
-
 def _most_changed(base: Gathered, head: Gathered) -> str:
     """Of the head's kernels that have other code, the one whose time moved most."""
     before: Counter[str] = Counter()
@@ -286,17 +199,3 @@ def _counters(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:
     names = tuple(totals[1] | totals[0])
     old, new = (tuple(sums.get(name, math.nan) for name in names) for sums in totals)
     return {"counter_names": names, "counter_base": old, "counter_head": new, "counted": kernel if was else ""}
-
-
-def _machine_code(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:
-    if (was := paired_names(base.listings, head.listings).get(kernel)) is None:
-        return {}
-    old, new = base.listings[was], head.listings[kernel]
-    if old == new:
-        return {"code_diff": "The instructions are the same."}
-    names, before, after = tuple(zip(*changed_mix(old, new), strict=True)) or ((), (), ())
-    return {"opcode_names": names, "opcode_base": before, "opcode_head": after, "code_diff": code_diff(old, new)}
-
-
-def _source_names(kernels: Iterable[str]) -> set[str]:
-    return {template_of(kernel).rpartition("::")[2] for kernel in kernels}

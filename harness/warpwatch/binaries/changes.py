@@ -14,8 +14,8 @@ from warpwatch.binaries.host_code import has_same_host_code
 from warpwatch.binaries.model import DeviceCode, UnreadableError
 from warpwatch.binaries.names import without_file_ids
 from warpwatch.binaries.nvidia import launch_attributes
+from warpwatch.selection import plain_arch
 
-_LOADED = 2  # a section's flag
 _VARIABLES = (b".nv.global", b".nv.constant3")
 
 
@@ -44,7 +44,7 @@ def library_changes(base: Path, head: Path, arch: str, built_in: Sequence[Path])
         is_same = has_same_host_code(Elf(base.read_bytes()), Elf(head.read_bytes()), folders)
     except (OSError, UnreadableError):
         return None
-    if any(arch.rstrip("af") not in {one[0] for one in ones} for side in (old, new) for ones in side.values()):
+    if any(plain_arch(arch) not in {one[0] for one in ones} for side in (old, new) for ones in side.values()):
         return None
     changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
     stateless = {name for name, ones in new.items() if not any(has_variables for _, _, has_variables in ones)}
@@ -71,5 +71,5 @@ def _identities(codes: Sequence[DeviceCode], folders: Sequence[bytes]) -> dict[s
 def _loaded(cubin: Elf) -> Iterator[Section]:
     for section in cubin.sections:
         target = cubin.at(section.info) if section.type in (elf.SHT_REL, elf.SHT_RELA) else section
-        if target.flags & _LOADED:
+        if target.flags & elf.SHF_ALLOC:
             yield section

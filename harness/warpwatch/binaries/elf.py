@@ -16,6 +16,7 @@ MAGIC = b"\x7fELF"
 EM_CUDA, EM_AMDGPU = 190, 224
 ET_REL = 1
 SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_DYNAMIC, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 3, 4, 6, 8, 9, 11
+SHF_ALLOC, SHF_EXECINSTR = 2, 4
 STT_OBJECT, STT_FUNC, STT_FILE = 1, 2, 4
 # pyelftools gives a constant's name where it knows one. Hashes take the number, which no later version renames.
 _NUMBERS = {

@@ -10,7 +10,6 @@ from warpwatch.binaries.bounds import table
 from warpwatch.binaries.elf import Elf, Section
 from warpwatch.binaries.fingerprint import steady
 
-_LOADED, _EXECUTABLE = 2, 4  # a section's flags
 _WITHOUT_EFFECT = (b".note.gnu.build-id", b".eh_frame", b".sframe")
 _TABLES_OF_ADDRESSES = (elf.SHT_RELA, elf.SHT_DYNSYM, elf.SHT_DYNAMIC)
 _WORD = 4
@@ -18,7 +17,7 @@ _WORD = 4
 
 def has_same_host_code(base: Elf, head: Elf, folders: Sequence[bytes]) -> bool:
     """Every byte that differs must be part of an address that leads to the same place. In doubt, they differ."""
-    old, new = ([section for section in file.sections if section.flags & _LOADED] for file in (base, head))
+    old, new = ([section for section in file.sections if section.flags & elf.SHF_ALLOC] for file in (base, head))
     if [section.name for section in old] != [section.name for section in new]:
         return False
     places = [_Places(sections) for sections in (old, new)]
@@ -50,7 +49,7 @@ class _Places:
 
 def _has_only_moved(sections: Sequence[Section], places: Sequence[_Places], pointers: set[int]) -> bool:
     first = sections[0]
-    is_code = bool(first.flags & _EXECUTABLE)
+    is_code = bool(first.flags & elf.SHF_EXECINSTR)
     is_table = first.type in _TABLES_OF_ADDRESSES or first.name.startswith(b".got")
 
     def is_an_address(start: int) -> bool:

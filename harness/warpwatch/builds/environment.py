@@ -15,7 +15,7 @@ from warpwatch.builds.inputs import digest
 from warpwatch.builds.steps import BuildError, Steps
 from warpwatch.errors import CellUnavailableError
 from warpwatch.project.commands import Step
-from warpwatch.runtime.commands import Runtime, probe
+from warpwatch.runtime.commands import NOT_FOUND, Runtime, probe
 from warpwatch.runtime.faults import check_output, check_room
 
 # This file's name sorts last, so that what a build installs is found before what the file links to.
@@ -42,7 +42,7 @@ def find_interpreter(runtime: Runtime, wanted: str, working_trees: Sequence[Path
     def described(program: str) -> Interpreter:
         done = probe(runtime, program, interpreter.__file__, "describe", *map(str, working_trees))
         if done.exit_code:
-            cause = "is not on the PATH" if done.exit_code == 127 else f"does not work ({done.cause})"
+            cause = "is not on the PATH" if done.exit_code == NOT_FOUND else f"does not work ({done.cause})"
             raise CellUnavailableError(f"{program} {cause}: install it, or change `pythons` in asv.conf.json")
         lines = done.unredacted.splitlines()
         return Interpreter(**json.loads(next(line for line in lines if line.startswith('{"'))))

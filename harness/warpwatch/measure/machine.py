@@ -202,11 +202,12 @@ class Machine:
             self.worker(head, request, gpu, base) as head_worker,
         ):
             self._progress(f"{head.cell.name}: comparing{_after_listing(head_worker)}")
-            request = Passes(base_worker).seeded(request)
+            passes = Passes(base_worker), Passes(head_worker)
+            request = passes[0].seeded(request)
             base_rows, head_rows = (self._rows(build, request, gpu, caveat) for build in (base, head))
             verdicts = Verdicts(base_rows, head_rows, request, self._project.settings.thresholds)
             advance = Estimator(self._progress, head.cell.name, "cases")
-            yield from compare_cases(base_worker, head_worker, verdicts, request, advance)
+            yield from compare_cases(base_worker, head_worker, verdicts, passes, request, advance)
 
     def _rows(self, build: Build, request: Request, gpu: Gpu | None = None, caveat: str = "") -> Rows:
         return Rows(build, self.mode(build.cell), request, gpu, caveat)

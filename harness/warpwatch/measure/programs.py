@@ -19,13 +19,13 @@ from warpwatch.project.commands import parse_command
 from warpwatch.project.config import Program
 from warpwatch.project.validation import key_path
 from warpwatch.records import Result, case_of
+from warpwatch.runtime.commands import NOT_FOUND
 from warpwatch.runtime.logs import BoundedLog, first_error
 from warpwatch.selection import case_matches, may_match_inside
 from warpwatch.worker.protocol import HOST_CLOCK, CaseError, CaseInfo, Samples
 
 # Standard output goes to a file, whole and apart from the errors. The build's own programs come first.
 _REDIRECTED = 'PATH="$WARPWATCH_BUILD:$WARPWATCH_BUILD/bin:$PATH"; exec "$@" >"$0"'
-_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class ProgramSupervisor(Supervisor):
         if done.stopped_by:
             reason = done.stopped_by.replace("build_timeout", f"programs.{name}.timeout")
             raise CaseError("timeout" if done.timed_out else "crashed", reason, said)
-        if done.exit_code == _NOT_FOUND and "not found" in done.output:
+        if done.exit_code == NOT_FOUND and "not found" in done.output:
             made = [path.name for path in build.products.rglob("*") if path.is_file()]
             reason = f"this build has no program {step.argv[0]}.{suggestion(step.argv[0], made)}"
             raise CaseError("crashed", reason, said)

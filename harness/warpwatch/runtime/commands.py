@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.runtime.logs import BoundedLog, first_error
 
+NOT_FOUND = 127  # the exit code for a program that is not there, as a shell gives it
 _PROBE_SECONDS = 120
 
 

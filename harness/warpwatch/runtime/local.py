@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from warpwatch.runtime.commands import Command, Completed, run_to_the_end
+from warpwatch.runtime.commands import NOT_FOUND, Command, Completed, run_to_the_end
 from warpwatch.runtime.gpus import visibility
 
 _TAG = "WARPWATCH_PROCESS"
@@ -121,7 +121,7 @@ class LocalRuntime:
         try:
             process = self._start(command, memory=None, merge_streams=True)
         except OSError as error:
-            return Completed(127, f"error: cannot run {error.filename or command.argv[0]}: {error.strerror}")
+            return Completed(NOT_FOUND, f"error: cannot run {error.filename or command.argv[0]}: {error.strerror}")
         process.close_input()
         return run_to_the_end(process, timeout)
 

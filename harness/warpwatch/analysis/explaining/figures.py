@@ -18,9 +18,8 @@ class _Figure(NamedTuple):
     name: str  # reads well after its value
     of: Callable[[Work, Hardware], float | None]
     unit: str = ""
-    is_slower: Callable[[float, float], bool] = (
-        operator.gt
-    )  # whether its first value tells of more time than its second
+    # Whether its first value tells of more time than its second.
+    is_slower: Callable[[float, float], bool] = operator.gt
 
 
 def _fewer(figure: _Figure) -> _Figure:

@@ -29,15 +29,15 @@ def causes_by_counters(fast: Work, slow: Work, hardware: Hardware) -> list[Cause
     if not fast.seconds or not slow.seconds or slow.seconds <= fast.seconds:
         return []
     lost = slow.seconds - fast.seconds
-    least = least_seconds(fast.counts, hardware)
-    if not least or not least_seconds(slow.counts, hardware):
+    least, least_of_slow = (least_seconds(side.counts, hardware) for side in (fast, slow))
+    if not least or not least_of_slow:
         return []
     # Added work is taken to run as far from the hardware's limits as the more efficient side does.
-    scale = min(fast.seconds / least, slow.seconds / least_seconds(slow.counts, hardware))
+    scale = min(fast.seconds / least, slow.seconds / least_of_slow)
     seconds: defaultdict[Cause, float] = defaultdict(float)
     for cause, added in added_work(fast.counts, slow.counts).items():
         seconds[cause] = scale * (least_seconds(plus(fast.counts, added), hardware) - least)
-    waited = lost - scale * max(0.0, least_seconds(slow.counts, hardware) - least)
+    waited = lost - scale * max(0.0, least_of_slow - least)
     if waited > 0 and (why := _why_it_waits(fast, slow, hardware, waited)):
         seconds[why] += waited
     if _waits_more_at_barriers(fast, slow) and slow.code["barrier"] > fast.code["barrier"]:
@@ -78,10 +78,10 @@ def lacks_warps(fast: Work, slow: Work, hardware: Hardware, lost: float) -> bool
 
 def _waits_more_at_barriers(fast: Work, slow: Work) -> bool:
     """Warps also wait there for one that is late for another reason, but then their share of the cycles stays."""
-    if not all(side.counts.get("warp_cycles") and "barrier_cycles" in side.counts for side in (fast, slow)):
-        return slow.code["barrier"] > fast.code["barrier"]
-    old, new = (side.counts["barrier_cycles"] / side.counts["warp_cycles"] for side in (fast, slow))
     has_more = slow.code["barrier"] > fast.code["barrier"]
+    if not all(side.counts.get("warp_cycles") and "barrier_cycles" in side.counts for side in (fast, slow)):
+        return has_more
+    old, new = (side.counts["barrier_cycles"] / side.counts["warp_cycles"] for side in (fast, slow))
     return new > old if has_more else new > max(_MANY_MORE * old, old + 0.05)
 
 

@@ -1,7 +1,6 @@
 """Finds the kernels in which a case's time changed, and adds up what each side knows of them."""
 
 import math
-import re
 from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from warpwatch.analysis.explaining.facts import Counter, Side
 from warpwatch.analysis.explaining.hardware import Hardware
 from warpwatch.analysis.explaining.opcodes import Kind, kinds_in
+from warpwatch.analysis.kernel_changes import template_of
 from warpwatch.records import KernelRun
 
 Counts = Mapping[Counter, float]
@@ -76,7 +76,7 @@ def counterparts(one: Side, other: Side) -> tuple[list[tuple[list[str], list[str
     for index, names in enumerate((ones, others)):
         for name in names:
             is_in_both = name in ones and name in others
-            stems[f"={name}" if is_in_both else re.split(r"(?<=\w)[<(]", name)[0]][index].append(name)
+            stems[f"={name}" if is_in_both else template_of(name)][index].append(name)
     lone = [pair for pair in stems.values() if not all(pair)]
     left = [name for names, _ in lone for name in names], [name for _, names in lone for name in names]
     return [pair for pair in stems.values() if all(pair)], left

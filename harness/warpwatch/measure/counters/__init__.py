@@ -15,12 +15,11 @@ from warpwatch.measure.counters.nvidia import NSIGHT_COMPUTE
 from warpwatch.measure.counters.profiler import RefusedError, translated
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.config import cache_folder
-from warpwatch.runtime.commands import Completed, Runtime
+from warpwatch.runtime.commands import NOT_FOUND, Completed, Runtime
 
 _PROFILERS = {"cuda": NSIGHT_COMPUTE, "rocm": ROCPROF}
 # Neither toolkit puts itself on the PATH.
 _WITH_TOOLKITS = 'PATH="$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:${ROCM_PATH:-/opt/rocm}/bin"; exec "$@"'
-_NOT_FOUND = 127
 _SECONDS_TO_START, _SECONDS_A_CASE = 90, 30
 
 
@@ -56,7 +55,7 @@ def count_cases(worker: Supervisor, runtime: Runtime, names: Sequence[str], seed
         except (CellUnavailableError, UsageError) as error:
             return Counters(note=f"{profiler.name} gave no hardware counters: {error}")
         failures = dict(zip(names, map(json.loads, outcomes.read_text().splitlines()), strict=False))
-    if done.exit_code == _NOT_FOUND and not failures:
+    if done.exit_code == NOT_FOUND and not failures:
         place = "in the cell's image" if runtime.image else "and put it on the PATH"
         return Counters(note=f"Hardware counters need {profiler.name}. {profiler.how_to_install} {place}.")
     readable, formulas = demangle(launch.kernel for _, launch in profiled), profiler.formulas(worker.settings)

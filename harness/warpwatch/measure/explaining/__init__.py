@@ -5,16 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from warpwatch.analysis.explanations import (
-    CaseVerdicts,
-    ChangedKernel,
-    Gathered,
-    cases_to_explain,
-    changed_kernels,
-    explain_case,
-    explain_kernel,
-    one_of_each_template,
-)
+from warpwatch.analysis.explanation_parts import Gathered
+from warpwatch.analysis.explanations import CaseVerdicts, cases_to_explain, explain_case
+from warpwatch.analysis.kernel_explanations import ChangedKernel, changed_kernels, explain_kernel, one_of_each_template
 from warpwatch.analysis.traces import Traces
 from warpwatch.builds.build import Build
 from warpwatch.errors import CellUnavailableError

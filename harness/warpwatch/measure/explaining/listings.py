@@ -17,13 +17,12 @@ from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.kernel_runs import compiled_for
 from warpwatch.project.config import cache_folder
 from warpwatch.records import KernelRun
-from warpwatch.runtime.commands import Command, Runtime
+from warpwatch.runtime.commands import NOT_FOUND, Command, Runtime
 from warpwatch.runtime.local import LocalRuntime
 from warpwatch.selection import plain_arch
 from warpwatch.text import some_of
 
 _SECONDS = 60
-_NOT_FOUND = 127
 _NAMES_LISTED = 3
 # A listing is far longer than the output that a runtime keeps.
 _SCRIPT = """
@@ -108,7 +107,7 @@ class Listings:
                     continue
                 if not done.exit_code and (found := tool.read((folder / "listing").read_text(errors="replace"))):
                     return found, f"{tool.name} printed no machine code for a kernel."
-                if done.exit_code != _NOT_FOUND:
+                if done.exit_code != NOT_FOUND:
                     why = f"{tool.name} could not read the machine code: {done.cause or 'it printed none'}"
         return {}, why
 

@@ -23,7 +23,12 @@ _CHECKED_ONCE = "checked once and not timed: both builds have the same library"
 
 
 def compare_cases(
-    base: Supervisor, head: Supervisor, verdicts: Verdicts, request: Request, advance: Callable[[float, int], None]
+    base: Supervisor,
+    head: Supervisor,
+    verdicts: Verdicts,
+    passes: tuple[Passes, Passes],
+    request: Request,
+    advance: Callable[[float, int], None],
 ) -> Iterator[Result | Comparison | KernelRun]:
     sharing = Sharing(base, head)
     # A night or a bisection asks for cases by name, and so knows when one is missing.
@@ -41,7 +46,6 @@ def compare_cases(
     sharing.survey(cases, base_suite)
     comparisons = request.cells * max(1, sum(info.timed for info in cases))
     pairs = ProcessPairs(base, head, verdicts, request.seed, comparisons)
-    passes = Passes(base), Passes(head)
     unchanged = Unchanged(verdicts.base, verdicts.head, passes[0], request, suite)
 
     def outcomes() -> Iterator[Outcome]:

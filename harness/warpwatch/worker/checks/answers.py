@@ -21,8 +21,6 @@ _LARGEST_SHARE = 1e9
 
 
 class Answers(ABC):
-    is_unique = True  # whether only one answer is right, so that two launches must agree
-
     @abstractmethod
     def readings(self, outputs: Mapping[str, Array]) -> dict[str, float]:
         """Raises if these outputs are wrong. Returns their metrics, `error` first."""
@@ -66,8 +64,6 @@ class Referenced(Answers):
 
 
 class Judged(Answers):
-    is_unique = False
-
     def __init__(self, judge: Callable[[Any], Any], unwritten: Callable[[Any, int], Any], advice: str) -> None:
         """`unwritten` gives outputs like these that hold only a poison, or the same ones if they are empty."""
         self._judge, self._unwritten, self._advice = judge, unwritten, advice

@@ -26,7 +26,7 @@ _IN_FLOAT64 = "Make it the plain formula, or write `judge` instead"
 
 
 class ReferenceAnswers:
-    is_unique = True
+    is_unique = True  # whether only one answer is right, so that two launches must agree
 
     def __init__(
         self,

@@ -1,0 +1,50 @@
+"""What the explanations of a case and of a kernel are both made from."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from warpwatch.analysis.code_diff import changed_mix, code_diff
+from warpwatch.analysis.explaining import CountedLaunch, Evidence
+from warpwatch.analysis.kernel_changes import paired_names, template_of
+from warpwatch.records import KernelRun
+from warpwatch.text import quantity
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gathered:
+    """What is known of one case, or of one kernel of the binary, on one side."""
+
+    arch: str = ""
+    kernels: Sequence[KernelRun] = ()
+    counted: Sequence[CountedLaunch] = ()
+    listings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of machine code, by kernel
+    notes: Sequence[str] = ()
+
+
+def evidence_columns(evidence: Sequence[Evidence]) -> dict[str, Any]:
+    return {
+        "evidence_names": tuple(one.name for one in evidence),
+        "evidence_units": tuple(one.unit for one in evidence),
+        "evidence_base": tuple(math.nan if one.base is None else float(one.base) for one in evidence),
+        "evidence_head": tuple(math.nan if one.head is None else float(one.head) for one in evidence),
+    }
+
+
+def in_words(one: Evidence) -> str:
+    return f"{one.name.replace('_', ' ')} {quantity(one.base, one.unit)} → {quantity(one.head, one.unit)}"
+
+
+def machine_code_columns(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:
+    if (was := paired_names(base.listings, head.listings).get(kernel)) is None:
+        return {}
+    old, new = base.listings[was], head.listings[kernel]
+    if old == new:
+        return {"code_diff": "The instructions are the same."}
+    names, before, after = tuple(zip(*changed_mix(old, new), strict=True)) or ((), (), ())
+    return {"opcode_names": names, "opcode_base": before, "opcode_head": after, "code_diff": code_diff(old, new)}
+
+
+def source_names(kernels: Iterable[str]) -> set[str]:
+    return {template_of(kernel).rpartition("::")[2] for kernel in kernels}
