@@ -47,11 +47,13 @@ class Explainer:
         self, cases: Sequence[CaseVerdicts], rows: Sequence["Row"], listings: Sequence[Listings]
     ) -> Iterator[Explanation]:
         traces = Traces(row for row in rows if isinstance(row, KernelRun))
-        checked = {case_of(row) for row in rows if isinstance(row, Result) and row.seed is not None}
+        seeds = {case_of(row): row.seed for row in rows if isinstance(row, Result) and row.seed is not None}
         moved = [case.rows[0] for case in cases if case.is_slower_or_faster and case.rows[0].mode == "device"]
-        profiled = [row for row in moved if case_of(row) in checked]
+        profiled = [row for row in moved if case_of(row) in seeds]
         launched = [[run for row in profiled for run in traces.of(row, side)] for side in _SIDES]
-        counters = self._profile([case_of(row).name for row in profiled], launched, listings)
+        # The comparison may have taken the base's earlier seed, and the profile must be of the inputs that were timed.
+        request = self._request.seeded(seeds[case_of(profiled[0])] if profiled else None)
+        counters = self._profile(request, [case_of(row).name for row in profiled], launched, listings)
         is_identical = self._builds[0].is_identical_to(self._builds[1])
         for case in cases:
             row, sides = case.rows[0], []
@@ -63,12 +65,16 @@ class Explainer:
             yield explain_case(case, sides[0], sides[1], self._request.edits, is_identical=is_identical)
 
     def _profile(
-        self, names: Sequence[str], launched: Sequence[Sequence[KernelRun]], listings: Sequence[Listings]
+        self,
+        request: Request,
+        names: Sequence[str],
+        launched: Sequence[Sequence[KernelRun]],
+        listings: Sequence[Listings],
     ) -> list[Counters]:
         """Counts both builds, and disassembles what they launch meanwhile."""
         if not names:
             return [Counters(), Counters()]
-        machine, request = self._machine, self._request
+        machine = self._machine
         self._progress(f"{self._cell.name}: profiling {counted(len(names), 'case')} that changed")
 
         def count(worker: Supervisor) -> Counters:
