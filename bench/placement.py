@@ -20,6 +20,7 @@ from warpwatch.runtime.gpus import find_gpus
 REPOSITORY = Path(__file__).resolve().parents[1]
 OPTIONS = ("--threshold", "0.2", "--time-all")
 LONG_ENOUGH = 20e-6
+LONGER_CASES = r"^Spin\(cycles=([4-9]|20)0000\)|^Copy\(megabytes=([3-9]|1\d)\d\)"
 LAUNCH_COSTS = ("host_time", "gpu_memory", "leaked_memory", "syncs", "launches")
 COSTS: Counter[tuple[str, str]] = Counter()  # no head changes any of these
 
@@ -48,14 +49,14 @@ def show(title: str, rows: list[dict], right: str) -> None:
         print(f"  {row['verdict']:7}{row['low'] - 1:+.2%} to {row['high'] - 1:+.2%}{about:.90}", flush=True)
 
 
-def known_work(folder: Path, rng: random.Random, title: str, per_mille: int, heads: int) -> list[dict]:
+def known_work(folder: Path, rng: random.Random, title: str, per_mille: int, heads: int, bench: str) -> list[dict]:
     for number in range(heads):
         last = "// The rest misbehave"
         edits = {last: unused_kernel(rng) + last, "PER_MILLE = 1000": f"PER_MILLE = {per_mille}"}
         add_variant(folder, f"{title}{number}", edits)
     # The builds overlap, and the GPU's lock makes the measurements take turns.
     with ThreadPoolExecutor() as pool:
-        found = pool.map(lambda number: times(folder, f"{title}{number}", "--bench", "^(Spin|Copy)"), range(heads))
+        found = pool.map(lambda number: times(folder, f"{title}{number}", "--bench", bench), range(heads))
         return [row for rows in found for row in rows]
 
 
@@ -88,17 +89,18 @@ def main() -> None:
     parser.add_argument("--library", type=int, default=11, help="heads of our library, of 49 timed cases each")
     parser.add_argument("--seconds", type=float, default=3600, help="after which no more of those are started")
     parser.add_argument("--known", type=int, default=10, help="heads of the spin and copy kernels, of 20 cases each")
-    parser.add_argument("--more", type=int, default=8, help="the same, with 0.5%% more work")
+    parser.add_argument("--more", type=int, default=8, help="heads of the longer 14 of them, with 0.5%% more work")
     arguments = parser.parse_args()
     rng = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "known")
         make_project(folder)
         if arguments.more:
-            rows = known_work(folder, rng, "more", 1005, arguments.more)
+            rows = known_work(folder, rng, "more", 1005, arguments.more, LONGER_CASES)
             show("0.5% more work, from 20 µs", [row for row in rows if row["base_value"] >= LONG_ENOUGH], "worse")
         if arguments.known:
-            show("Spins and copies that moved", known_work(folder, rng, "moved", 1000, arguments.known), "same")
+            rows = known_work(folder, rng, "moved", 1000, arguments.known, "^(Spin|Copy)")
+            show("Spins and copies that moved", rows, "same")
         if arguments.library:
             rows = library(Path(name, "library"), rng, arguments.library, arguments.seconds)
             print(f"Our kernels that moved: {dict(Counter(row['verdict'] for row in rows))} of {len(rows)}")

@@ -8,7 +8,7 @@ from warpwatch.measure.request import Request
 from warpwatch.records import Comparison
 
 SUITE = """
-    import ctypes, time
+    import random, time
     import cupy
     import numpy as np
     import warpwatch as ww
@@ -31,6 +31,12 @@ SUITE = """
         def reference(self, case):
             return np.ones(1)
 
+    class Scatters(Moves):
+        noise = random.Random(0)
+
+        def start(self, y, nanoseconds, *_):
+            cupy.enqueue(lambda: y.host.fill(1), (nanoseconds + self.noise.uniform(-300, 300)) / 1e9)
+
     class NeedsItsFolder(Moves):
         def start(self, y, nanoseconds, is_copy, _):
             cupy.enqueue(lambda: y.host.fill(1 - is_copy), nanoseconds / 1e9)
@@ -50,7 +56,13 @@ int describe(int* told) {{
     return 0;
 }}
 """
-COMMITS = {"base": (19000, 0, 0), "moved": (19000, 90, 0), "more": (19100, -90, 0), "held": (19000, 0, 300)}
+COMMITS = {
+    "base": (19000, 0, 0),
+    "much more": (19150, 0, 0),
+    "moved": (19000, 90, 0),
+    "more": (19100, -90, 0),
+    "held": (19000, 0, 300),
+}
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +90,13 @@ def test_a_kernel_that_has_only_moved_is_the_same(verdict):
 def test_a_lucky_address_does_not_hide_more_work(verdict):
     row = verdict("more")
     assert (row.verdict, row.ratio) == ("worse", pytest.approx(1.005))
+
+
+def test_a_case_that_is_near_an_alarm_gets_the_longer_budget(verdict, monkeypatch):
+    monkeypatch.setattr("warpwatch.measure.pairing.timing._SECONDS_A_CASE", 0)
+    monkeypatch.setattr("warpwatch.measure.pairing.timing._SECONDS_NEAR_AN_ALARM", 300)
+    row = verdict("much more", "Scatters", threshold=0.0045)
+    assert (row.verdict, row.placements > 12) == ("worse", True)
 
 
 def test_the_usual_threshold_needs_no_copies(verdict):

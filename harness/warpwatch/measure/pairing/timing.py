@@ -1,21 +1,22 @@
 """Samples two builds that are in one process, until the verdict is clear or the budget ends."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import reduce
 
-from warpwatch.measure.pairing.placement import LARGEST_BIAS
+from warpwatch.measure.pairing.placement import LARGEST_BIAS, placement_bias
 from warpwatch.measure.pairing.verdicts import Row, Verdicts, is_decided
 from warpwatch.measure.rows import on_the_host
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison
-from warpwatch.worker.protocol import CaseInfo, Samples
+from warpwatch.worker.protocol import CaseInfo, Samples, Trace
 
 ONE_PROCESS = "one process"
 HEAD, BASE = 0, 1
 _FIRST_ROUNDS = 16
-_SECONDS_A_CASE = 3.0
+_SECONDS_A_CASE, _SECONDS_NEAR_AN_ALARM = 3.0, 10.0
 _FIRST_PLACEMENTS, _MOST_PLACEMENTS = 12, 40
 _ROUNDS_A_PLACEMENT = 4
 
@@ -29,8 +30,7 @@ class Timing:
         judge = _Judge(self._verdicts, self._info, self._cases)
         in_place = _growing(self._worker.sample)
         rows = judge(next(in_place))
-        is_fine = any(isinstance(row, Comparison) and (row.threshold or 0) < LARGEST_BIAS for row in rows)
-        if is_fine or not is_decided(rows):
+        if _finely_judged(rows) or not is_decided(rows):
             judge.start_budget()
             if placed := judge.until_decided(self._over_placements(), are_placements=True):
                 return placed
@@ -64,7 +64,7 @@ class _Judge:
         self.start_budget()
 
     def start_budget(self) -> None:
-        self._deadline = time.monotonic() + _SECONDS_A_CASE
+        self._budget_started = time.monotonic()
 
     def __call__(self, samples: Samples, *, are_placements: bool = False) -> list[Row]:
         self._looks += 1
@@ -77,9 +77,25 @@ class _Judge:
         rows: list[Row] = []
         for samples in growing:
             rows = self(samples, are_placements=are_placements)
-            if is_decided(rows) or time.monotonic() > self._deadline:
+            budget = (
+                _SECONDS_NEAR_AN_ALARM if any(map(self._is_near_an_alarm, _finely_judged(rows))) else _SECONDS_A_CASE
+            )
+            if is_decided(rows) or time.monotonic() > self._budget_started + budget:
                 break
         return rows
+
+    def _is_near_an_alarm(self, row: Comparison) -> bool:
+        """Whether it would be an alarm if its estimate were exact, so that more samples can make it one."""
+        if not (row.ratio and row.base_value):
+            return False
+        trace = self._verdicts.head.traces.get(self._info.name, Trace())
+        bias = placement_bias(row.base_value, trace, row.placements or 1)
+        return abs(math.log(row.ratio)) > math.log1p(row.threshold or 0) + bias
+
+
+def _finely_judged(rows: list[Row]) -> list[Comparison]:
+    """The verdicts whose threshold is so small that an address alone could cross it."""
+    return [row for row in rows if isinstance(row, Comparison) and (row.threshold or 0) < LARGEST_BIAS]
 
 
 def _growing(sample: Callable[[int], Samples | None]) -> Iterator[Samples]:
