@@ -5,6 +5,7 @@ Each head has unused kernels of a seeded size added to every file, which moves t
 
 import argparse
 import random
+import re
 import statistics
 import subprocess
 import tempfile
@@ -16,6 +17,8 @@ from pathlib import Path
 from known_project import add_variant, commit, make_project, warpwatch
 
 from warpwatch.runtime.gpus import find_gpus
+from warpwatch.worker.discovery import discover
+from warpwatch.worker.protocol import Settings
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 OPTIONS = ("--threshold", "0.2", "--time-all")
@@ -60,6 +63,12 @@ def known_work(folder: Path, rng: random.Random, title: str, per_mille: int, hea
         return [row for rows in found for row in rows]
 
 
+def timed_cases(cell: str) -> str:
+    """A pattern that leaves out the cases that are only checked, which would take most of the time."""
+    entries = discover(REPOSITORY / "kernels/benchmarks", Settings(cell, *cell.split("/"), "device"))
+    return "|".join(re.escape(name) for name, entry in entries.items() if entry.info.timed)
+
+
 def library(folder: Path, rng: random.Random, heads: int, seconds: float) -> list[dict]:
     subprocess.run(["git", "clone", "-q", REPOSITORY, folder], check=True)
     subprocess.run(["git", "tag", "base"], cwd=folder, check=True)
@@ -68,14 +77,13 @@ def library(folder: Path, rng: random.Random, heads: int, seconds: float) -> lis
         for path, text in sources.items():
             path.write_text(text + unused_kernel(rng))
         commit(folder, f"moved{number}")
-    deadline = time.monotonic() + seconds
+    deadline, cell = time.monotonic() + seconds, f"cuda/{find_gpus()[0].arch}"
+    options = "--cell", cell, "--bench", timed_cases(cell)
 
     def compare(number: int) -> list[dict]:
         if time.monotonic() > deadline:
             return []
-        show(
-            f"  Head {number}", rows := times(folder, f"moved{number}", "--cell", f"cuda/{find_gpus()[0].arch}"), "same"
-        )
+        show(f"  Head {number}", rows := times(folder, f"moved{number}", *options), "same")
         return rows
 
     # One head is built while another has the GPU.
