@@ -79,10 +79,10 @@ def compare(
             tell(row)
 
     with RowWriter(store) as writer:
-        writer.add_history(repository, [base_source.commit, head_source.commit])
         sides = [((against or cell, base_source), (cell, head_source)) for cell in cells]
         for side in chain(*sides):
             executor.build(*side)
+        writer.add_history(repository, [base_source.commit, head_source.commit])  # slow enough to do meanwhile
         tasks, caveat = [], ""
         for pair in sides:
             asked = replace(request, base=base_facts(project, repository, store, pair[0][0].name, base_source.commit))
