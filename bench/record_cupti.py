@@ -25,6 +25,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.cupti_recording import RECORDING, SEEDED_RANDOM, Flush, Launch, Record, Scenario, save
 from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.timers import activity as timer
 from warpwatch.worker.timers import stopwatch
 from warpwatch.worker.timers.activity import ActivityRecorder
 from warpwatch.worker.timers.flush import cache_flush
@@ -56,19 +57,19 @@ class Tap:
     def __init__(self) -> None:
         self._buffers: list[list[Record]] = []
         self._flushes: list[Flush] = []
-        self._register, cupti.activity_register_callbacks = cupti.activity_register_callbacks, self._register_tapped
+        self._register, timer.receive_records = timer.receive_records, self._register_tapped
         self._flush, cupti.activity_flush_all = cupti.activity_flush_all, self._flush_tapped
 
     def take(self) -> list[Flush]:
         flushes, self._flushes = self._flushes, []
         return flushes
 
-    def _register_tapped(self, request: Callable, receive: Callable) -> None:
+    def _register_tapped(self, library: object, receive: Callable) -> None:
         def copy_and_receive(activities: list) -> None:
             self._buffers.append([_record(activity) for activity in activities])
             receive(activities)
 
-        self._register(request, copy_and_receive)
+        self._register(library, copy_and_receive)
 
     def _flush_tapped(self, flag: int) -> None:
         early = len(self._buffers)

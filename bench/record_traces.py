@@ -1,12 +1,12 @@
 """Prints the costs that CUPTI finds in launches whose costs are known, and keeps its records in a file.
 
-python bench/record_traces.py OUT.json       Needs an NVIDIA GPU, and PyTorch.
+python bench/record_traces.py OUT.json.gz       Needs an NVIDIA GPU, and PyTorch.
 """
 
+import gzip
 import json
 import sys
 from contextlib import contextmanager
-from enum import Enum
 from pathlib import Path
 
 import cupy
@@ -87,9 +87,8 @@ def main(path: Path) -> None:
         print(f"{name:32}{trace.costs} {trace.requests[:8]} {[call[0] for call in seen[-1]['calls']]}")
     enums = {name: {each.name: each.value for each in getattr(cupti, name)} for name in ENUMS}
     whole = {"threads": activity._threads_a_multiprocessor(), "enums": enums, "launches": recorded}
-    path.write_text(
-        json.dumps(whole, separators=(",", ":"), default=lambda v: v.value if isinstance(v, Enum) else int(v))
-    )
+    text = json.dumps(whole, separators=(",", ":"))
+    path.write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 if __name__ == "__main__":

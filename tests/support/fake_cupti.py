@@ -8,7 +8,7 @@ from support.cupti_recording import Flush, Record
 
 
 class FakeCupti:
-    ActivityKind = IntEnum("ActivityKind", ["MEMCPY", "MEMSET", "KERNEL", "CONCURRENT_KERNEL"])
+    ActivityKind = IntEnum("ActivityKind", {"MEMCPY": 1, "MEMSET": 2, "KERNEL": 3, "CONCURRENT_KERNEL": 10})
 
     def __init__(self, flushes: Iterable[Flush], trace: list[str]) -> None:
         """`trace` is the stand-in CuPy's list of the kernels that it ran."""
@@ -16,7 +16,7 @@ class FakeCupti:
         self._trace = trace
         self._enabled = set()
 
-    def activity_register_callbacks(self, request, receive) -> None:
+    def receive_records(self, library, receive) -> None:
         self._receive = receive
 
     def activity_enable(self, kind) -> None:

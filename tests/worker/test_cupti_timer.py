@@ -57,7 +57,10 @@ class Replay:
     def recorder(self, flushes, start_up=SCENARIOS["start-up"].flushes):
         self._cupti = FakeCupti([*start_up, *flushes], self.cupy.state.trace)
         self._patch.setitem(sys.modules, "cupti", SimpleNamespace(cupti=self._cupti))
-        return self._timers("activity").ActivityRecorder(self._gate)
+        activity = self._timers("activity")
+        self._patch.setattr(activity, "loaded_cupti", lambda: None)
+        self._patch.setattr(activity, "receive_records", self._cupti.receive_records)
+        return activity.ActivityRecorder(self._gate)
 
     def collect(self, flush, launches, **options):
         recorder = self.recorder([flush])

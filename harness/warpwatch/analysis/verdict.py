@@ -96,8 +96,9 @@ def typical_ratio(base: Sequence[float], head: Sequence[float]) -> float:
     A GPU stalls now and then, so a kernel's times have two peaks, between which each side's own middle wanders.
     At least half of these ratios are of two times from one peak.
     """
-    changes = np.sort(np.subtract.outer(np.log(head), np.log(base)), axis=None)
+    changes = np.subtract.outer(np.log(head), np.log(base)).ravel()
     cut = 2 * len(changes) // 5
+    changes.partition([cut, len(changes) - cut - 1])
     return math.exp(changes[cut : len(changes) - cut].mean())
 
 

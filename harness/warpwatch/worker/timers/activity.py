@@ -1,19 +1,28 @@
 """CUPTI's activity records: each kernel's own start and end, with nothing of the timer's in between."""
 
+import ctypes
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any
 
 import cupy
 from cupti import cupti
 
 from warpwatch.worker.protocol import CaseError
+from warpwatch.worker.timers.activity_records import CONCURRENT_KERNEL, receive_records
 from warpwatch.worker.timers.gate import Gate
 from warpwatch.worker.timers.kernels import launch_single
 
-_BUFFER_BYTES = 1 << 20
 _MARK = "warpwatch_mark"
 _FORCED_FLUSH = 1
+
+
+def loaded_cupti() -> ctypes.CDLL:
+    """The library that cupti-python calls, which it loads at its first call."""
+    cupti.get_timestamp()
+    return ctypes.CDLL(f"libcupti.so.{version('cupti-python').partition('.')[0]}", mode=os.RTLD_NOLOAD)
 
 
 class ActivityRecorder:
@@ -23,8 +32,7 @@ class ActivityRecorder:
     def __init__(self, gate: Gate) -> None:
         self._records: list[tuple[int, bool, int, int]] = []
         self._take: Callable[[Any], object] = self._keep
-        self._kernel_kind = cupti.ActivityKind.CONCURRENT_KERNEL
-        cupti.activity_register_callbacks(lambda: (_BUFFER_BYTES, 0), self._receive)
+        receive_records(loaded_cupti(), self._receive)
         self.listen(True)
         self.start()
         cupy.cuda.runtime.deviceSynchronize()
@@ -33,8 +41,7 @@ class ActivityRecorder:
         self.listen(False)
 
     def listen(self, is_on: bool) -> None:
-        # A check makes hundreds of records, and each is slow to read.
-        for kind in (self._kernel_kind, cupti.ActivityKind.MEMCPY, cupti.ActivityKind.MEMSET):
+        for kind in (cupti.ActivityKind.CONCURRENT_KERNEL, cupti.ActivityKind.MEMCPY, cupti.ActivityKind.MEMSET):
             (cupti.activity_enable if is_on else cupti.activity_disable)(kind)
 
     @contextmanager
@@ -85,7 +92,5 @@ class ActivityRecorder:
             self._take(record)
 
     def _keep(self, record: Any) -> None:
-        is_mark = record.kind == self._kernel_kind and record.name == _MARK
-        # Each field is slow to read, and a mark's own time is of no use.
-        start, end = (0, 0) if is_mark else (record.start, record.end)
-        self._records.append((record.correlation_id, is_mark, start, end))
+        is_mark = record.kind == CONCURRENT_KERNEL and record.name == _MARK
+        self._records.append((record.correlation_id, is_mark, record.start, record.end))
