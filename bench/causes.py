@@ -1,7 +1,6 @@
 """Scores the model of causes against the labels of the edits in edits/.
 
-python bench/causes.py [--list profiled]                  on the profiles of the given edits
-python bench/causes.py RECORDING.json.gz [--list SET]     on all that causes_record.py recorded
+python bench/causes.py [RECORDING.json.gz] [--list SET]      causes_record.py makes a recording
 """
 
 import argparse
@@ -10,17 +9,14 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.recorded_edits import profiled_edits, recorded_edits
+from support.recorded_edits import RECORDING, profiled_edits, recorded_edits
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recording", type=Path, nargs="?")
+    parser.add_argument("recording", type=Path, nargs="?", default=RECORDING)
     parser.add_argument("--list", metavar="SET", help="show each edit of this set")
     arguments = parser.parse_args()
-    sets = {"profiled": profiled_edits()}
-    if arguments.recording:
-        folders = (Path(__file__).with_name("edits") / name for name in ("development", "given", "held_out"))
-        sets = {folder.name: recorded_edits(folder, arguments.recording) for folder in folders}
+    sets = {"profiled": profiled_edits(), **recorded_edits(arguments.recording)}
     for name, all_edits in sets.items():
         costly = [edit for edit in all_edits if edit.is_costly]
         for how, edits in (("with", costly), ("without", [edit.without_counters() for edit in costly])):

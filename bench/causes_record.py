@@ -126,6 +126,9 @@ def record(files: list[Path], folder: Path) -> dict:
             for version, mix in zip(versions, opcodes[name], strict=True):
                 launched = {run["kernel"] for run in version["kernels"]}
                 version["opcodes"] = {kernel: mix[kernel] for kernel in mix.keys() & launched}
+    for file in files:
+        for number, label in re.findall(r"^// (\d) ([\w-]+):", file.read_text(), re.MULTILINE):
+            recording[file.stem][int(number)] |= {"set": file.parent.name, "label": label}
     return recording
 
 

@@ -1,11 +1,11 @@
-"""Replays what Nsight Compute counted on an H100 of edits with known causes."""
+"""Replays what Nsight Compute counted on an H100 and an H200 of edits with known causes."""
 
 from collections import Counter
 from dataclasses import replace
 
 import pytest
 
-from support.recorded_edits import profiled_edits
+from support.recorded_edits import profiled_edits, recorded_edits
 from warpwatch.analysis.explaining import diagnose
 
 EDITS = {edit.name: edit for edit in profiled_edits() if edit.is_costly}
@@ -14,6 +14,13 @@ EDITS = {edit.name: edit for edit in profiled_edits() if edit.is_costly}
 def test_four_in_five_costly_edits_get_their_label():
     assert len(EDITS) == 22
     assert Counter(edit.score for edit in EDITS.values())["right"] >= 0.8 * len(EDITS)
+
+
+@pytest.mark.parametrize(("name", "costly"), [("given", 23), ("development", 64), ("held_out", 42)])
+def test_so_do_those_of_each_set_that_has_all_its_counters(name, costly):
+    scores = Counter(edit.score for edit in recorded_edits()[name] if edit.is_costly)
+    assert scores.total() == costly
+    assert scores["right"] >= 0.8 * costly
 
 
 def test_the_only_other_cause_named_is_for_a_spill_that_the_compiler_avoided():

@@ -3,7 +3,6 @@
 import ast
 import gzip
 import json
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +12,7 @@ from warpwatch.measure.counters.nvidia import FORMULAS
 from warpwatch.measure.counters.profiler import translated
 from warpwatch.records import KernelRun
 
+RECORDING = Path(__file__).with_name("edit_recording.json.gz")
 _PROFILES = Path(__file__).with_name("edit_profiles.json")
 _WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
 # The profiles hold only some of the counters that `explain` asks for. These are the nearest to four of the others.
@@ -80,14 +80,13 @@ def _profiled(version, seconds):
     return replace(_side({"seconds": seconds, "kernels": kernels, "opcodes": {}}), counted=counted)
 
 
-def recorded_edits(folder, recording):
-    """From a file that bench/causes_record.py wrote."""
-    recorded = json.loads(gzip.decompress(recording.read_bytes()))
-    return [
-        Edit(f"{file.stem} {n}", label, _side(recorded[file.stem][0]), _side(recorded[file.stem][int(n)]))
-        for file in sorted(folder.glob("*.cu"))
-        for n, label in re.findall(r"^// (\d) ([\w-]+):", file.read_text(), re.MULTILINE)
-    ]
+def recorded_edits(recording=RECORDING):
+    """The edits of each set, from a file that bench/causes_record.py wrote."""
+    sets = {}
+    for name, (base, *edits) in json.loads(gzip.decompress(recording.read_bytes())).items():
+        for n, edit in enumerate(edits, 1):
+            sets.setdefault(edit["set"], []).append(Edit(f"{name} {n}", edit["label"], _side(base), _side(edit)))
+    return sets
 
 
 def _side(version):

@@ -1,4 +1,4 @@
-"""The CUPTI tracer, fed with what CUPTI delivered on an H200. bench/record_traces.py makes the recording."""
+"""The CUPTI tracer, fed with what CUPTI delivered on an H100. bench/record_traces.py makes the recording."""
 
 import ast
 import gzip
