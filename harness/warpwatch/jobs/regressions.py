@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -13,17 +13,19 @@ from warpwatch.analysis.history import Change, changes_in
 from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.errors import UsageError
+from warpwatch.formats.directions import directed_frame, undirected_series
 from warpwatch.project.accepted import Acceptance, accepted_path, add_acceptance, read_accepted
 from warpwatch.project.checkout import find_branch
 from warpwatch.project.config import ProjectFile, nearby_project
 from warpwatch.project.git import Repository, git, repository_at
-from warpwatch.records import CaseKey, Commit, case_of
+from warpwatch.records import CaseKey, Commit, case_of, series_of
 from warpwatch.selection import check_pattern
 from warpwatch.store.loading import existing_store
 from warpwatch.store.selecting import select_frame, stored_cells
 from warpwatch.store.tables import Store
 
 MOST_COMMITS = 200_000  # read from the repository
+_ASSUMED = 'lower is only assumed to be better: say which way under "directions" in asv.conf.json'
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -64,9 +66,11 @@ def _changes(store: Store, accepted: Sequence[Acceptance], cells: Sequence[str],
         # Imported results bring no ancestry, and nightly runs skip commits: git knows both.
         known = repository.history([head, *_held(repository, results["commit"].unique())], MOST_COMMITS)
         commits = _joined(commits, known)
-    history = History(results, commits, head)
+    history = History(directed_frame(results, project.warpwatch.directions), commits, head)
     verdicts = store.read("verdicts", columns=VERDICT_COLUMNS, cell=stored_cells(store, cells))
     changes = changes_in(history, accepted, project.warpwatch.thresholds, verdicts)
+    unknown = undirected_series(results, project.warpwatch.directions)
+    changes = [replace(c, reason=_ASSUMED) if c.gates and series_of(c) in unknown else c for c in changes]
     if chosen is not None:
         cases = set(map(case_of, chosen.itertuples()))
         changes = [change for change in changes if case_of(change) in cases]

@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 Format = Literal["html", "markdown", "junit"]
 
 
-def report(store: Store, kind: Format, cells: Sequence[str] = (), *, latest: bool = False) -> tuple[Summary, str]:
+def report(
+    store: Store, kind: Format, cells: Sequence[str] = (), *, latest: bool = False, site_url: str = ""
+) -> tuple[Summary, str]:
     """Writes a report from the store alone. A project at hand adds its name, its links and what it has accepted."""
     project = nearby_project().file
     stored = StoredReport(store, stored_cells(store, cells))
     summary = None if latest else stored.last_night()
     summary = _named(summary or stored.latest(read_accepted(accepted_path()), project.warpwatch.thresholds), project)
+    summary = replace(summary, site_url=site_url or summary.site_url)
     return summary, _render(kind, summary, stored)
 
 

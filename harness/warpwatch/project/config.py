@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, Confi
 from warpwatch.errors import UsageError, suggestion
 from warpwatch.project.cell import HOST, Cell
 from warpwatch.project.commands import PREBUILT_PLACEHOLDERS, PROGRAM_PLACEHOLDERS, check_command, check_text
+from warpwatch.project.directions import Direction
 from warpwatch.project.environments import in_environments
 from warpwatch.project.matrix import read_matrix
 from warpwatch.project.tests import Tests, find_tests
@@ -63,6 +64,8 @@ class Settings(Strict):
     store: str = "results"
     sources: list[str] = []
     thresholds: list[Threshold] = []
+    directions: list[Direction] = []
+    site_url: str = ""
     build_timeout: float = Field(default=7200, gt=0)
     cache_size: ByteSize = ByteSize(20 << 30)
     worker_memory: ByteSize | None = None

@@ -89,6 +89,7 @@ class Incident:
 class Summary:
     project: str = ""
     commit_url: str = ""  # a commit's page is this and its hash
+    site_url: str = ""  # of the asv site
     kind: Literal["Nightly", "Comparison", "Results"] = "Results"
     heads: Mapping[str, tuple[str, bool]]  # each cell's commit, and whether there was uncommitted work above it
     base: str = ""
