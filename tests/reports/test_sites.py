@@ -1,18 +1,11 @@
-"""The HTML report and the asv site, in real Chromium."""
+"""The HTML report, in real Chromium."""
 
-import json
 import re
-import subprocess
-import sys
-from dataclasses import replace
 
 import pytest
 
-from support.browser import SITE, chromium, serving, visit
-from support.example_store import COMMIT_URL, COMMITS, HEAD, HOSTILE, SLOW, example_store
-from warpwatch.errors import UsageError
-from warpwatch.formats.writers.asv import write_asv
-from warpwatch.jobs.publish import publish
+from support.browser import chromium, visit
+from support.example_store import COMMIT_URL, COMMITS, HOSTILE, SLOW, example_store
 from warpwatch.jobs.report import report
 from warpwatch.records import Result
 
@@ -40,11 +33,6 @@ def browser():
 def address(store, folder):
     (folder / "report.html").write_text(report(store, "html")[1], encoding="utf-8")
     return (folder / "report.html").as_uri()
-
-
-@pytest.fixture(scope="module")
-def site(store, folder):
-    return publish(store, folder / "site").folder
 
 
 def drawn(graph):
@@ -91,44 +79,3 @@ def test_a_link_opens_its_alarm_on_a_phone_in_the_dark(browser, address, folder)
         assert seen.page.evaluate("document.documentElement.scrollWidth") == 360
         shades = re.findall(r"\d+", seen.page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert max(map(int, shades)) < 40 and seen.problems == []
-
-
-def test_the_asv_site_draws_and_counts_lower_throughput_as_worse(browser, site):
-    with visit(browser, f"{SITE}#dense.Dense", serving(site)) as seen:
-        page = seen.page
-        page.wait_for_function("$('#main-graph').data('plot')?.getData().some(series => series.data.length == 40)")
-        assert page.locator("#legend .legendLabel").count() == 2
-        assert {"toolchain", "gpu"} <= set(page.locator("#graphdisplay-navigation .panel-heading").all_inner_texts())
-        page.click("#nav-li-regressions a")
-        row = page.locator("#regressions-body tr:visible", has_text="dense.Dense.throughput").first
-        assert row.locator(f"a[href='{COMMIT_URL}{SLOW[:8]}']").first.text_content() == SLOW[:8]
-        assert page.locator("img[src=x]").count() == 0 and seen.problems == []
-
-
-def test_publish_replaces_only_its_own_site(store, site, folder):
-    (folder / "mine").mkdir()
-    (folder / "mine/index.html").write_text("precious")
-    with pytest.raises(UsageError, match="did not make it"):
-        publish(store, folder / "mine")
-    assert (folder / "mine/index.html").read_text() == "precious"
-    for bench in ("Dense", "Conv"):
-        publish(store, folder / "again", ["emu/sm_80"], bench)
-    assert list(json.loads((folder / "again/index.json").read_text())["benchmarks"]) == ["conv.Conv.error"]
-
-
-def test_stock_asv_reads_the_export(store, tmp_path):
-    def run(*command):
-        return subprocess.check_output(command, cwd=tmp_path, text=True)
-
-    run("git", "init", "-qb", "main")
-    names = {}
-    for commit in (COMMITS[0], HEAD):
-        run("git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", "commit", "--allow-empty", "-m", commit)
-        names[commit] = run("git", "rev-parse", "HEAD").strip()
-    rows = store.rows(Result, commit=list(names), cell="cuda/sm_90")
-    write_asv([replace(row, commit=names[row.commit]) for row in rows], [], tmp_path / "results")
-    config = {"version": 1, "project": "example", "repo": ".", "branches": ["main"], "environment_type": "existing"}
-    (tmp_path / "asv.conf.json").write_text(json.dumps(config))
-    worse = re.findall(r"^\| \+ .*", run(sys.executable, "-m", "asv", "compare", *names.values()), re.M)
-    assert any("dense.Dense.throughput" in line for line in worse)
-    assert "17.8±0μs" in run(sys.executable, "-m", "asv", "show", names[HEAD], "--details")

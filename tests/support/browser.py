@@ -71,6 +71,22 @@ def visit(browser, url, answer=lambda route: False, **options):
         context.close()
 
 
+def serious_faults(page) -> list[str]:
+    """The serious and critical faults of accessibility that axe finds in the page as it stands."""
+    axe = Path(os.environ.get("WARPWATCH_TEST_NPM", ""), "axe-core/axe.min.js")
+    if not axe.is_file():
+        pytest.skip("axe-core is not installed: source .ci/reports")
+    # A script element would be refused by the report's content security policy.
+    page.evaluate(f"() => {{ {axe.read_text(encoding='utf-8')} }}")
+    faults = page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then(found => found.violations)")
+    return [
+        f"{fault['id']} at {node['target']}: {node['failureSummary']}"
+        for fault in faults
+        for node in fault["nodes"]
+        if node["impact"] in ("serious", "critical")
+    ]
+
+
 def serving(site):
     """An `answer` for `visit` that serves an asv site at SITE, and its CDNs' scripts from npm's copies."""
     packages = os.environ.get("WARPWATCH_TEST_NPM")
