@@ -44,6 +44,8 @@ warpwatch-verdict:
     - status=0
     - warpwatch nightly --collect --branch "$CI_COMMIT_SHA" --night "$CI_PIPELINE_ID" --store warpwatch-store -o public || status=$?
     - WARPWATCH_REMOTE="$CI_REPOSITORY_URL" bash ci/history.sh save warpwatch-store
+    # The site's libraries come through npm. Without it, publish says so, and the site loads them from CDNs.
+    - command -v npm || { apt-get update -qq && apt-get install -qq -y --no-install-recommends npm; } || true
     - warpwatch publish --store warpwatch-store -o public/history
     - exit "$status"
   artifacts:

@@ -1,7 +1,6 @@
 """Real Chromium, which gets no answer but those that the test gives."""
 
 import os
-import re
 import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,20 +11,6 @@ import pytest
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
 SITE = "http://site.invalid/"
-# What the site asks of each CDN, in npm's packages.
-SCRIPTS = {
-    "jquery-3.3.1.min.js": "jquery/dist/jquery.min.js",
-    "jquery.flot.min.js": "jquery.flot/jquery.flot.js",
-    "jquery.flot.time.min.js": "jquery.flot/jquery.flot.time.js",
-    "jquery.flot.selection.min.js": "jquery.flot/jquery.flot.selection.js",
-    "jquery.flot.categories.min.js": "jquery.flot/jquery.flot.categories.js",
-    "jquery.flot.orderBars.js": "flot-orderbars/js/jquery.flot.orderBars.js",
-    "stupidtable.min.js": "stupid-table-plugin/stupidtable.min.js",
-    "md5.min.js": "blueimp-md5/js/md5.min.js",
-    "bootstrap.min.js": "bootstrap/dist/js/bootstrap.min.js",
-    "bootstrap.min.css": "bootstrap/dist/css/bootstrap.min.css",
-    "glyphicons-halflings-regular.woff": "bootstrap/dist/fonts/glyphicons-halflings-regular.woff",
-}
 
 
 @contextmanager
@@ -88,23 +73,12 @@ def serious_faults(page) -> list[str]:
 
 
 def serving(site):
-    """An `answer` for `visit` that serves an asv site at SITE, and its CDNs' scripts from npm's copies."""
-    packages = os.environ.get("WARPWATCH_TEST_NPM")
-    if not packages:
-        pytest.skip("the scripts that asv's site loads are not installed: source .ci/reports")
+    """An `answer` for `visit` that serves the folder's files at SITE, and nothing else."""
 
     def answer(route):
-        path = unquote(urlsplit(route.request.url).path)
-        if route.request.url == SITE:
-            # npm has flot only unminified, which the page's checksums would refuse.
-            page = re.sub(r' integrity="[^"]*"', "", (site / "index.html").read_text())
-            route.fulfill(body=page, content_type="text/html")
-        elif route.request.url.startswith(SITE) and (site / path[1:]).is_file():
-            route.fulfill(path=site / path[1:])
-        elif name := SCRIPTS.get(path.rpartition("/")[2]):
-            route.fulfill(path=Path(packages, name), headers={"Access-Control-Allow-Origin": "*"})
-        else:
-            return False
-        return True
+        file = site / (unquote(urlsplit(route.request.url).path)[1:] or "index.html")
+        if is_there := route.request.url.startswith(SITE) and file.is_file():
+            route.fulfill(path=file)
+        return is_there
 
     return answer

@@ -17,7 +17,7 @@ def publish(
     bench: BenchOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Write asv's web site from the store. Replaces only a site that this command made.
+    """Write asv's web site from the store, with the report in it. Replaces only a site that this command made.
 
     Example: warpwatch publish -o site
     """
@@ -28,6 +28,6 @@ def publish(
 
     site = job.publish(existing_store(store), output, cell or (), bench)
     serve = shlex.join(["python", "-m", "http.server", "--bind", "127.0.0.1", "-d", str(site.folder)])
-    if site.left_out:
-        note(site.left_out)
+    for caveat in filter(None, (site.left_out, site.not_offline)):
+        note(caveat)
     note(f"Wrote {site.points:,} results to {site.folder}. To look at it: {serve}")

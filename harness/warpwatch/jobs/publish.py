@@ -8,9 +8,17 @@ from pathlib import Path
 from warpwatch.analysis.ancestry import full_names
 from warpwatch.analysis.series import RESULT_COLUMNS, History, as_points
 from warpwatch.errors import UsageError
-from warpwatch.project.config import nearby_project
+from warpwatch.formats.destination import replacing_folder
+from warpwatch.formats.directions import directed, is_undirected
+from warpwatch.jobs.regressions import regressions
+from warpwatch.jobs.report import report
+from warpwatch.project.config import cache_folder, nearby_project
 from warpwatch.records import Commit, Result
-from warpwatch.reports.site import NO_VALUE, NOTHING_DRAWN, write_site
+from warpwatch.reports.site.cases import SiteCases, write_cases
+from warpwatch.reports.site.graphs import NO_VALUE, NOTHING_DRAWN, write_graphs
+from warpwatch.reports.site.libraries import LibrariesUnavailableError, add_libraries
+from warpwatch.reports.site.page import adjust_page
+from warpwatch.reports.site.regressions import write_regressions
 from warpwatch.reports.stored import last_nights
 from warpwatch.store.selecting import select_results
 from warpwatch.store.tables import Store
@@ -22,6 +30,7 @@ class Published:
     folder: Path
     points: int  # in the graphs that asv wrote
     left_out: str  # says which results the site has no place for, and what to do about it
+    not_offline: str = ""  # says why the site still loads its scripts from other hosts, and what to do about it
 
 
 def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench: str | None = None) -> Published:
@@ -48,9 +57,22 @@ def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench:
     left_out = " ".join(f"Left out: {counted(count, 'result')} {why}." for why, count in absent.items())
     if not shown:
         raise UsageError(f"{NOTHING_DRAWN} {left_out or NO_VALUE}")
-    shown = sorted(as_points(shown), key=lambda row: row.recorded)
-    points = write_site(shown, store.rows(Commit), line, project.model_copy(update=names), folder)
-    return Published(folder, points, left_out)
+    directions = project.warpwatch.directions
+    shown = sorted(as_points(directed(row, directions) for row in shown), key=lambda row: row.recorded)
+    undirected = {row.benchmark for row in shown if is_undirected(row, directions)}
+    with replacing_folder(folder) as draft:
+        points = write_graphs(shown, store.rows(Commit), line, project.model_copy(update=names), draft)
+        cases = SiteCases(shown)
+        write_cases(cases, draft)
+        write_regressions(regressions(store.path, cells=cells, bench=bench or ""), undirected, cases, draft)
+        (draft / "report.html").write_text(report(store, "html", cells, site_url="index.html")[1], encoding="utf-8")
+        adjust_page(draft)
+        try:
+            add_libraries(draft, cache_folder())
+            not_offline = ""
+        except LibrariesUnavailableError as error:
+            not_offline = f"The site loads its scripts from CDNs, so it will be blank on a closed network. {error}"
+    return Published(folder, points, left_out, not_offline)
 
 
 def _why_absent(row: Result) -> str:

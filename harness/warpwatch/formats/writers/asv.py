@@ -51,15 +51,12 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
         _write(root / MACHINE / "machine.json", {"machine": MACHINE, "version": 1})
         file_names: set[str] = set()
         for (commit, environment), measured in runs.items():
-            cell, device, timer = environment
-            toolchain, _, arch = cell.partition("/")
-            axes = {"toolchain": toolchain, "gpu": " ".join(filter(None, (arch, device))) or "none"}
             document = {
                 "version": 2,
                 "commit_hash": commit,
                 "date": round(dates[commit].timestamp() * 1000),
                 "env_name": names[environment],
-                "params": {"machine": MACHINE, **axes, "timer": timer or "none"},
+                "params": _axes(*environment),
                 "python": "",
                 "requirements": {},
                 "env_vars": {},
@@ -71,6 +68,17 @@ def write_asv(results: Iterable[Result], commits: Iterable[Commit], folder: Path
             prefix = unique_name(commit[:8].replace("-", "_"), set())
             _write(root / MACHINE / f"{unique_name(f'{prefix}-{names[environment]}', file_names)}.json", document)
     return sum(len(cases) for measured in runs.values() for cases in measured.values())
+
+
+def axes_of(rows: list[Result]) -> dict[_Environment, dict[str, str]]:
+    """Where each cell, device and timer of these rows lies on the axes of asv's site."""
+    return {own: _axes(*environment) for own, environment in _environments(rows).items()}
+
+
+def _axes(cell: str, device: str, timer: str) -> dict[str, str]:
+    toolchain, _, arch = cell.partition("/")
+    gpu = " ".join(filter(None, (arch, device)))
+    return {"machine": MACHINE, "toolchain": toolchain, "gpu": gpu or "none", "timer": timer or "none"}
 
 
 def _preference(row: Result) -> tuple[bool, bool]:

@@ -1,7 +1,5 @@
 // Adjusts two of asv's graphs as they are handed to flot.
 (function (plot) {
-  const LEGEND_PIXELS = 130;
-
   // A thumbnail has lines alone, and one commit's result is no line.
   function showShortSeries([series], options) {
     const values = series.data.map((point) => point[1]).filter((value) => value !== null);
@@ -11,10 +9,8 @@
 
   // The names of cases and cells are long enough to cover the points.
   function moveLegendAbove(graph, options) {
-    $("#legend").remove();
-    const style = { position: "absolute", top: 0, left: 0, right: 0, height: LEGEND_PIXELS - 8, overflow: "auto" };
-    options.legend.container = $("<div id='legend'>").css(style).appendTo("#graph");
-    graph.parent().css("top", options.legend.show ? LEGEND_PIXELS : 48);
+    const legend = $("#legend").length ? $("#legend") : $("<div id='legend' tabindex='0'>").insertBefore(graph.parent());
+    options.legend.container = legend.empty().toggle(options.legend.show);
   }
 
   $.plot = $.extend((place, all, options) => {
