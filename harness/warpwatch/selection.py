@@ -53,6 +53,13 @@ def check_pattern(pattern: str, option: str = "--bench") -> None:
         raise UsageError(f"{option}: {problem}" if option else problem) from None
 
 
+def parameters_of(case: str) -> dict[str, str]:
+    """The parameters that a case's name lists, or none if it is no such list."""
+    parts = [part.partition("=") for part in re.split(r", (?=\w+=)", case)]
+    parameters = {name: value for name, equals, value in parts if equals and name.isidentifier()}
+    return parameters if len(parameters) == len(parts) else {}
+
+
 def exact_pattern(cases: Iterable[CaseKey]) -> str:
     """The pattern that chooses just these cases. It escapes less than `re.escape`, since people read it."""
     return "|".join("^" + re.sub(r"[][\\.^$*+?{}()|]", r"\\\g<0>", case.name) + "$" for case in sorted(cases))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+_SHARE = "share of "
 _LARGE_SIZES = (("GiB", 2**30), ("MiB", 2**20))
 
 
@@ -17,6 +18,8 @@ def printable(text: str) -> str:
 def quantity(value: float | None, unit: str = "") -> str:
     if value is None or math.isnan(value):
         return "-"
+    if unit.startswith(_SHARE):
+        return f"{percent(value)} of {unit.removeprefix(_SHARE)}"
     if unit == "s":
         unit, scale = next(((name, size) for name, size in _TIME_UNITS if abs(value) >= size), _TIME_UNITS[-1])
         value /= scale
@@ -26,6 +29,11 @@ def quantity(value: float | None, unit: str = "") -> str:
     digits = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     # "unit" is asv's word for none.
     return digits if unit in ("", "unit") else f"{digits} {unit}"
+
+
+def percent(share: float) -> str:
+    """A share, as of a tolerance or a peak."""
+    return f"{share:.1%}" if abs(share) < 10 else f"{share:,.0%}" if abs(share) < 1e7 else f"{100 * share:.3g}%"
 
 
 def percent_change(ratio: float | None) -> str:

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from support.browser import chromium, visit
-from support.example_store import COMMIT_URL, COMMITS, HOSTILE, SLOW, example_store
+from support.example_store import COMMIT_URL, COMMITS, HEAD, HOSTILE, SLOW, example_store
+from support.report_pages import drawn
 from warpwatch.jobs.report import report
 from warpwatch.records import Result
 
@@ -35,13 +36,6 @@ def address(store, folder):
     return (folder / "report.html").as_uri()
 
 
-def drawn(graph):
-    """The traces of a graph, once Plotly has put its points on the page."""
-    graph.scroll_into_view_if_needed()
-    graph.locator(".scatterlayer .point").first.wait_for()
-    return graph.evaluate("element => element.data")
-
-
 def test_the_report_draws_filters_and_keeps_text_as_text(browser, address, store):
     with visit(browser, address) as seen:
         page = seen.page
@@ -65,10 +59,23 @@ def test_the_report_draws_filters_and_keeps_text_as_text(browser, address, store
         assert page.locator(".incident:visible").count() == page.locator("#series tr").count() == 1
         assert page.locator("#grid .square:visible").all_inner_texts() == ["1/1 WRONG"]
         page.click("#series a")
-        assert drawn(page.locator("#series .graph"))[0]["y"][-1] == pytest.approx(41)
+        errors = {trace["label"]: trace["y"][-1] for trace in drawn(page.locator("#series .graph").first)}
+        assert errors["emu/gfx90a, emulated"] == pytest.approx(4100)
+        assert page.inner_text("#opened td:nth-child(2)") == "wrong" and "4,100%" in page.inner_text("#accuracy")
         page.reload()
-        assert page.input_value("#search") == "conv" and drawn(page.locator("#series .graph"))
+        assert page.input_value("#search") == "conv" and drawn(page.locator("#series .graph").first)
         assert page.locator("img").count() == 0 and seen.problems == []
+
+
+def test_a_sweep_has_the_rival_and_the_base_as_lines_and_keeps_text_as_text(browser, address, store):
+    times = {row.case[:3]: row.value for row in store.rows(Result, metric="time", commit=HEAD, benchmark="dense.Dense")}
+    ours = [1e6 * times["m=1"], 1e6 * times["m=4"]]
+    with visit(browser, address) as seen:
+        own, base, rival = drawn(seen.page.locator("#sweep"))
+        assert (own["x"], own["y"]) == ([1, 4096], pytest.approx(ours))
+        assert (base["label"], base["y"]) == ("base", pytest.approx([time / 1.12 for time in ours]))
+        assert rival["label"].startswith("Rival<img") and rival["y"] == pytest.approx([1.2 * ours[0], 0.6 * ours[1]])
+        assert seen.page.locator("img").count() == 0 and seen.problems == []
 
 
 def test_a_link_opens_its_alarm_on_a_phone_in_the_dark(browser, address, folder):

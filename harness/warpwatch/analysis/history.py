@@ -58,6 +58,11 @@ def wants_pairing(change: Change) -> bool:
     return change.gates or (change.presumed and change.state == "open")
 
 
+def stands(change: Change) -> bool:
+    """Whether it is a commit's step that has lasted, whichever way it went."""
+    return wants_pairing(change) or (change.state == "improved" and change.cause not in _ASIDE)
+
+
 def find_regressions(
     results: pd.DataFrame,
     commits: pd.DataFrame,

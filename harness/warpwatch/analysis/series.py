@@ -53,6 +53,7 @@ class History:
     """`line` is the main line, oldest first; iterating gives its series."""
 
     def __init__(self, results: pd.DataFrame, commits: pd.DataFrame, head: str = "") -> None:
+        self._results = results
         self._rows = rows = _usable(results)
         codes, names = pd.factorize(rows["commit"])
         full = full_names(names, commits)
@@ -64,6 +65,15 @@ class History:
         numbers = {name: number for number, name in enumerate(self.line)}
         self._places = np.array([numbers.get(name, -1) for name in resolved], dtype=np.intp)[codes]
         self.left_out = sum(name not in numbers for name in first_seen)  # measured commits of other branches
+
+    def aside(self) -> pd.DataFrame:
+        """The values outside the series: of other branches, or from a pairing. `probed` marks a bisection's."""
+        results, columns = self._results, [*_KEYS, "commit", "value", "recorded"]
+        probed = results["purpose"] == "bisect" if "purpose" in results else pd.Series(False, results.index)
+        is_paired = ((results["source"] == PAIRED) | probed) & _has_value(results)
+        parts = (self._rows.loc[self._places < 0, columns].assign(probed=False), results.loc[is_paired, columns])
+        both = pd.concat([parts[0], parts[1].assign(probed=probed[is_paired])], ignore_index=True)
+        return both.sort_values("recorded", kind="stable")
 
     def __iter__(self) -> Iterator[Series]:
         rows = self._rows
@@ -106,12 +116,16 @@ def _usable(results: pd.DataFrame) -> pd.DataFrame:
     lacking = (name for name in RESULT_COLUMNS if name in RULES[Result] and name not in results)
     results = results.assign(**{name: missing_column(results, RULES[Result][name]) for name in lacking})
     results = results if "tolerance" in results else results.assign(tolerance="")
+    return results.loc[_has_value(results) & (results["source"] != PAIRED), list(RESULT_COLUMNS)]
+
+
+def _has_value(results: pd.DataFrame) -> pd.Series:
+    """Whether each row is a commit's own measurement."""
     # A wrong result has no time, but its error is the very thing to follow.
     counts = (results["status"] == "ok") | (results["metric"] == ERROR.name)
     finite = np.isfinite(results["value"].to_numpy(np.float64, na_value=np.nan))
     aside = results["dirty"].astype(bool) | results["derived"].astype(bool) | (results["kind"] == "peak")
-    keep = counts & finite & ~aside & (results["commit"] != "") & (results["source"] != PAIRED)
-    return results.loc[keep, list(RESULT_COLUMNS)]
+    return counts & finite & ~aside & (results["commit"] != "")
 
 
 def _group_numbers(rows: pd.DataFrame, columns: Sequence[str]) -> Numbers:

@@ -11,6 +11,7 @@ from typing import Any
 
 from warpwatch.metrics import MEMORY, METRICS, PEAK_MEMORY, TIME, VALUE
 from warpwatch.records import Kind, Result
+from warpwatch.selection import parameters_of
 
 BenchmarkKey = tuple[Kind, str, str]  # with the benchmark and the metric
 
@@ -102,11 +103,9 @@ def unique_name(text: str, taken: set[str]) -> str:
 def _on_grid(name: str, latest: Result, cases: list[str]) -> AsvBenchmark:
     if cases == [""]:
         return AsvBenchmark(name, latest, {}, cases, whole_case=False)
-    points = [[part.partition("=") for part in re.split(r", (?=\w+=)", case)] for case in cases]
-    names = [axis for axis, _, _ in points[0]]
-    alike = all([axis for axis, equals, _ in point if equals and axis.isidentifier()] == names for point in points)
-    if alike and len(set(names)) == len(names):
-        axes = {axis: list(dict.fromkeys(point[n][2] for point in points)) for n, axis in enumerate(names)}
+    points = list(map(parameters_of, cases))
+    if (names := list(points[0])) and all(list(point) == names for point in points):
+        axes = {axis: list(dict.fromkeys(point[axis] for point in points)) for axis in names}
         if math.prod(map(len, axes.values())) * _LEAST_FILL <= len(cases):
             grid = itertools.product(*([f"{axis}={value}" for value in values] for axis, values in axes.items()))
             return AsvBenchmark(name, latest, axes, [", ".join(point) for point in grid], whole_case=False)

@@ -11,7 +11,8 @@ from warpwatch.project.config import ProjectFile, nearby_project
 from warpwatch.reports.html import render_html
 from warpwatch.reports.junit import render_junit
 from warpwatch.reports.markdown import render_markdown
-from warpwatch.reports.stored import StoredReport, summary_of_comparison
+from warpwatch.reports.stored import summary_of_comparison
+from warpwatch.reports.stored_report import StoredReport
 from warpwatch.reports.summary import Summary
 from warpwatch.store.selecting import stored_cells
 from warpwatch.store.tables import Store
@@ -27,15 +28,17 @@ def report(
 ) -> tuple[Summary, str]:
     """Writes a report from the store alone. A project at hand adds its name, its links and what it has accepted."""
     project = nearby_project().file
-    stored = StoredReport(store, stored_cells(store, cells))
+    stored = StoredReport(store, stored_cells(store, cells), directions=project.warpwatch.directions)
     summary = None if latest else stored.last_night()
     summary = _named(summary or stored.latest(read_accepted(accepted_path()), project.warpwatch.thresholds), project)
-    summary = replace(summary, site_url=site_url or summary.site_url)
+    summary = replace(summary, site_url=site_url or project.warpwatch.site_url)
     return summary, _render(kind, summary, stored)
 
 
 def write_reports(store: Store, summary: Summary, paths: Mapping[Format, Path | None]) -> None:
-    stored = StoredReport(store, list(summary.heads), summary.head[0])
+    settings = nearby_project().file.warpwatch
+    summary = replace(summary, site_url=settings.site_url)
+    stored = StoredReport(store, list(summary.heads), summary.head[0], settings.directions)
     for kind, path in paths.items():
         if path:
             write_text(path, _render(kind, summary, stored))

@@ -12,7 +12,7 @@ BUILD = ""
 
 
 class Square(NamedTuple):
-    state: Literal["ok", "failed", "compiled", "skipped"]
+    state: Literal["ok", "failed", "suspected", "changed", "compiled", "skipped"]
     words: str
 
 

@@ -73,7 +73,8 @@ def _incident(summary: Summary, incident: Incident) -> Iterator[str]:
     if culprit := incident.culprit:
         name, link = _code(culprit.commit[:10]), summary.link(culprit.commit)
         name = f"[{name}]({quote(link, safe=':/?=&%#')})" if link else name
-        yield f"Commit {name} {_text(culprit.subject)}" + (f", by {_text(culprit.author)}" if culprit.author else "")
+        who, day = culprit.author and f", by {_text(culprit.author)}", words.day(culprit.date)
+        yield f"Commit {name} {_text(culprit.subject)}{who}{day and f', on {day}'}"
         yield _text(incident.other_steps)
     elif summary.kind != "Comparison":
         yield _text(incident.why_no_culprit)

@@ -1,7 +1,7 @@
 """What a report says, whatever its format."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -14,13 +14,15 @@ from warpwatch.metrics import TIME, is_launch_cost
 from warpwatch.records import Alarm, CaseKey, Commit, Comparison, Explanation, Result, SeriesKey, case_of, series_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import BUILD, NOTHING, Claim, Grid, Square, claims_of, grid_of
-from warpwatch.text import counted
+from warpwatch.reports.steps import largest_first
+from warpwatch.text import counted, printable
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
 
 Tone = Literal["failed", "unsure", "ok"]
 _LONG_GRID = 20  # operations, beyond which those with a failure come first
+_MARKED: tuple[Literal["suspected", "changed"], ...] = ("suspected", "changed")
 _BUILD_SQUARES = {"failed": Square("failed", "NO BUILD"), "nothing": Square("skipped", "not built")}
 
 
@@ -102,6 +104,8 @@ class Summary:
     unchecked: Sequence[Unchecked] = ()
     cell_notes: Sequence[tuple[str, str]] = ()
     suspects: Sequence["Change"] = ()  # open regressions in the history, which no pairing has confirmed
+    undirected: Sequence["Change"] = ()  # steps in series of which nothing says which way is better
+    undirected_series: Collection[SeriesKey] = ()
     commits: Mapping[str, Commit] = field(default_factory=dict)
     recorded: datetime | None = None
 
@@ -141,7 +145,7 @@ class Summary:
     def tone(self) -> Tone:
         if self.open_alarms:
             return "failed"
-        is_open = self.unmeasured or self.unchecked or self.suspects or self._is_mostly_unsure
+        is_open = self.unmeasured or self.unchecked or self.suspects or self.undirected or self._is_mostly_unsure
         return "unsure" if is_open or not self.coverage.ran else "ok"
 
     @property
@@ -162,6 +166,7 @@ class Summary:
         parts = [counted(kinds[noun], noun) for noun in ("regression", "failure") if kinds[noun]]
         parts += [f"{counted(len(self.unmeasured), 'cell')} not measured"] if self.unmeasured else []
         parts += [counted(len(self.suspects), "suspected regression")] if self.suspects else []
+        parts += [f"{counted(len(self.undirected), 'change')} of unknown direction"] if self.undirected else []
         if parts:
             return ", ".join(parts)
         if self.unchecked:
@@ -204,6 +209,12 @@ class Summary:
         is_safe = self.commit_url.startswith(("https://", "http://")) and commit.isalnum()
         return self.commit_url + commit if is_safe else ""
 
+    @property
+    def site(self) -> str:
+        """The asv site's address, if it is on the web or relative to the report."""
+        address = printable(self.site_url).strip().partition("#")[0]
+        return address if address.startswith(("https://", "http://")) or ":" not in address else ""
+
     @cached_property
     def reached(self) -> dict[str, Claim]:
         return claims_of(self.results, self.heads)
@@ -234,12 +245,19 @@ class Summary:
             place = alarm.cell, BUILD if alarm.kind == "binary" else alarm.benchmark
             if alarm.status == "ok" and place in squares and squares[place].state != "failed":
                 squares[place] = Square("failed", words.what_happened(alarm))
+        for changes, state in zip((self.suspects, self.undirected), _MARKED, strict=True):
+            for change in largest_first(changes):
+                place = change.cell, BUILD if change.kind == "binary" else change.benchmark
+                if place in squares and squares[place].state in ("ok", "compiled", "skipped"):
+                    squares[place] = Square(state, f"{words.step(change)} {state}")
         for row in self.unchecked:
             if (place := (row.cell, row.benchmark)) in squares and squares[place].state != "failed":
                 squares[place] = Square("skipped", "not compared")
         if len(operations) > _LONG_GRID:
             failed = {name for (_, name), square in squares.items() if square.state == "failed"}
-            operations.sort(key=lambda name: name != BUILD and name not in failed)
+            steps = [*largest_first(self.suspects), *largest_first(self.undirected)]
+            ranks = {name: rank for rank, name in enumerate(dict.fromkeys(change.benchmark for change in steps))}
+            operations.sort(key=lambda name: (name != BUILD, name not in failed, ranks.get(name, len(ranks))))
         return Grid(claims, operations, squares)
 
     @cached_property
@@ -259,7 +277,8 @@ class Summary:
         return cells_by(remarks)
 
     def explanation(self, alarm: Alarm) -> Explanation | None:
-        found = self._explained.get((alarm.cell, case_of(alarm), alarm.culprit or alarm.bad))
+        at_culprit, at_head = (self._explained.get((alarm.cell, case_of(alarm), c)) for c in (alarm.culprit, alarm.bad))
+        found = at_culprit or at_head
         return found if alarm.status == "ok" else None
 
     def explained(self, incident: Incident) -> list[tuple[Alarm, Explanation]]:
@@ -274,17 +293,27 @@ class Summary:
     def _explained(self) -> dict[tuple[str, CaseKey, str], Explanation]:
         return {(one.cell, case_of(one), one.head): one for one in self.explanations if one.changed}
 
+    def paired_head(self, alarm: Alarm) -> str:
+        """The newest commit at which the alarm's series was measured, or an empty string for uncommitted work."""
+        verdict = self._verdicts.get(series_of(alarm))
+        commit, dirty = self.heads[alarm.cell] if verdict is None else (verdict.head, verdict.dirty)
+        return "" if dirty else commit
+
+    @cached_property
+    def _verdicts(self) -> dict[SeriesKey, Comparison]:
+        return {series_of(row): row for row in self.verdicts}
+
     def detail(self, alarm: Alarm) -> str:
         """The log of an alarm's failure, or its worst element."""
         row = self._failures.get(series_of(alarm))
         return row.detail.removesuffix(f"Reproduce: {row.command}").strip() if row else ""
 
-    def command(self, alarm: Alarm) -> str:
+    def command(self, alarm: Alarm, verb: str = "compare") -> str:
         if (row := self._failures.get(series_of(alarm))) and row.command:
             return row.command  # it has the seed
         dirty = self.heads[alarm.cell][1]
         base_cell = next((row.base_cell for row in self.verdicts if row.cell == alarm.cell), "")
-        return words.reproduction(alarm, dirty=dirty, base_cell=base_cell)
+        return words.reproduction(alarm, dirty=dirty, base_cell=base_cell, verb=verb)
 
     @cached_property
     def _failures(self) -> dict[SeriesKey, Result]:

@@ -1,19 +1,23 @@
 """The words and the commands that every report gives for an alarm."""
 
+import json
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from warpwatch.analysis.coverage import Coverage, Unchecked
-from warpwatch.metrics import is_launch_cost, metric_named, shown_unit
+from warpwatch.metrics import TIME, is_launch_cost, metric_named, shown_unit
 from warpwatch.records import Alarm, Comparison, Explanation, Result, case_of
 from warpwatch.reports.grid import Claim
 from warpwatch.selection import exact_pattern
-from warpwatch.text import counted, percent_change, quantity, some_of
+from warpwatch.text import counted, percent, percent_change, quantity, some_of
 
 if TYPE_CHECKING:
     from warpwatch.analysis.history import Change
+    from warpwatch.analysis.series import SeriesNames
 
 CHANGED = "changed"  # in the place of better and worse, where a change is neither
 _VERDICTS = ("worse", "unsure", "better", CHANGED, "same")  # in the order of a report
@@ -29,22 +33,23 @@ _FAILURE_WORDS = {
 }
 
 
-def subject(row: "Alarm | Change | Comparison | Explanation | Result | Unchecked") -> str:
+def subject(row: "Alarm | Comparison | Explanation | Result | SeriesNames | Unchecked") -> str:
     return row.case if row.kind == "binary" else case_of(row).name
 
 
 def what_happened(alarm: Alarm) -> str:
     if alarm.status != "ok":
         return _FAILURE_WORDS[alarm.status]
-    if alarm.kind == "binary" or alarm.ratio is None or _is_counted(alarm):
+    if alarm.kind == "binary" or alarm.ratio is None or _is_counted(alarm) or metric_named(alarm.metric).is_share:
         return f"{alarm.metric} {amount(alarm, alarm.base_value)} → {amount(alarm, alarm.head_value)}"
     return f"{alarm.metric} {percent_change(alarm.ratio)}"
 
 
-def amount(row: Alarm | Comparison | Result, value: float | None) -> str:
+def amount(row: "Alarm | Change | Comparison | Result", value: float | None) -> str:
     """A value of the row's metric, with its unit unless that says nothing new."""
-    is_bare = row.kind == "binary" or metric_named(row.metric).is_share
-    return quantity(value, "" if is_bare else shown_unit(row))
+    if value is not None and metric_named(row.metric).is_share:
+        return percent(value)
+    return quantity(value, "" if row.kind == "binary" else shown_unit(row))
 
 
 def values(row: Alarm | Comparison) -> str:
@@ -67,7 +72,7 @@ def _is_counted(row: Alarm | Comparison) -> bool:
 def figure(row: Result, *, with_unit: bool = True) -> str:
     """A result's value, as a table shows it."""
     if row.value is not None and metric_named(row.metric).is_share:
-        return f"{row.value:.0%}" if row.derived else f"{row.value:.1%}"
+        return f"{row.value:.0%}" if row.derived else percent(row.value)
     return quantity(row.value, shown_unit(row) if with_unit else "")
 
 
@@ -109,13 +114,24 @@ def size(change: Any) -> str:
     return "" if change.ratio is None else percent_change(change.ratio) + (bounds and f" ({bounds})")
 
 
+def step(change: "Change") -> str:
+    """A step in a history, in a few characters."""
+    if change.ratio is None or metric_named(change.metric).is_share:
+        return levels(change)
+    return percent_change(change.ratio)
+
+
+def levels(change: "Change") -> str:
+    return f"{amount(change, change.before)} → {amount(change, change.after)}"
+
+
 def interval(row: Alarm | Comparison) -> str:
     if row.low is None or row.high is None or row.low == row.high:
         return ""
     return f"{percent_change(row.low)} to {percent_change(row.high)}"
 
 
-def claim(how: Claim | Alarm | Explanation | Result) -> str:
+def claim(how: "Claim | Alarm | Explanation | Result | SeriesNames") -> str:
     """Says how far a cell got, or how one row was measured."""
     if isinstance(how, Claim) and how.stage in ("nothing", "failed"):
         return "did not build" if how.stage == "failed" else "not measured"
@@ -123,13 +139,30 @@ def claim(how: Claim | Alarm | Explanation | Result) -> str:
     return known.get(how.mode) or f"ran on {how.device or 'a device'}"
 
 
-def reproduction(alarm: Alarm, *, dirty: bool = False, base_cell: str = "") -> str:
+def reproduction(alarm: Alarm, *, dirty: bool = False, base_cell: str = "", verb: str = "compare") -> str:
     head = [] if dirty else [(alarm.culprit or alarm.bad)[:12]]
     if alarm.status != "ok":
         return shlex.join(["warpwatch", "run", *head, *_narrowing(alarm)])
     base = f"{alarm.culprit[:12]}^" if alarm.culprit else alarm.good[:12]
     other = ["--base-cell", base_cell] if base_cell else []
-    return shlex.join(["warpwatch", "compare", base, *head, *_narrowing(alarm), *other])
+    return shlex.join(["warpwatch", verb, base, *head, *_narrowing(alarm), *other])
+
+
+def bisection_command(change: "Change") -> str:
+    bench = exact_pattern([case_of(change)])
+    metric = [] if change.metric == TIME.name else ["--metric", change.metric]
+    ends = [change.good[:10], change.bad[:10]]
+    return shlex.join(["warpwatch", "bisect", *ends, "--cell", change.cell, "--bench", bench, *metric])
+
+
+def direction_advice(benchmark: str) -> str:
+    """The setting that says which way this benchmark, and those named like it, are better."""
+    rule = {"bench": re.escape(benchmark.rpartition(".")[2]), "better": "higher"}
+    return f'"warpwatch": {json.dumps({"directions": [rule]})}'
+
+
+def day(moment: datetime) -> str:
+    return "" if moment.year == datetime.min.year else moment.strftime("%Y-%m-%d")
 
 
 def coverage(counts: Coverage, *, is_comparison: bool) -> str:

@@ -14,12 +14,13 @@ from warpwatch.measure.bisection.target import ONE_SUITE, NothingToBisect, Targe
 from warpwatch.measure.commits import BudgetEndedError, CommitMeasurer
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.request import Request
+from warpwatch.metrics import metric_named
 from warpwatch.project.checkout import open_repository
 from warpwatch.records import Bisection, Comparison, case_of, series_of
 from warpwatch.selection import exact_pattern
 from warpwatch.store.tables import Store
 from warpwatch.store.writer import RowWriter
-from warpwatch.text import counted, percent_change, quantity
+from warpwatch.text import counted, percent, percent_change, quantity
 
 _Chooser = Callable[[CommitMeasurer, str, str, Request], Target | NothingToBisect]
 
@@ -154,7 +155,8 @@ class _Search:
         elif isinstance(observation, Identical):
             news = f"{base[:10]}..{head[:10]}: identical builds"
         else:
-            old, new = (self._words.get(v, quantity(v)) for v in (observation.base_value, observation.head_value))
+            shown = percent if metric_named(self._target.metric).is_share else quantity
+            old, new = (self._words.get(v, shown(v)) for v in (observation.base_value, observation.head_value))
             news = f"{base[:10]}..{head[:10]}: {old} → {new}"
         self._measurer.executor.progress(news)
         return observation

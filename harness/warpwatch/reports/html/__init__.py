@@ -6,23 +6,27 @@ import json
 import math
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import warpwatch
+from warpwatch.analysis.history import Change
 from warpwatch.analysis.series import History
-from warpwatch.records import Alarm, Comparison
+from warpwatch.records import Alarm, Comparison, conditions_of
 from warpwatch.reports import words
 from warpwatch.reports.explanations import parts_of
 from warpwatch.reports.html.graphs import Graphs
 from warpwatch.reports.sections import sections_of
+from warpwatch.reports.steps import steps_by_commit
 from warpwatch.reports.summary import Summary
-from warpwatch.text import counted, printable, quantity, without_parameters
+from warpwatch.text import counted, percent, percent_change, printable, quantity, without_parameters
 
 _LOG_CHARACTERS = 12_000
 _LONGEST_TEXT = 2_000
-_SCRIPTS = ("graphs.js", "page.js")
+_SCRIPTS = ("data", "filter", "plot", "history", "roofline", "sweeps", "measurements", "commits", "page")
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,10 @@ class Gauge:
 def render_html(summary: Summary, history: History) -> str:
     graphs = Graphs(summary, history)
     data = json.dumps(graphs.document(), separators=(",", ":"), allow_nan=False)
-    scripts = [_asset("plotly", "package_data/plotly.min.js"), *(_asset(__name__, name) for name in _SCRIPTS)]
+    scripts = [
+        _asset("plotly", "package_data/plotly.min.js"),
+        *(_asset(__name__, f"scripts/{name}.js") for name in _SCRIPTS),
+    ]
     environment = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -50,11 +57,16 @@ def render_html(summary: Summary, history: History) -> str:
     environment.filters |= {
         "quantity": quantity,
         "log": _log,
+        "breakable": _breakable,
+        "percent": percent,
+        "percent_change": percent_change,
+        "day": words.day,
+        "address": _address,
         "anchor": _anchor,
         "without_parameters": without_parameters,
     }
     environment.globals |= {"words": words, "counted": counted, "gauge": _gauge, "log2": math.log2}
-    environment.globals["parts_of"] = parts_of
+    environment.globals |= {"parts_of": parts_of, "steps_by_commit": steps_by_commit}
     return environment.get_template("page.html").render(
         summary=summary,
         graphs=graphs,
@@ -82,6 +94,11 @@ def _as_text(value: object) -> object:
     return printable(value if len(value) <= _LONGEST_TEXT else value[:_LONGEST_TEXT] + "…")
 
 
+def _breakable(name: str) -> Markup:
+    """Lets a long name wrap at its dots."""
+    return Markup(".<wbr>").join(str(_as_text(name)).split("."))
+
+
 def _log(text: str) -> Markup:
     """Keeps both ends of a long log, since the first error and the last are the ones to read."""
     if len(text) > _LOG_CHARACTERS:
@@ -90,10 +107,16 @@ def _log(text: str) -> Markup:
     return Markup.escape(printable(text))
 
 
-def _anchor(alarm: Alarm) -> str:
-    """An alarm's anchor is the same from night to night, so that a link outlives the page."""
-    names = ascii((alarm.cell, alarm.benchmark, alarm.case, alarm.metric))
-    return f"alarm-{hashlib.sha256(names.encode()).hexdigest()[:10]}"
+def _anchor(row: Alarm | Change) -> str:
+    """An anchor is the same from night to night, so that a link outlives the page. A series may have several steps."""
+    series = row.cell, row.benchmark, row.case, row.metric
+    kind, names = ("alarm", series) if isinstance(row, Alarm) else ("step", (*series, row.commit, *conditions_of(row)))
+    return f"{kind}-{hashlib.sha256(ascii(names).encode()).hexdigest()[:10]}"
+
+
+def _address(row: Any) -> str:
+    """How the report and the asv site name a series to each other."""
+    return urlencode({name: getattr(row, name) for name in ("benchmark", "case", "metric", "cell")}, errors="replace")
 
 
 def _gauge(row: Alarm | Comparison) -> Gauge | None:

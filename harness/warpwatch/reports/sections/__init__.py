@@ -12,8 +12,10 @@ from warpwatch.reports.sections import (
     rivals,
     roofline,
     suspects,
+    sweeps,
     tolerances,
     unchanged,
+    undirected,
     waivers,
 )
 from warpwatch.reports.sections.model import Reach, Section
@@ -22,6 +24,7 @@ from warpwatch.reports.summary import Summary
 _MODULES = (
     explanations,
     suspects,
+    undirected,
     closed,
     changes,
     kernels,
@@ -29,6 +32,7 @@ _MODULES = (
     accuracy,
     tolerances,
     waivers,
+    sweeps,
     roofline,
     rivals,
 )

@@ -2,6 +2,7 @@
 
 from warpwatch.reports.own_tolerances import own_tolerances
 from warpwatch.reports.sections.model import CELL, Column, Section
+from warpwatch.text import percent
 
 SECTION = Section(
     name="tolerances",
@@ -12,8 +13,8 @@ SECTION = Section(
         Column("Benchmark", lambda own: own.benchmark, "name"),
         CELL,
         Column("Tolerance", lambda own: own.tolerance, "name"),
-        Column("Of its own", lambda own: f"{own.share:.1%}", "number"),
-        Column("Of the derived", lambda own: f"{own.derived_share:,.1%}", "number"),
+        Column("Of its own", lambda own: percent(own.share), "number"),
+        Column("Of the derived", lambda own: percent(own.derived_share), "number"),
     ),
     reach="files",
 )

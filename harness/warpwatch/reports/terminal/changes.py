@@ -1,14 +1,11 @@
 """Changes in a history, for the terminal."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from warpwatch.metrics import TIME, shown_unit
 from warpwatch.records import case_of
 from warpwatch.reports import words
-from warpwatch.selection import exact_pattern
 from warpwatch.text import counted, quantity
 
 if TYPE_CHECKING:
@@ -50,7 +47,7 @@ def history_lines(groups: Sequence[Sequence["Change"]], subjects: Mapping[str, s
         if len(shown) < len(wanted):
             yield f"  and {len(wanted) - len(shown)} more"
         if ((first.gates and first.cause == "code") or _is_presumed(first)) and first.commits:
-            yield f"  To confirm: {_bisect_command(first)}"
+            yield f"  To confirm: {words.bisection_command(first)}"
     if hidden:
         yield ""
         yield f"--all shows {counted(hidden, 'more change')}."
@@ -75,8 +72,8 @@ def table_lines(found: "TableChanges") -> Iterator[str]:
         )
 
 
-def _levels(step: Any, unit: str = "") -> str:
-    return f"{quantity(step.before, unit)} → {quantity(step.after, unit)}"
+def _levels(step: Any) -> str:
+    return f"{quantity(step.before)} → {quantity(step.after)}"
 
 
 def _needs_attention(change: "Change") -> bool:
@@ -122,14 +119,7 @@ def _row(change: "Change") -> list[str]:
         state,
         case_of(change).name,
         change.metric,
-        _levels(change, shown_unit(change)),
+        words.levels(change),
         words.size(change),
         change.reason,
     ]
-
-
-def _bisect_command(change: "Change") -> str:
-    bench = exact_pattern([case_of(change)])
-    metric = [] if change.metric == TIME.name else ["--metric", change.metric]
-    ends = [change.good[:10], change.bad[:10]]
-    return shlex.join(["warpwatch", "bisect", *ends, "--cell", change.cell, "--bench", bench, *metric])

@@ -23,7 +23,7 @@ from warpwatch.reports import words
 from warpwatch.reports.grid import grid_of
 from warpwatch.reports.own_tolerances import own_tolerances
 from warpwatch.reports.terminal.style import new_table, plain
-from warpwatch.text import counted
+from warpwatch.text import counted, percent
 
 _FAILURES_IN_FULL = 5
 _FAILURES_LISTED = 30
@@ -77,7 +77,9 @@ def print_attention(console: Console, rows: Sequence[Result], unmeasured: Mappin
         elif row.reason and row.status == "ok" and is_launch_cost(row):
             lines.append(f"{row.cell}: {row.reason}")
     for own in own_tolerances(rows):
-        shares = f"{own.share:.1%} of its {own.tolerance}, and {own.derived_share:,.1%} of the derived tolerance"
+        shares = (
+            f"{percent(own.share)} of its {own.tolerance}, and {percent(own.derived_share)} of the derived tolerance"
+        )
         lines.append(f"{own.cell}: {own.benchmark}: uses {shares}")
     skips = defaultdict(set)
     for row in rows:

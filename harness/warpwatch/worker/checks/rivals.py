@@ -11,6 +11,7 @@ from warpwatch.suite.accuracy.placement import decoded
 from warpwatch.suite.assertion import on_host
 from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.formats import Array
+from warpwatch.text import percent
 from warpwatch.worker.checks.buffer import Buffer
 from warpwatch.worker.frameworks.arrays import is_array
 from warpwatch.worker.protocol import CaseError
@@ -49,7 +50,7 @@ def judge_rival(readings: Callable[[], object]) -> str:
         if error.status != "wrong":
             raise
         if error.share is not None and error.share <= _LEEWAY:
-            return f"it is less precise than the tolerance allows, by {error.share:.2g} times"
+            return f"it is less precise than the tolerance allows, at {percent(error.share)} of it"
         advice = "If it does other work on purpose, write rival(name, checked=False)."
         detail = f"{error.detail}\n{advice}"
         raise replace(error, reason=f"the rival is wrong, so it is not timed: {error.reason}", detail=detail) from None
