@@ -62,12 +62,13 @@ def measure(store: Path, page: Path) -> None:
         session = tab.context.new_cdp_session(tab)
         session.send("Performance.enable")
         tab.goto(page.as_uri())
+        print(f"open in {tab.evaluate('performance.now()') / 1000:.1f} s; target 2 s")
         graph = tab.locator(".graph").first
         graph.evaluate("element => element.scrollIntoView()")
         graph.locator(".js-line").wait_for(state="attached")
         seconds = tab.evaluate("performance.now()") / 1000
         used = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
-        print(f"open, its first graph drawn, in {seconds:.1f} s ({used['ProcessTime']:.1f} CPU s); target 3 s")
+        print(f"its first graph drawn at {seconds:.1f} s ({used['ProcessTime']:.1f} CPU s)")
 
 
 if __name__ == "__main__":

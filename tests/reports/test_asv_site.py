@@ -346,6 +346,22 @@ def test_a_case_of_the_report_opens_its_graph_which_links_back(browser, released
         assert page.url == "about:blank" and seen.problems == []
 
 
+def test_the_links_lead_from_an_alarm_to_its_graph_and_back_and_the_site_tells_of_it(browser, released):
+    _, site = released("library")
+    with visit(browser, f"{SITE}#/regressions", serving(site)) as seen:
+        page = seen.page
+        page.locator("#alarms a", has_text="2 regressions").click()
+        page.locator("#alarms a.site").first.click()
+        assert len(drawn_lines(page)) == 1
+        page.click("#report-links a")
+        name, value = page.locator("#opened td").nth(0), page.locator("#opened td").nth(1)
+        assert (name.inner_text(), value.inner_text()) == (
+            "dense.Dense(m=1, k=4096, n=4096, dtype=float32)",
+            "23.91 µs",
+        )
+        assert seen.problems == []
+
+
 def test_links_keep_true_names_and_tell_cells_apart(browser, site, store):
     names = {"benchmark": "conv.Conv", "case": "n=8, c=64" + HOSTILE, "metric": "error", "cell": "emu/sm_80"}
     with visit(browser, case_address(**names), serving(site)) as seen:
@@ -450,13 +466,18 @@ def test_newtons_page_agrees_with_the_command_and_says_where_the_direction_is_un
         configure(newton.root, directions=directions)
         with visit(browser, f"{SITE}#/regressions", serving(publish(store, None).folder)) as seen:
             page = seen.page
-            assert listed(page, "open") == gating(stored_regressions().changes)
+            assert sorted(listed(page, "open") + listed(page, "unknown")) == sorted(
+                gating(stored_regressions().changes)
+            )
             notice = page.text_content("#undirected")
             assert '"directions": [{"bench": "...", "better": "higher"}]' in notice
             assert ("real_time_factor" in notice) == (not directions)
-            rows = page.locator("#open tr", has_text="real_time_factor").all_inner_texts()
+            rows = page.locator(
+                f"#{'open' if directions else 'unknown'} tr", has_text="real_time_factor"
+            ).all_text_contents()
+            assert directions or "real_time_factor" not in page.text_content("#open")
             assert all(("only assumed" in row) == (not directions) for row in rows)
-            rates.append({re.search(r"([-+])[\d,.]+%", row)[1] for row in rows})
+            rates.append({re.search(r"([-+])[\d,.]+% \(", row)[1] for row in rows})
             assert seen.problems == []
     assert rates == [{"+"}, {"-"}]
     assert any("real_time_factor_inverse" in name for name in regressions(newton.root / "html"))

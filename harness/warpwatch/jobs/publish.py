@@ -64,8 +64,9 @@ def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench:
         points = write_graphs(shown, store.rows(Commit), line, project.model_copy(update=names), draft)
         cases = SiteCases(shown)
         write_cases(cases, draft)
-        write_regressions(regressions(store.path, cells=cells, bench=bench or ""), undirected, cases, draft)
-        (draft / "report.html").write_text(report(store, "html", cells, site_url="index.html")[1], encoding="utf-8")
+        summary, html = report(store, "html", cells, site_url="index.html")
+        (draft / "report.html").write_text(html, encoding="utf-8")
+        write_regressions(regressions(store.path, cells=cells, bench=bench or ""), undirected, summary, cases, draft)
         adjust_page(draft)
         try:
             add_libraries(draft, cache_folder())

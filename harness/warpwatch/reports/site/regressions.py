@@ -13,24 +13,32 @@ from asv.feed import FeedEntry, write_atom
 from asv.graph import Graph
 
 from warpwatch.analysis.history import Change
-from warpwatch.metrics import shown_unit, why_no_gate
+from warpwatch.metrics import VALUE, why_no_gate
 from warpwatch.reports import words
 from warpwatch.reports.site.cases import Place, SiteCases
 from warpwatch.reports.site.graphs import read_index
-from warpwatch.text import printable, quantity
+from warpwatch.reports.summary import Summary
+from warpwatch.text import printable
 
 if TYPE_CHECKING:
     from warpwatch.jobs.regressions import Regressions
 
 
-def write_regressions(found: "Regressions", undirected: Collection[str], cases: SiteCases, site: Path) -> None:
-    """`undirected` names the benchmarks for which lower is only assumed to be better."""
+def write_regressions(
+    found: "Regressions", undirected: Collection[str], summary: Summary, cases: SiteCases, site: Path
+) -> None:
+    """`undirected` names the benchmarks for which lower is only assumed to be better. `summary` is the report's."""
     index = read_index(site)
     worse = [c for c in found.changes if words.direction(c) == "worse" and c.state in ("open", "suspect", "accepted")]
     rows = [_row(change, found.subjects.get(change.commit, ""), cases.place_of(change), index) for change in worse]
+    for row in rows:
+        if row["state"] == "open" and row["metric"] == VALUE.name and row["benchmark"] in undirected:
+            row["state"] = "unknown"
+    remarks: dict[str, Any] = {"undirected": sorted(undirected), "left_out": found.left_out}
+    remarks["alarms"] = summary.headline if summary.open_alarms else ""
     document = {
         "regressions": list(_as_asv_lists_them(worse, cases, index)),
-        "warpwatch": {"changes": rows, "undirected": sorted(undirected), "left_out": found.left_out},
+        "warpwatch": {"changes": rows, **remarks},
     }
     (site / "regressions.json").write_text(json.dumps(document), encoding="utf-8")
     dates = {commit: index["revision_to_date"][revision] for revision, commit in index["revision_to_hash"].items()}
@@ -48,7 +56,7 @@ def _row(change: Change, subject: str, place: Place | None, index: dict[str, Any
         "state": "note" if change.state == "open" and not change.gates else change.state,
         "name": words.subject(change),
         "subject": subject,
-        "levels": _levels(change),
+        "levels": words.levels(change),
         "size": words.size(change),
         "graph": place and {"name": place.benchmark.name, "index": place.index, "axes": _all_axes(place, index)},
     }
@@ -90,14 +98,10 @@ def _drawn_levels(change: Change, place: Place) -> list[float | None]:
     return [change.before, change.after]
 
 
-def _levels(change: Change) -> str:
-    return " → ".join(quantity(level, shown_unit(change)) for level in (change.before, change.after))
-
-
 def _feed_entry(change: Change, milliseconds: int) -> FeedEntry:
     names = {name: getattr(change, name) for name in ("benchmark", "case", "metric", "cell")}
     title = f"{words.subject(change)} in {change.cell}: {change.metric} {words.size(change)}"
-    content = f"{_levels(change)} at {change.commit[:10]}. {change.reason}"
+    content = f"{words.levels(change)} at {change.commit[:10]}. {change.reason}"
     return FeedEntry(
         printable(title).strip(),
         datetime.fromtimestamp(milliseconds / 1000, UTC),

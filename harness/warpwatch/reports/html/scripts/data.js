@@ -55,9 +55,12 @@ function scaleOf(series, most) {
 }
 
 // As text.py writes a quantity and a share.
+const [WHOLE, TENTHS, FOUR_DIGITS] = [
+  { maximumFractionDigits: 0 }, { minimumFractionDigits: 1, maximumFractionDigits: 1 }, { maximumSignificantDigits: 4 },
+].map((options) => new Intl.NumberFormat("en", options));
+
 function figure(value, unit) {
-  const places = unit === "%" ? { minimumFractionDigits: 1, maximumFractionDigits: 1 } : { maximumSignificantDigits: 4 };
-  const digits = value.toLocaleString("en", Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : places);
+  const digits = (Math.abs(value) >= 1000 ? WHOLE : unit === "%" ? TENTHS : FOUR_DIGITS).format(value);
   return unit === "%" ? `${digits}%` : `${digits} ${unit}`.trim();
 }
 

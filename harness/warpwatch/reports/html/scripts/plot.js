@@ -16,6 +16,8 @@ const plots = (() => {
 
   // A trace's `says` has the lines of text on each of its points. The legend is the page's own, so that it wraps.
   function plot(element, traces, layout) {
+    // Plotly takes a second to start, so the page is shown and read without it until a graph is wanted.
+    if (!window.Plotly) add(document.body, "script", { textContent: byId("plotly").textContent });
     const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("quiet") };
     const hoverlabel = { bgcolor: colour("panel"), bordercolor: colour("quiet"), font: { color: colour("ink") }, align: "left" };
     const plain = { paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", font, hoverlabel, showlegend: false, hovermode: "closest" };
@@ -86,7 +88,7 @@ const plots = (() => {
     },
     forget(element) {
       observer.unobserve(element);
-      Plotly.purge(element);
+      window.Plotly?.purge(element);
     },
   };
 })();

@@ -4,6 +4,7 @@
 $(() => {
   const COLUMNS = { Case: "string", Metric: "string", Cell: "string", Commit: "string", Change: "float", Values: null, Remark: null };
   const OTHER_STATES = {
+    unknown: "Rose, in a direction that is not known",
     suspect: "Suspected, and too recent to tell from a spike",
     note: "Worse, but no regression",
     accepted: "Accepted",
@@ -59,21 +60,23 @@ $(() => {
     return $("<div id='undirected' class='alert alert-warning'>").append(
       $("<p>").text(
         `For ${counted(benchmarks.length, "benchmark")}, nothing says which way is better, so lower is assumed: ` +
-          "a rise is listed here, and a fall is not. Say which way in asv.conf.json: ",
+          "a rise is listed apart, and a fall is not. Say which way in asv.conf.json: ",
       ).append($("<code>").text(setting)),
       $("<details>").append("<summary>Which benchmarks</summary>", $("<ul>").append(benchmarks.map((name) => $("<li>").text(name)))),
     );
   }
 
-  function show({ warpwatch: { changes, undirected, left_out: leftOut } }) {
+  function show({ warpwatch: { changes, undirected, alarms, left_out: leftOut } }) {
     const inState = (state) => changes.filter((change) => change.state === state);
     const open = inState("open");
     const body = $("#regressions-body").empty();
     body.append(
-      $("<h1>").text(open.length ? counted(open.length, "open regression") : "No open regression"),
+      $("<h1>").text(`${open.length ? counted(open.length, "open regression") : "No open regression"} in the history`),
       "<p>As <code>warpwatch regressions</code> reads the history, with the project's thresholds and acceptances. " +
         "A night's paired verdicts are in the <a href='report.html'>report</a>. <a href='regressions.xml'>Feed (Atom)</a></p>",
     );
+    // A pairing convicts long before a history has enough points to show the step.
+    if (alarms) body.append($("<p id='alarms' class='alert alert-warning'>").text("The report has ").append($("<a href='report.html'>").text(alarms)));
     if (leftOut) body.append($("<p>").text(`Left out: ${counted(leftOut, "measured commit")} on other branches.`));
     if (undirected.length) body.append(directionsNotice(undirected));
     if (open.length) body.append(table(open).attr("id", "open"));
