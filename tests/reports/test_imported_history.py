@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from support.browser import chromium, serious_faults
+from support.browser import serious_faults
 from support.projects import Scratch
 from support.report_pages import opened, words
 from warpwatch.jobs.regressions import regressions
@@ -28,8 +28,8 @@ def size(text):
     return abs(math.log1p(float(re.search(r"[-+][\d.]+(?=%)", text)[0]) / 100))
 
 
-def test_the_grid_agrees_with_suspects_that_are_grouped_by_commit_and_largest_first(newton):
-    with chromium() as browser, opened(browser, newton) as page:
+def test_the_grid_agrees_with_suspects_that_are_grouped_by_commit_and_largest_first(browser, newton):
+    with opened(browser, newton) as page:
         groups = [
             card.locator("summary strong").all_inner_texts() for card in page.locator("#suspects .incident").all()
         ]

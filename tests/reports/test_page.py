@@ -5,28 +5,14 @@ from urllib.parse import parse_qs
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import chromium, serious_faults
-from support.report_pages import DESK, PHONE, copied, drawn, lines, opened, words
+from support.browser import serious_faults
+from support.report_pages import DESK, PHONE, drawn, lines, opened, words
 from warpwatch.records import Alarm, Result
 
 HIDDEN_TO_THE_SIDE = """elements => elements.filter(element => {
     const box = element.getBoundingClientRect();
     return element.textContent.trim() && (!box.width || box.left < 0 || box.right > innerWidth);
 }).map(element => element.outerHTML)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def stores(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pages")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        yield {name: copied(name, folder) for name in ("library", "night")}
 
 
 def is_below_the_bar(page, locator):

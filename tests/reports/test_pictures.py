@@ -5,9 +5,8 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import chromium
 from support.projects import Scratch
-from support.report_pages import copied, drawn, lines, opened, words
+from support.report_pages import drawn, lines, opened, words
 from warpwatch.jobs.report import report
 from warpwatch.records import Alarm, Result
 from warpwatch.reports.sections import sweeps
@@ -22,20 +21,6 @@ SWEPT = """
 
     track_work.params, track_work.param_names = ([64, 8, 512], ["a", "bb"]), ["n", "kind"]
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def stores(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pictures")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        yield {name: copied(name, folder) for name in ("library", "night")}
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.browser import chromium, visit
+from support.browser import visit
 from support.example_store import example_store
 from support.projects import Scratch
 from support.surface import STORES
@@ -16,12 +16,6 @@ from warpwatch.reports import sections
 from warpwatch.reports.sections.model import CELL, Column, Section
 from warpwatch.reports.terminal.summary import summary_lines
 from warpwatch.store.tables import Store
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.browser import chromium, visit
+from support.browser import visit
 from support.example_store import COMMIT_URL, COMMITS, HEAD, HOSTILE, SLOW, example_store
 from support.report_pages import drawn
 from warpwatch.jobs.report import report
@@ -22,12 +22,6 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def store(folder):
     return example_store(folder / "store", text=HOSTILE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
