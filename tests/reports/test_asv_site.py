@@ -350,6 +350,7 @@ def test_the_links_lead_from_an_alarm_to_its_graph_and_back_and_the_site_tells_o
     _, site = released("library")
     with visit(browser, f"{SITE}#/regressions", serving(site)) as seen:
         page = seen.page
+        assert "Keep fewer loads in flight" in page.locator("#alarms li").inner_text()
         page.locator("#alarms a", has_text="2 regressions").click()
         page.locator("#alarms a.site").first.click()
         assert len(drawn_lines(page)) == 1

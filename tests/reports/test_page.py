@@ -84,6 +84,8 @@ def test_a_sections_link_keeps_the_filter_in_the_page_and_in_its_address(browser
             assert is_below_the_bar(page, page.locator("#rivals h2"))
             page.reload()
         assert "Nothing here matches the filter" in words(page.locator("#alarms"))
+        page.fill("#search", "m=1, k=4096")
+        assert page.locator("#grid tbody th:visible").all_text_contents() == ["dense.Dense"]
 
 
 @pytest.mark.parametrize("screen", [DESK, PHONE], ids=["desk", "phone"])

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from support.projects import Scratch
 from support.report_pages import drawn, lines, opened, words
+from warpwatch.formats.asv_benchmarks import asv_benchmarks
 from warpwatch.jobs.report import report
 from warpwatch.records import Alarm, Result
 from warpwatch.reports.sections import sweeps
@@ -51,6 +52,23 @@ def test_a_sweep_has_a_line_for_each_kind_and_for_its_base(browser, branched):
             for kind in ("a", "bb")
             for who, value in (("ours", 2), ("base", 1))
         }
+
+
+def test_the_site_has_sizes_in_the_order_of_their_values(branched):
+    (benchmark,) = asv_benchmarks(branched[0].rows(Result, kind="case")).values()
+    assert benchmark.axes == {"n": ["8", "64", "512"], "kind": ["a", "bb"]}
+
+
+def test_two_machines_of_one_cell_are_told_apart(browser, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project = Scratch(tmp_path)
+    rows = "".join(f"{commit},host,{device},b,1,s\n" for commit in (1, 2) for device in ("i7", "EPYC"))
+    project.write({"rows.csv": f"commit,cell,device,benchmark,value,unit\n{rows}"})
+    assert project.cli("import", "rows.csv", "--store", tmp_path / "store").returncode == 0
+    with opened(browser, Store(tmp_path / "store"), "benchmark=b") as page:
+        assert set(lines(page.locator("#series .graph"))) == {"host, i7", "host, EPYC"}
+        expect(page.locator("#differences [data-label=Cell]")).to_have_count(2)
+        assert set(page.locator("#differences [data-label=Cell]").all_inner_texts()) == {"host, i7", "host, EPYC"}
 
 
 def test_a_rivals_rate_is_ours_over_the_paired_ratio_and_the_choice_is_in_the_address(browser, stores):

@@ -11,7 +11,7 @@ import pandas as pd
 from warpwatch.analysis.ancestry import full_names, mainline, seconds_of
 from warpwatch.analysis.noise import Floats, Numbers
 from warpwatch.metrics import ERROR
-from warpwatch.records import CONDITIONS, PAIRED, Kind, Result, SeriesKey
+from warpwatch.records import CONDITIONS, FAILURES, PAIRED, Kind, Result, SeriesKey
 from warpwatch.store.upgrade import RULES, missing_column
 
 # What a value may depend on, other than the commit. Results of one commit are one point if their settings agree.
@@ -61,10 +61,23 @@ class History:
         first_seen: dict[str, float] = {}
         for name, seconds in zip(resolved, seconds_of(rows["recorded"].groupby(codes).min()), strict=True):
             first_seen.setdefault(name, seconds)
+        self._commits, self._first_seen, self._head = commits, first_seen, head
         self.line = mainline(commits, first_seen, head)
         numbers = {name: number for number, name in enumerate(self.line)}
         self._places = np.array([numbers.get(name, -1) for name in resolved], dtype=np.intp)[codes]
         self.left_out = sum(name not in numbers for name in first_seen)  # measured commits of other branches
+
+    def line_with_failures(self) -> list[str]:
+        """An imported commit has a place in `line` only if it gave a value. Here one at which all failed has too."""
+        rows = self._results[self._results["status"].isin(FAILURES) & ~self._results["dirty"].astype(bool)]
+        first = rows.groupby("commit", observed=True)["recorded"].min().drop("", errors="ignore")
+        full = full_names(first.index, self._commits)
+        failed = {full.get(name, name): seconds for name, seconds in zip(first.index, seconds_of(first), strict=True)}
+        return (
+            self.line
+            if failed.keys() <= set(self.line)
+            else mainline(self._commits, failed | self._first_seen, self._head)
+        )
 
     def aside(self) -> pd.DataFrame:
         """The values outside the series: of other branches, or from a pairing. `probed` marks a bisection's."""

@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,11 +105,20 @@ def _on_grid(name: str, latest: Result, cases: list[str]) -> AsvBenchmark:
         return AsvBenchmark(name, latest, {}, cases, whole_case=False)
     points = list(map(parameters_of, cases))
     if (names := list(points[0])) and all(list(point) == names for point in points):
-        axes = {axis: list(dict.fromkeys(point[axis] for point in points)) for axis in names}
+        axes = {axis: _in_order(point[axis] for point in points) for axis in names}
         if math.prod(map(len, axes.values())) * _LEAST_FILL <= len(cases):
             grid = itertools.product(*([f"{axis}={value}" for value in values] for axis, values in axes.items()))
             return AsvBenchmark(name, latest, axes, [", ".join(point) for point in grid], whole_case=False)
     return AsvBenchmark(name, latest, {"case": cases}, cases, whole_case=True)
+
+
+def _in_order(values: Iterable[str]) -> list[str]:
+    """asv joins an axis's points in this order, which for numbers must not be that in which they were measured."""
+    distinct = list(dict.fromkeys(values))
+    try:
+        return sorted(distinct, key=float)
+    except ValueError:
+        return distinct
 
 
 def _inverse_unit(unit: str) -> str:

@@ -29,8 +29,9 @@ def report(
     """Writes a report from the store alone. A project at hand adds its name, its links and what it has accepted."""
     project = nearby_project().file
     stored = StoredReport(store, stored_cells(store, cells), directions=project.warpwatch.directions)
-    summary = None if latest else stored.last_night()
-    summary = _named(summary or stored.latest(read_accepted(accepted_path()), project.warpwatch.thresholds), project)
+    accepted = read_accepted(accepted_path())
+    summary = None if latest else stored.last_night(accepted)
+    summary = _named(summary or stored.latest(accepted, project.warpwatch.thresholds), project)
     summary = replace(summary, site_url=site_url or project.warpwatch.site_url)
     return summary, _render(kind, summary, stored)
 

@@ -15,6 +15,7 @@ from warpwatch.analysis.alarms import (
 from warpwatch.analysis.coverage import lost_in_comparison
 from warpwatch.analysis.culprits import Culprits
 from warpwatch.analysis.history import Change, changes_in, stands, wants_pairing
+from warpwatch.analysis.night.acceptance import digest
 from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.formats.directions import directed, directed_frame, is_undirected
@@ -22,11 +23,13 @@ from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.directions import Direction
 from warpwatch.project.thresholds import Threshold
 from warpwatch.records import (
+    FAILURES,
     Alarm,
     Bisection,
     Commit,
     Comparison,
     Result,
+    case_of,
     series_of,
 )
 from warpwatch.reports.stored import (
@@ -60,18 +63,27 @@ class StoredReport:
         return History(self._results, self._store.read("commits"), self._head)
 
     @cached_property
+    def _line(self) -> list[str]:
+        return self.history.line_with_failures()
+
+    @cached_property
     def _results(self) -> pd.DataFrame:
         results = self._store.read("results", columns=[*RESULT_COLUMNS, "purpose"], cell=self._cells)
         return directed_frame(results, self._directions)
 
-    def last_night(self) -> Summary | None:
+    def last_night(self, accepted: Sequence[Acceptance] = ()) -> Summary | None:
         if not self._nights:
             return None
         summary = summary_of_nights(self._store, list(self._nights.values()))
         self._head = summary.head[0]
         later = self._results.loc[self._results["recorded"] > summary.recorded, "cell"].unique()
         notes = [(cell, _LATER_RESULTS) for cell in later]
-        return replace(summary, cell_notes=[*summary.cell_notes, *notes])
+        # The night has weighed the acceptances that it knew of, and may have kept an alarm for what they leave.
+        since = {
+            cell: [one for one in accepted if digest(one) not in night.accepted] for cell, night in self._nights.items()
+        }
+        alarms = [self._settled(a, since[a.cell]) if a.is_open else a for a in summary.alarms]
+        return replace(summary, alarms=alarms, cell_notes=[*summary.cell_notes, *notes])
 
     def latest(self, accepted: Sequence[Acceptance] = (), thresholds: Sequence[Threshold] = ()) -> Summary:
         """The summary of each cell's newest results, whichever command or import brought them."""
@@ -115,8 +127,14 @@ class StoredReport:
         runs = {night.cell: night.run for night in self._nights.values()}
         told = (row for row in self._store.rows(Alarm, run=set(runs.values())) if runs.get(row.cell) == row.run)
         searches = self._store.rows(Bisection)
-        culprits = Culprits(told if runs else (), searches, self.history.line)
+        culprits = Culprits(told if runs else (), searches, self._line)
         alarms = [culprits.named(alarm) for alarm in alarms_outside_a_night(results, verdicts, searches)]
+        failed = {alarm.benchmark for alarm in alarms if alarm.status in FAILURES and not alarm.culprit}
+        rows = self._results[self._results["benchmark"].isin(failed) & ~self._results["dirty"]]
+        outcomes = defaultdict(list)
+        for row in rows[rows["status"].isin([*FAILURES, "ok"])].itertuples():
+            outcomes[row.cell, case_of(row)].append((row.commit, row.status != "ok"))
+        alarms = [a if a.status == "ok" else culprits.dated(a, outcomes[a.cell, case_of(a)]) for a in alarms]
         # Of two for one series, the night's has its paired figures, and a bisection's only a ratio.
         earlier = {
             series_of(a): a for a in (*culprits.of_suspects(suspects, results), *culprits.unjudged(results, verdicts))
@@ -126,7 +144,7 @@ class StoredReport:
 
     def _newest(self) -> dict[str, tuple[str, bool]]:
         """Finds in each cell the last commit of the main line, unless uncommitted work was measured after it."""
-        places = {commit: place for place, commit in enumerate(self.history.line)}
+        places = {commit: place for place, commit in enumerate(self._line)}
         times = self._results.groupby(["cell", "commit", "dirty"], observed=True)["recorded"].max()
         clean, uncommitted = defaultdict(list), defaultdict(list)
         for (cell, commit, dirty), recorded in times.items():

@@ -62,7 +62,8 @@ class Incident:
         cells = list(dict.fromkeys(alarm.cell for alarm in self.alarms))
         where = ", ".join(cells) if len(cells) <= 3 else f"{len(cells)} cells"
         cases = len({(alarm.benchmark, alarm.case) for alarm in self.alarms})
-        return f"in {where}" + f" ({cases} cases)" * (cases > 1)
+        benchmarks = len({alarm.benchmark for alarm in self.alarms})
+        return f"in {where}" + f" ({cases} cases{f' of {benchmarks} benchmarks' * (benchmarks > 1)})" * (cases > 1)
 
     @property
     def with_kernels(self) -> list[Alarm]:
@@ -259,6 +260,14 @@ class Summary:
             ranks = {name: rank for rank, name in enumerate(dict.fromkeys(change.benchmark for change in steps))}
             operations.sort(key=lambda name: (name != BUILD, name not in failed, ranks.get(name, len(ranks))))
         return Grid(claims, operations, squares)
+
+    @cached_property
+    def parameters(self) -> dict[str, str]:
+        """The words in the names of each operation's cases, by which a filter finds the operation."""
+        found: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for benchmark, case in dict.fromkeys((row.benchmark, row.case) for row in self.results if row.is_case):
+            found[benchmark] |= dict.fromkeys(f"{benchmark}({case})".split())
+        return {benchmark: " ".join(own) for benchmark, own in found.items()}
 
     @cached_property
     def notes(self) -> list[CellGroup]:

@@ -118,6 +118,7 @@ class Graphs:
 
     def _named(self, row: Result | Series) -> dict[str, Any]:
         texts = {"cell": row.cell, "claim": words.claim(row), "name": words.subject(row), "unit": row.unit}
+        texts |= {"device": row.device, "timer": row.timer}
         shown = {name: printable(text)[:300] for name, text in (texts | {"metric": row.metric}).items()}
         # The site and the sweeps know a case by its whole name.
         shown |= {"benchmark": row.benchmark[:_LONGEST_NAME], "case": row.case[:_LONGEST_NAME]}

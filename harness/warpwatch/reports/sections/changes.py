@@ -18,7 +18,7 @@ def _changes(summary: Summary) -> list[Comparison]:
 SECTION = Section(
     name="changes",
     title="Other changes",
-    lead="None of these sets the exit status.",
+    lead="None of these sets the exit status. A change is the typical ratio within a pair, and not that of the values.",
     find=_changes,
     columns=(
         Column("Verdict", words.verdict, "tag"),

@@ -23,6 +23,8 @@ from warpwatch.text import printable
 if TYPE_CHECKING:
     from warpwatch.jobs.regressions import Regressions
 
+_INCIDENTS_LISTED = 10
+
 
 def write_regressions(
     found: "Regressions", undirected: Collection[str], summary: Summary, cases: SiteCases, site: Path
@@ -35,7 +37,7 @@ def write_regressions(
         if row["state"] == "open" and row["metric"] == VALUE.name and row["benchmark"] in undirected:
             row["state"] = "unknown"
     remarks: dict[str, Any] = {"undirected": sorted(undirected), "left_out": found.left_out}
-    remarks["alarms"] = summary.headline if summary.open_alarms else ""
+    remarks["alarms"] = _alarms(summary)
     document = {
         "regressions": list(_as_asv_lists_them(worse, cases, index)),
         "warpwatch": {"changes": rows, **remarks},
@@ -47,6 +49,19 @@ def write_regressions(
     project = printable(index["project"])
     title = f"{project} performance regressions"
     write_atom(str(site / "regressions.xml"), entries, author="Warpwatch", title=title, address=f"{project}.asv")
+
+
+def _alarms(summary: Summary) -> dict[str, Any] | None:
+    """The report's open alarms, by commit."""
+    incidents = [
+        {
+            "title": f"{one.title} {one.extent}",
+            "blame": f"{one.culprit.commit[:10]} {one.culprit.subject}" if one.culprit else one.why_no_culprit,
+            "names": {name: getattr(one.alarms[0], name) for name in ("benchmark", "case", "metric", "cell")},
+        }
+        for one in summary.incidents[:_INCIDENTS_LISTED]
+    ]
+    return {"headline": summary.headline, "incidents": incidents} if incidents else None
 
 
 def _row(change: Change, subject: str, place: Place | None, index: dict[str, Any]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ if (byId("commits")) {
       const change = (100 * (after / before - 1)).toLocaleString("en", { signDisplay: "exceptZero", minimumFractionDigits: 1, maximumFractionDigits: 1 });
       addCell(row, "Case", series.name, "name");
       addCell(row, "Metric", series.metric + (series.claim === "emulated" ? " (emulated)" : ""));
-      addCell(row, "Cell", series.cell);
+      addCell(row, "Cell", placeOf(series));
       for (const [side, value] of [before, after].entries()) addCell(row, names[side], figure(value / scale, unit), "number");
       addCell(row, "Unpaired change", before === after ? "0.0%" : before > 0 ? `${change}%` : "-", "number");
     }

@@ -64,6 +64,16 @@ function figure(value, unit) {
   return unit === "%" ? `${digits}%` : `${digits} ${unit}`.trim();
 }
 
+// Where a series was measured: its cell, and the device and the timer too where its case has had several.
+const placeOf = (() => {
+  const keyOf = ({ cell, name, metric }) => `${cell} ${name} ${metric}`, alike = new Map();
+  for (const series of report.series) alike.set(keyOf(series), [...alike.get(keyOf(series)) ?? [], series]);
+  return (series) => {
+    const differs = (field) => alike.get(keyOf(series)).some((other) => other[field] !== series[field]);
+    return [series.cell, ...["device", "timer"].filter(differs).map((field) => series[field])].filter(Boolean).join(", ");
+  };
+})();
+
 function addressOf({ benchmark, case: name, metric, cell }) {
   return { benchmark, case: name, metric, cell };
 }

@@ -18,13 +18,12 @@ function watchHistory(element, all, blamed = "") {
       }),
     });
     const traces = all.map((series, number) => {
-      const isAlike = all.some((other) => other !== series && other.cell === series.cell);
-      const label = all.length > 1 ? `${series.cell}, ${series.claim}${isAlike ? ` (${number + 1})` : ""}` : "history, unpaired";
+      const label = all.length > 1 ? `${placeOf(series)}${series.claim === "emulated" ? ", emulated" : ""}` : "history, unpaired";
       const mode = histories[number].size > 150 ? "lines" : "lines+markers";
       return trace(label, [...histories[number]], { mode, line: { color: style(number).color, width: 1.5 }, marker: { size: 6, ...style(number) } });
     });
     for (const [number, series] of all.entries()) {
-      const where = all.length > 1 ? ` in ${series.cell}` : "", color = all.length > 1 ? style(number).color : colour("ink");
+      const where = all.length > 1 ? ` in ${placeOf(series)}` : "", color = all.length > 1 ? style(number).color : colour("ink");
       const probes = onAxis(series.probes), paired = onAxis(series.paired);
       if (probes.length) traces.push(trace(`bisection${where}`, probes, { sign: "✖", mode: "markers", marker: { size: 8, symbol: "x", color: colour("unsure") } }));
       if (paired.length > 1) traces.push(trace(`paired${where}: ${series.change}`, paired, { sign: "◇", mode: "markers", marker: { size: 11, symbol: "diamond-open", color } }));

@@ -9,7 +9,7 @@
     ...report.beside.map((heading) => [heading, heading, "number"]),
     ["change", "Change", "number"], ["verdict", "Verdict"],
   ].filter(([key]) => listed.some((series) => series[key]))
-    .filter(([key]) => !["cell", "claim"].includes(key) || listed.some((one) => one.cell !== listed[0].cell));
+    .filter(([key]) => !["cell", "claim"].includes(key) || listed.some((one) => placeOf(one) !== listed[0].cell));
   const FIRST = ["time", "value", "host_time", "gpu_memory", "error"];
   const CLOSED = { benchmark: "", case: "", metric: "", row: "", series: "" };
   let shown = PAGE;
@@ -34,7 +34,7 @@
     for (const all of kinds.values()) {
       const box = add(graphs, "figure"), [{ metric, better }] = all;
       const caption = add(box, "figcaption", { textContent: metric.replaceAll("_", " ") });
-      add(caption, "span", { className: "quiet", textContent: ` ${[all.length === 1 && all[0].cell, better && `${better} is better`].filter(Boolean).join(", ")}` });
+      add(caption, "span", { className: "quiet", textContent: ` ${[all.length === 1 && placeOf(all[0]), better && `${better} is better`].filter(Boolean).join(", ")}` });
       watchHistory(add(box, "div", { className: "graph" }), all);
     }
     if (!kinds.size) add(parent, "p", { className: "quiet", textContent: "It has no history on the main line." });
@@ -50,7 +50,7 @@
     if (open && !rows.includes(open) && filter.matches(open.cell, `${open.name} ${open.metric}`)) rows.push(open);
     for (const series of rows) {
       const isOpen = series === open, row = add(body, "tr", { className: "item", ...(isOpen && { id: "opened" }) });
-      for (const [key, heading, kind] of COLUMNS) addCell(row, heading, key === "name" ? "" : series[key], kind);
+      for (const [key, heading, kind] of COLUMNS) addCell(row, heading, { ...series, name: "", cell: placeOf(series) }[key], kind);
       const { cell, ...names } = addressOf(series), href = filter.address({ ...CLOSED, ...(!isOpen && { ...names, row: cell }) });
       const link = add(row.firstChild, "a", { textContent: series.name, href, ariaExpanded: String(isOpen) });
       link.addEventListener("click", (event) => {

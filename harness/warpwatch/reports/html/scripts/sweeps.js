@@ -23,8 +23,8 @@ if (byId("sweep")) {
           const others = Object.entries(series.rivals ?? {}).map(([rival, speedup]) => [rival, speedup, "dash"]);
           const base = series.ratio ? [["base", 1 / series.ratio, "dot"]] : [];
           for (const [who, times, dash] of [["ours", 1, "solid"], ...base, ...others]) {
-            const key = JSON.stringify([who, series.cell, fixed]), rate = series.rates?.[shown];
-            if (!lines.has(key)) lines.set(key, { parts: [who, series.cell, fixed], dash, points: [] });
+            const key = JSON.stringify([who, placeOf(series), fixed]), rate = series.rates?.[shown];
+            if (!lines.has(key)) lines.set(key, { parts: [who, placeOf(series), fixed], dash, points: [] });
             lines.get(key).points.push({ x, series, value: rate ? rate / times : series.now * times });
           }
         }
@@ -39,11 +39,13 @@ if (byId("sweep")) {
     const differs = [0, 1, 2].map((part) => lines.some((line) => line.parts[part] !== lines[0].parts[part]));
     const traces = lines.map(({ parts, dash, points: own }, number) => {
       const label = parts.filter((part, at) => part && differs[at]).join(", ") || "ours";
+      // A base has the colour of its own line, which comes just before it.
+      const { color } = style(number - (dash === "dot"));
       return {
         label, x: own.map(({ x }) => x), y: own.map(({ value }) => value / scale), mode: along ? "lines+markers" : "markers",
-        sign: along ? undefined : plots.sign(number), line: { color: style(number).color, dash, width: 1.8 },
-        marker: { size: along ? 7 : 10, color: style(number).color, symbol: style(number).symbol + (dash === "solid" ? "" : "-open") },
-        says: own.map(({ series, value }) => [`${figure(value / scale, unit)}, ${label}`, series.case, series.cell]),
+        sign: along ? undefined : plots.sign(number), line: { color, dash, width: 1.8 },
+        marker: { size: along ? 7 : 10, color, symbol: style(number).symbol + (dash === "solid" ? "" : "-open") },
+        says: own.map(({ series, value }) => [`${figure(value / scale, unit)}, ${label}`, series.case, placeOf(series)]),
       };
     });
     const spans = (all, times) => Math.min(...all) > 0 && Math.max(...all) > times * Math.min(...all);

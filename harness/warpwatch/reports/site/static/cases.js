@@ -49,8 +49,8 @@ $(() => {
       "No such case",
       $("<p>").text(`This site has no graph of ${what.filter(Boolean).join(" ")}.`),
       $("<p>").text(
-        "It draws the values measured at commits of the main line, in the cells and benchmarks that " +
-          "warpwatch publish was given with --cell and --bench.",
+        "It draws the values measured at commits of the main line, so a case that has only ever failed has none. " +
+          "Nor has one that --cell or --bench of warpwatch publish left out.",
       ),
       $("<ul>").append(
         others.map((graph) => link(graph.address, `This case in the graph ${graph.name}`)),

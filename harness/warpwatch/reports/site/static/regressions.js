@@ -66,17 +66,25 @@ $(() => {
     );
   }
 
+  function alarmsNotice({ headline, incidents }) {
+    const item = ({ title, blame, names }) => $("<li>").append($("<a>").attr("href", $.asv.report_address(names)).text(title), $("<div>").text(blame));
+    return $("<div id='alarms'>").append(
+      $("<h1>").text("The report has ").append($("<a href='report.html'>").text(headline)),
+      $("<ul>").append(incidents.map(item)),
+    );
+  }
+
   function show({ warpwatch: { changes, undirected, alarms, left_out: leftOut } }) {
     const inState = (state) => changes.filter((change) => change.state === state);
     const open = inState("open");
     const body = $("#regressions-body").empty();
+    // A pairing convicts long before a history has enough points to show the step, so the report's alarms lead.
+    if (alarms) body.append(alarmsNotice(alarms));
     body.append(
       $("<h1>").text(`${open.length ? counted(open.length, "open regression") : "No open regression"} in the history`),
       "<p>As <code>warpwatch regressions</code> reads the history, with the project's thresholds and acceptances. " +
-        "A night's paired verdicts are in the <a href='report.html'>report</a>. <a href='regressions.xml'>Feed (Atom)</a></p>",
+        "These steps are unpaired, so the report calls them suspected. Paired verdicts are in the <a href='report.html'>report</a>. <a href='regressions.xml'>Feed (Atom)</a></p>",
     );
-    // A pairing convicts long before a history has enough points to show the step.
-    if (alarms) body.append($("<p id='alarms' class='alert alert-warning'>").text("The report has ").append($("<a href='report.html'>").text(alarms)));
     if (leftOut) body.append($("<p>").text(`Left out: ${counted(leftOut, "measured commit")} on other branches.`));
     if (undirected.length) body.append(directionsNotice(undirected));
     if (open.length) body.append(table(open).attr("id", "open"));
