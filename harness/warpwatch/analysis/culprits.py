@@ -32,7 +32,7 @@ class Culprits:
         return with_bisection(alarm, search) if search else alarm
 
     def unjudged(self, results: Iterable[Result], verdicts: Iterable[Comparison]) -> Iterator[Alarm]:
-        """The night's regressions that nothing has paired since. Only a pairing closes one, as noise can look like a fix."""
+        """The night's regressions that nothing has paired since. They stay open, as noise can look like a fix."""
         judged = set(map(series_of, verdicts))
         for row in results:
             told = self._told.get(series_of(row))
