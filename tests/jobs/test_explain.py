@@ -16,7 +16,7 @@ from support.stand_in_gpu import GPU
 from warpwatch.builds.toolchain import Toolchain
 from warpwatch.cli.main import app
 from warpwatch.jobs.report import report
-from warpwatch.measure import machine
+from warpwatch.measure import explaining, machine
 from warpwatch.measure.explaining import listings
 from warpwatch.records import Explanation
 
@@ -274,6 +274,15 @@ def test_each_timed_case_gets_an_entry_and_only_a_changed_one_is_counted(on_a_gp
     assert slower["sentence"].startswith("2.0× slower: ") and slower["cause"]
     assert only(slower["counters"], name="instructions") == {"name": "instructions", "base": 100, "head": 200}
     assert slower["evidence"][0]["head"] > slower["evidence"][0]["base"]
+
+
+def test_a_case_is_profiled_on_the_inputs_that_were_timed(on_a_gpu, monkeypatch):
+    assert in_process(on_a_gpu, monkeypatch, "run", "HEAD", "--seed", "7").exit_code == 0
+    on_a_gpu.write({"k.c": LENGTH.format(200)})
+    seeds, count = [], explaining.count_cases
+    monkeypatch.setattr(explaining, "count_cases", lambda *given: seeds.append(given[-1]) or count(*given))
+    assert in_process(on_a_gpu, monkeypatch, "explain", "HEAD").exit_code == 0
+    assert seeds == [7, 7]
 
 
 def test_a_night_explains_a_regression_at_its_culprit_once(on_a_gpu):
