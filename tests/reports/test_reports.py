@@ -19,6 +19,7 @@ from warpwatch.reports.junit import render_junit
 from warpwatch.reports.markdown import render_markdown
 from warpwatch.reports.sections import changes
 from warpwatch.reports.terminal.summary import summary_lines
+from warpwatch.reports.words import what_happened
 from warpwatch.store.tables import Store
 
 TIME = {**GPU, "benchmark": "Dense", "metric": "time", "unit": "s"}
@@ -142,6 +143,12 @@ def test_a_bisection_convicts_what_got_worse(ratio, culprits):
     search = Bisection(**series, good=COMMITS[0], bad=HEAD, outcome="found", commit=SLOW, ratio=ratio)
     summary, _ = report(stored(Result(**TIME, commit=HEAD, value=2), search), "html")
     assert [alarm.culprit for alarm in summary.alarms] == culprits
+
+
+@pytest.mark.parametrize(("base_value", "told"), [(0.1, "error 10.0% → 40.0%"), (None, "error +300.0%")])
+def test_a_share_that_grew_is_told_by_its_two_values_where_both_are_known(store, base_value, told):
+    alarm = report(store, "junit")[0].open_alarms[-1]
+    assert what_happened(replace(alarm, metric="error", ratio=4, base_value=base_value, head_value=0.4)) == told
 
 
 def test_a_night_is_reported_with_a_word_on_later_results_and_without_cells_that_left():

@@ -40,7 +40,9 @@ def subject(row: "Alarm | Comparison | Explanation | Result | SeriesNames | Unch
 def what_happened(alarm: Alarm) -> str:
     if alarm.status != "ok":
         return _FAILURE_WORDS[alarm.status]
-    if alarm.kind == "binary" or alarm.ratio is None or _is_counted(alarm) or metric_named(alarm.metric).is_share:
+    # An alarm that only a bisection raised has a ratio, and no base value.
+    has_two_shares = metric_named(alarm.metric).is_share and alarm.base_value is not None
+    if alarm.kind == "binary" or alarm.ratio is None or _is_counted(alarm) or has_two_shares:
         return f"{alarm.metric} {amount(alarm, alarm.base_value)} → {amount(alarm, alarm.head_value)}"
     return f"{alarm.metric} {percent_change(alarm.ratio)}"
 
