@@ -86,8 +86,12 @@ def alarms_outside_a_night(
 
 def _convicts(search: Bisection, row: Result) -> bool:
     """A bisection measures in pairs too, so what it found needs no other verdict."""
-    is_worse = search.ratio is not None and (search.ratio > 1) != row.higher_is_better
-    return search.outcome == "found" and row.status == "ok" and not row.dirty and is_worse and not why_no_gate(row)
+    return found_a_loss(search, row) and row.status == "ok" and not row.dirty and not why_no_gate(row)
+
+
+def found_a_loss(search: Bisection, series: Any) -> bool:
+    """Whether it found a commit that made the series worse."""
+    return search.outcome == "found" and search.ratio is not None and (search.ratio > 1) != series.higher_is_better
 
 
 def with_binaries(alarm: Alarm, verdicts: Iterable[Comparison]) -> Alarm:

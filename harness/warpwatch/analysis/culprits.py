@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from warpwatch.analysis.alarms import alarm_of_result, with_bisection
+from warpwatch.analysis.alarms import alarm_of_result, found_a_loss, with_bisection
 from warpwatch.analysis.history import RECOVERED_SHARE, Change
 from warpwatch.records import Alarm, Bisection, Comparison, Result, conditions_of, series_of
 from warpwatch.text import counted
@@ -20,7 +20,7 @@ class Culprits:
     def __init__(self, told: Iterable[Alarm], searches: Iterable[Bisection], line: Sequence[str]) -> None:
         self._places = {commit: place for place, commit in enumerate(line)}
         self._told = {series_of(alarm): alarm for alarm in told if alarm.is_open}
-        self._found = sorted((one for one in searches if one.outcome == "found"), key=lambda one: one.recorded)
+        self._searches = sorted(searches, key=lambda one: one.recorded)
 
     def named(self, alarm: Alarm) -> Alarm:
         """Gives the alarm the culprit that is known to lie in its range."""
@@ -61,9 +61,8 @@ class Culprits:
         return replace(alarm, note=note) if len(lasting) > 1 or passed[1] else alarm
 
     def _search(self, step: Alarm | Change) -> Bisection | None:
-        own = (one for one in reversed(self._found) if series_of(one) == series_of(step) and one.ratio is not None)
-        worse = (one for one in own if ((one.ratio or 0) > 1) != step.higher_is_better)
-        return next((one for one in worse if self._is_within(one.commit, step.good, step.bad)), None)
+        own = (one for one in reversed(self._searches) if series_of(one) == series_of(step) and found_a_loss(one, step))
+        return next((one for one in own if self._is_within(one.commit, step.good, step.bad)), None)
 
     def _is_within(self, commit: str, good: str, bad: str) -> bool:
         """Whether it comes after `good`, if that is given, and no later than `bad`."""

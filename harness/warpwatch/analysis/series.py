@@ -80,9 +80,12 @@ class History:
         )
 
     def aside(self) -> pd.DataFrame:
-        """The values outside the series: of other branches, or from a pairing. `probed` marks a bisection's."""
+        """The values outside the series: of other branches, or from a pairing. `probed` marks a bisection's.
+
+        The results need the column `purpose` for this.
+        """
         results, columns = self._results, [*_KEYS, "commit", "value", "recorded"]
-        probed = results["purpose"] == "bisect" if "purpose" in results else pd.Series(False, results.index)
+        probed = results["purpose"] == "bisect"
         is_paired = ((results["source"] == PAIRED) | probed) & _has_value(results)
         parts = (self._rows.loc[self._places < 0, columns].assign(probed=False), results.loc[is_paired, columns])
         both = pd.concat([parts[0], parts[1].assign(probed=probed[is_paired])], ignore_index=True)

@@ -64,6 +64,6 @@ def nightly(
     if address and outcome.news and (problem := webhook.post(address, summary, status)):
         note(f"Warning: the webhook did not get the summary: {problem}. Check {webhook.VARIABLE}.")
     files: dict[Format, str] = {"html": "index.html", "markdown": "summary.md", "junit": "junit.xml"}
-    write_reports(store, summary, {kind: folder / file for kind, file in files.items()})
+    write_reports(store, project.file, summary, {kind: folder / file for kind, file in files.items()})
     note(f"The reports are in {folder}.")
     raise Exit(status)

@@ -31,15 +31,13 @@ def report(
     stored = StoredReport(store, stored_cells(store, cells), directions=project.warpwatch.directions)
     accepted = read_accepted(accepted_path())
     summary = None if latest else stored.last_night(accepted)
-    summary = _named(summary or stored.latest(accepted, project.warpwatch.thresholds), project)
-    summary = replace(summary, site_url=site_url or project.warpwatch.site_url)
+    summary = _named(summary or stored.latest(accepted, project.warpwatch.thresholds), project, site_url)
     return summary, _render(kind, summary, stored)
 
 
-def write_reports(store: Store, summary: Summary, paths: Mapping[Format, Path | None]) -> None:
-    settings = nearby_project().file.warpwatch
-    summary = replace(summary, site_url=settings.site_url)
-    stored = StoredReport(store, list(summary.heads), summary.head[0], settings.directions)
+def write_reports(store: Store, project: ProjectFile, summary: Summary, paths: Mapping[Format, Path | None]) -> None:
+    summary = _named(summary, project)
+    stored = StoredReport(store, list(summary.heads), summary.head[0], project.warpwatch.directions)
     for kind, path in paths.items():
         if path:
             write_text(path, _render(kind, summary, stored))
@@ -48,7 +46,7 @@ def write_reports(store: Store, summary: Summary, paths: Mapping[Format, Path | 
 def write_comparison(
     store: Store, project: ProjectFile, outcome: "CompareOutcome", paths: Mapping[Format, Path | None]
 ) -> None:
-    write_reports(store, _named(summary_of_comparison(store, outcome), project), paths)
+    write_reports(store, project, summary_of_comparison(store, outcome), paths)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -56,9 +54,12 @@ def write_text(path: Path, text: str) -> None:
         file.write(text)
 
 
-def _named(summary: Summary, project: ProjectFile) -> Summary:
+def _named(summary: Summary, project: ProjectFile, site_url: str = "") -> Summary:
     return replace(
-        summary, project=summary.project or project.project, commit_url=summary.commit_url or project.show_commit_url
+        summary,
+        project=summary.project or project.project,
+        commit_url=summary.commit_url or project.show_commit_url,
+        site_url=site_url or project.warpwatch.site_url,
     )
 
 

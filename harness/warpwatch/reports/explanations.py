@@ -17,6 +17,7 @@ class Part(NamedTuple):
     title: str
     lines: Sequence[str]  # for a font of fixed width
     is_diff: bool = False
+    is_open: bool = False  # a page shows it unfolded
 
 
 def by_weight(explanations: Iterable[Explanation]) -> list[Explanation]:
@@ -35,12 +36,16 @@ def parts_of(one: Explanation) -> list[Part]:
     evidence = zip(one.evidence_names, one.evidence_base, one.evidence_head, one.evidence_units, strict=True)
     parts = (
         # A kernel's sentence has all its evidence.
-        Part("Evidence", _table((name.replace("_", " "), *rest) for name, *rest in evidence if one.kind == "case")),
+        Part(
+            "Evidence",
+            _table((name.replace("_", " "), *rest) for name, *rest in evidence if one.kind == "case"),
+            is_open=True,
+        ),
         Part(
             f"Hardware counters of {short_name(one.counted) or 'all the kernels'}",
             _table((name.replace("_", " "), *rest) for name, *rest in counters if rest[0] or rest[1]),
         ),
-        Part("Source", one.source_diff.splitlines(), is_diff=True),
+        Part("Source", one.source_diff.splitlines(), is_diff=True, is_open=True),
         Part(f"Instructions in the code{kernel}", _table(mix[:_OPCODES_LISTED]) + more),
         Part(f"Machine code{kernel}", one.code_diff.splitlines(), is_diff=True),
     )

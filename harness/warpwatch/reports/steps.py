@@ -1,24 +1,20 @@
 """The order in which a report lists the steps of a history."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
-if TYPE_CHECKING:
-    from warpwatch.analysis.history import Change
+from warpwatch.analysis.history import Change, by_commit
 
 
-def largest_first(changes: Iterable["Change"]) -> list["Change"]:
+def largest_first(changes: Iterable[Change]) -> list[Change]:
     """A case's steps come before those of the binary, and a rise from zero is the largest."""
     return sorted(changes, key=lambda c: (c.kind == "binary", -abs(math.log(c.ratio)) if c.ratio else -math.inf))
 
 
-def steps_by_commit(changes: Iterable["Change"]) -> list[list["Change"]]:
+def steps_by_commit(changes: Iterable[Change]) -> list[list[Change]]:
     """The commit with the largest step comes first."""
-    from warpwatch.analysis.history import by_commit  # it imports pandas, which a comparison does without
-
     return by_commit(largest_first(changes))
 
 
-def in_order(changes: Sequence["Change"]) -> list["Change"]:
-    return [change for group in steps_by_commit(changes) for change in group] if changes else []
+def in_order(changes: Iterable[Change]) -> list[Change]:
+    return [change for group in steps_by_commit(changes) for change in group]

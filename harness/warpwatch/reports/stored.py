@@ -1,7 +1,7 @@
 """Reads the summary of finished nights, or of a comparison, out of a store."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from warpwatch.analysis.alarms import (
@@ -59,7 +59,7 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     verdicts = _standing([row for row in store.rows(Comparison, **pairings) if row.parent_run == runs.get(row.cell)])
     by_series = {series_of(row): row for row in verdicts}
     baselines = [row for row in store.rows(Baseline, run=names) if runs.get(row.cell) == row.run]
-    alarms = {series_of(row): row for row in store.rows(Alarm, run=names) if runs.get(row.cell) == row.run}
+    alarms = {series_of(row): row for row in alarms_of(store, nights)}
     newest = max(nights, key=lambda night: night.recorded)
     traces = traces_of(store, verdicts)
     told = [at_its_verdict(alarm, by_series.get(series)) for series, alarm in alarms.items()]
@@ -80,6 +80,11 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
         commits={commit.commit: commit for commit in store.rows(Commit)},
         recorded=newest.recorded,
     )
+
+
+def alarms_of(store: Store, nights: Iterable[Night]) -> list[Alarm]:
+    runs = {night.cell: night.run for night in nights}
+    return [row for row in store.rows(Alarm, run=set(runs.values())) if runs.get(row.cell) == row.run] if runs else []
 
 
 def traces_of(store: Store, verdicts: Sequence[Comparison]) -> Traces:

@@ -33,6 +33,7 @@ from warpwatch.records import (
     series_of,
 )
 from warpwatch.reports.stored import (
+    alarms_of,
     at_their_culprits,
     explanations_of,
     last_nights,
@@ -124,10 +125,8 @@ class StoredReport:
     def _alarms(
         self, results: Sequence[Result], verdicts: Sequence[Comparison], suspects: Sequence[Change]
     ) -> list[Alarm]:
-        runs = {night.cell: night.run for night in self._nights.values()}
-        told = (row for row in self._store.rows(Alarm, run=set(runs.values())) if runs.get(row.cell) == row.run)
         searches = self._store.rows(Bisection)
-        culprits = Culprits(told if runs else (), searches, self._line)
+        culprits = Culprits(alarms_of(self._store, self._nights.values()), searches, self._line)
         alarms = [culprits.named(alarm) for alarm in alarms_outside_a_night(results, verdicts, searches)]
         failed = {alarm.benchmark for alarm in alarms if alarm.status in FAILURES and not alarm.culprit}
         rows = self._results[self._results["benchmark"].isin(failed) & ~self._results["dirty"]]

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 Tone = Literal["failed", "unsure", "ok"]
 _LONG_GRID = 20  # operations, beyond which those with a failure come first
-_MARKED: tuple[Literal["suspected", "changed"], ...] = ("suspected", "changed")
 _BUILD_SQUARES = {"failed": Square("failed", "NO BUILD"), "nothing": Square("skipped", "not built")}
 
 
@@ -246,18 +245,18 @@ class Summary:
             place = alarm.cell, BUILD if alarm.kind == "binary" else alarm.benchmark
             if alarm.status == "ok" and place in squares and squares[place].state != "failed":
                 squares[place] = Square("failed", words.what_happened(alarm))
-        for changes, state in zip((self.suspects, self.undirected), _MARKED, strict=True):
-            for change in largest_first(changes):
-                place = change.cell, BUILD if change.kind == "binary" else change.benchmark
-                if place in squares and squares[place].state in ("ok", "compiled", "skipped"):
-                    squares[place] = Square(state, f"{words.step(change)} {state}")
+        steps = [(one, Square("suspected", f"{words.step(one)} suspected")) for one in largest_first(self.suspects)]
+        steps += ((one, Square("changed", f"{words.step(one)} changed")) for one in largest_first(self.undirected))
+        for change, mark in steps:
+            place = change.cell, BUILD if change.kind == "binary" else change.benchmark
+            if place in squares and squares[place].state in ("ok", "compiled", "skipped"):
+                squares[place] = mark
         for row in self.unchecked:
             if (place := (row.cell, row.benchmark)) in squares and squares[place].state != "failed":
                 squares[place] = Square("skipped", "not compared")
         if len(operations) > _LONG_GRID:
             failed = {name for (_, name), square in squares.items() if square.state == "failed"}
-            steps = [*largest_first(self.suspects), *largest_first(self.undirected)]
-            ranks = {name: rank for rank, name in enumerate(dict.fromkeys(change.benchmark for change in steps))}
+            ranks = {name: rank for rank, name in enumerate(dict.fromkeys(change.benchmark for change, _ in steps))}
             operations.sort(key=lambda name: (name != BUILD, name not in failed, ranks.get(name, len(ranks))))
         return Grid(claims, operations, squares)
 

@@ -157,6 +157,11 @@ def bisection_command(change: "Change") -> str:
     return shlex.join(["warpwatch", "bisect", *ends, "--cell", change.cell, "--bench", bench, *metric])
 
 
+def address(row: Any) -> dict[str, str]:
+    """How the report and the asv site name a series to each other."""
+    return {name: getattr(row, name) for name in ("benchmark", "case", "metric", "cell")}
+
+
 def direction_advice(benchmark: str) -> str:
     """The setting that says which way this benchmark, and those named like it, are better."""
     rule = {"bench": re.escape(benchmark.rpartition(".")[2]), "better": "higher"}

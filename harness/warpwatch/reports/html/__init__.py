@@ -115,8 +115,7 @@ def _anchor(row: Alarm | Change) -> str:
 
 
 def _address(row: Any) -> str:
-    """How the report and the asv site name a series to each other."""
-    return urlencode({name: getattr(row, name) for name in ("benchmark", "case", "metric", "cell")}, errors="replace")
+    return urlencode(words.address(row), errors="replace")
 
 
 def _gauge(row: Alarm | Comparison) -> Gauge | None:

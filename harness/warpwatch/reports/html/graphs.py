@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from statistics import median
 from typing import Any
 
@@ -68,7 +69,7 @@ class Graphs:
     def __len__(self) -> int:
         return len(self._rows)
 
-    @property
+    @cached_property
     def has_two_commits(self) -> bool:
         commits = {row.commit for rows in self._aside.values() for row in rows}
         commits.update(self._line[place] for series in self._series.values() for place in series.places[[0, -1]])
@@ -89,7 +90,7 @@ class Graphs:
         return None if old is None or new is None else (old, new)
 
     def document(self) -> dict[str, Any]:
-        """`commits` starts with the `axis` commits of the main line, which the histories number."""
+        """`commits` starts with the `axis` commits that the histories number. Number `work` is the uncommitted work."""
         summary = self._summary
         aside = list(dict.fromkeys(row.commit for rows in self._aside.values() for row in rows))
         named = {*aside, *(name for alarm in summary.open_alarms for name in (alarm.culprit, alarm.base))}
@@ -113,6 +114,7 @@ class Graphs:
             "beside": list(map(column_heading, (*_BESIDE_THE_TIME, *rates))),
             "commits": [_described(summary.commit(name)) for name in names],
             "axis": on_axis,
+            "work": numbers.get(_WORK, -1),
             "site": summary.site,
         }
 
@@ -126,7 +128,7 @@ class Graphs:
         better = "higher" if row.higher_is_better else "lower"
         is_neither = metric.is_neutral or series_of(row) in self._summary.undirected_series
         flags = {"share": metric.is_share, "own": metric.origin in ("benchmark", "derived")}
-        flags["binary"] = row.kind == "binary"
+        flags |= {"binary": row.kind == "binary", "emulated": row.mode == "emulated"}
         return shown | {"better": "" if is_neither else better} | {name: True for name, is_so in flags.items() if is_so}
 
     def _measured(self, row: Result, numbers: dict[str, int]) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def _alarms(summary: Summary) -> dict[str, Any] | None:
         {
             "title": f"{one.title} {one.extent}",
             "blame": f"{one.culprit.commit[:10]} {one.culprit.subject}" if one.culprit else one.why_no_culprit,
-            "names": {name: getattr(one.alarms[0], name) for name in ("benchmark", "case", "metric", "cell")},
+            "names": words.address(one.alarms[0]),
         }
         for one in summary.incidents[:_INCIDENTS_LISTED]
     ]
@@ -114,7 +114,7 @@ def _drawn_levels(change: Change, place: Place) -> list[float | None]:
 
 
 def _feed_entry(change: Change, milliseconds: int) -> FeedEntry:
-    names = {name: getattr(change, name) for name in ("benchmark", "case", "metric", "cell")}
+    names = words.address(change)
     title = f"{words.subject(change)} in {change.cell}: {change.metric} {words.size(change)}"
     content = f"{words.levels(change)} at {change.commit[:10]}. {change.reason}"
     return FeedEntry(

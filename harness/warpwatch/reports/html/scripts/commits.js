@@ -39,7 +39,7 @@ if (byId("commits")) {
       const row = add(body, "tr"), [unit, scale] = scaleOf(series, Math.max(Math.abs(before), Math.abs(after)));
       const change = (100 * (after / before - 1)).toLocaleString("en", { signDisplay: "exceptZero", minimumFractionDigits: 1, maximumFractionDigits: 1 });
       addCell(row, "Case", series.name, "name");
-      addCell(row, "Metric", series.metric + (series.claim === "emulated" ? " (emulated)" : ""));
+      addCell(row, "Metric", series.metric + (series.emulated ? " (emulated)" : ""));
       addCell(row, "Cell", placeOf(series));
       for (const [side, value] of [before, after].entries()) addCell(row, names[side], figure(value / scale, unit), "number");
       addCell(row, "Unpaired change", before === after ? "0.0%" : before > 0 ? `${change}%` : "-", "number");
@@ -47,7 +47,7 @@ if (byId("commits")) {
     byId("commits-count").textContent = `${rows.length.toLocaleString("en")} series have both${alone ? `, and ${alone.toLocaleString("en")} only one` : ""}.`;
     const isOnlyCommits = names.every((name) => /^[0-9a-f]+$/.test(name)), [base, head] = names;
     byId("pairing").textContent = `warpwatch compare ${base}${isOnlyCommits ? ` ${head}` : ""}`;
-    byId("pairing").parentElement.hidden = !isOnlyCommits && !(head === "uncommitted" && /^[0-9a-f]+$/.test(base));
+    byId("pairing").parentElement.hidden = !isOnlyCommits && !(to === report.work && /^[0-9a-f]+$/.test(base));
     Object.assign(byId("commits-more"), { hidden: rows.length <= shown, textContent: `Show more (${rows.length - shown})` });
   }
 

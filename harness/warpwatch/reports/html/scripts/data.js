@@ -30,7 +30,7 @@ function historyOf(series) {
       if (level) values.set(first + at / 2, inLogs ? Math.exp(value) : value);
     }
   }
-  if (report.commits[series.at]?.[0] === "uncommitted" && !series.paired) values.set(series.at, series.now);
+  if (series.at === report.work && !series.paired) values.set(series.at, series.now);
   return values;
 }
 

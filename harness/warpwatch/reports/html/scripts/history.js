@@ -18,7 +18,7 @@ function watchHistory(element, all, blamed = "") {
       }),
     });
     const traces = all.map((series, number) => {
-      const label = all.length > 1 ? `${placeOf(series)}${series.claim === "emulated" ? ", emulated" : ""}` : "history, unpaired";
+      const label = all.length > 1 ? `${placeOf(series)}${series.emulated ? ", emulated" : ""}` : "history, unpaired";
       const mode = histories[number].size > 150 ? "lines" : "lines+markers";
       return trace(label, [...histories[number]], { mode, line: { color: style(number).color, width: 1.5 }, marker: { size: 6, ...style(number) } });
     });

@@ -6,7 +6,7 @@ if (byId("sweep")) {
   const selects = Object.fromEntries(["of", "against", "where", "show"].map((name) => [name, byId(`sweep-${name}`)]));
   const MOST_LINES = 8;
   const measured = new Map();
-  for (const series of report.series.filter((one) => one.own && "now" in one && !(one.claim === "emulated" && one.unit === "s"))) {
+  for (const series of report.series.filter((one) => one.own && "now" in one && !(one.emulated && one.unit === "s"))) {
     const key = JSON.stringify([series.benchmark, series.case]);
     measured.set(key, [...measured.get(key) ?? [], series]);
   }
