@@ -1,0 +1,63 @@
+// What the stand-in for the CUDA runtime asks of the emulated device. Any host thread may call these.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+#include <string>
+#include <vector>
+
+// Nothing here comes from the runtime's own headers, since their dim3 would clash with the toolkit's.
+namespace warpwatch_ptx {
+
+// The words that start the translator. They are linked in when the stand-in is built, and end with a null.
+extern const char* const translator_command[];
+
+struct Module;
+
+// `wrapper` is what __cudaRegisterFatBinary gets. Nothing is read until a kernel or a variable is asked for.
+Module* register_module(const void* wrapper);
+
+struct Variable {
+  void* address;  // Null if the module has none of that name.
+  size_t bytes;
+};
+Variable variable_of(Module* module, const char* name);
+
+struct Extent {
+  unsigned x, y, z;
+};
+
+struct Parameter {
+  size_t offset, bytes;
+};
+
+struct Kernel {
+  std::string name;  // Demangled.
+  std::vector<Parameter> parameters;
+  size_t parameter_bytes, static_shared_bytes, local_bytes;
+  unsigned most_threads;
+  Extent required_block;       // Zeros if any will do.
+  int target;                  // 80 for sm_80.
+  long allowed_dynamic_bytes;  // What cudaFuncSetAttribute granted, or -1.
+};
+
+// Translates the kernel at the first call. Null if the module has none of that name.
+Kernel* kernel_of(Module* module, const char* name);
+
+// Both return a cudaError_t. `parameters` is laid out as the kernel says.
+int refusal_of_launch(const Kernel& kernel, Extent grid, Extent block, size_t dynamic_shared_bytes);
+int launch(const Kernel& kernel, Extent grid, Extent block, size_t dynamic_shared_bytes, const void* parameters);
+
+// The most threads that can wait for each other, as in a cooperative launch.
+constexpr unsigned most_resident_threads = 16384;
+
+// The host has filled these bytes, which need not be device memory, so a kernel may read them.
+void mark_written(const void* start, size_t bytes);
+
+// Names what the emulator lacks, such as "cuBLAS (cublasCreate_v2)", and ends the process. The case is skipped.
+[[noreturn]] void lacks(const std::string& feature);
+
+// The driver's cuTensorMapEncode* functions by name, or null.
+void* tensor_map_function(const char* name);
+
+}  // namespace warpwatch_ptx
