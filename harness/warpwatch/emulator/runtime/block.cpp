@@ -7,22 +7,17 @@ namespace warpwatch_emulator {
 uint3 thread_index;
 Thread* running_thread;
 Step* innermost_step;
-bool block_is_running;
+Block* running_block;
 unsigned long long idle_spins;
 
 namespace {
 
 // A block is taken to wait for ever after this many polls with no thread finishing and no atomic changing memory.
 constexpr unsigned long long spin_limit = 20'000'000;
-constexpr unsigned spins_per_turn = 16;
+constexpr unsigned spins_per_turn = 16, idle_rounds_before_giving_way = 8;
 
-Thread threads[max_threads];
-Warp warps[max_threads / 32];
-int thread_count, warp_count;
 Context scheduler;
 Fiber* idle_fibers;
-BarrierCount arriving, released;
-const Thread* first_at_barrier;
 
 // The lanes of the current warp that have yet to take their turn.
 Thread* queue[max_lanes];
@@ -97,40 +92,50 @@ void run_warp(Warp& warp) {
           warp.at_barrier & bit(absent->lane) ? "a block barrier" : "another operation or with another mask");
 }
 
+int thread_count() { return block_size.x * block_size.y * block_size.z; }
+int warp_count() { return (thread_count() + architecture.warp_size - 1) / architecture.warp_size; }
+
 }  // namespace
 
-void prepare_threads() {
-  int width = architecture.warp_size;
-  thread_count = block_size.x * block_size.y * block_size.z;
-  warp_count = (thread_count + width - 1) / width;
-  for (int i = 0; i < thread_count; ++i) {
-    threads[i].index = {i % block_size.x, i / block_size.x % block_size.y, i / (block_size.x * block_size.y)};
-    threads[i].lane = i % width;
-    threads[i].warp = &warps[i / width];
+void prepare_threads(Block& block) {
+  for (int i = 0, count = thread_count(), width = architecture.warp_size; i < count; ++i) {
+    Thread& thread = block.threads[i];
+    thread.index = {i % block_size.x, i / block_size.x % block_size.y, i / (block_size.x * block_size.y)};
+    thread.number = i;
+    thread.lane = i % width;
+    thread.warp = &block.warps[i / width];
   }
 }
 
-void run_block() {
-  int width = architecture.warp_size, turns[max_threads / 32];
-  for (int i = 0; i < warp_count; ++i) {
-    int lanes = thread_count - i * width < width ? thread_count - i * width : width;
+void start_threads(Block& block) {
+  for (int i = 0, count = warp_count(), width = architecture.warp_size; i < count; ++i) {
+    int lanes = thread_count() - i * width < width ? thread_count() - i * width : width;
     Lanes all = ~Lanes(0) >> (64 - lanes);
-    warps[i] = {&threads[i * width], all, all, 0, 0, 0};
+    block.warps[i] = {&block.threads[i * width], all, all, 0, 0, 0};
   }
-  for (;;) {
-    arrange(turns, warp_count);
+}
+
+bool run_threads(Block& block, bool may_give_way) {
+  int count = warp_count(), turns[max_threads / 32];
+  Warp* warps = block.warps;
+  for (unsigned idle_rounds = 0;;) {
+    arrange(turns, count);
     Lanes spinning = 0;
-    for (int i = 0; i < warp_count; ++i) {
+    unsigned long long earlier_spins = idle_spins;
+    for (int i = 0; i < count; ++i) {
       run_warp(warps[turns[i]]);
       spinning |= warps[turns[i]].spinning;
     }
+    idle_rounds = idle_spins > earlier_spins ? idle_rounds + 1 : 0;
+    if (spinning && may_give_way && idle_rounds >= idle_rounds_before_giving_way) return false;
     if (spinning) continue;
-    for (int i = 0; i < warp_count; ++i)
+    for (int i = 0; i < count; ++i)
       if (warps[i].at_collective) report_deadlock(warps[i]);
-    if (!arriving.arrived) return;
-    released = arriving;
-    arriving = {};
-    for (int i = 0; i < warp_count; ++i) {
+    if (!block.arriving.arrived) return true;
+    block.released = block.arriving;
+    block.arriving = {};
+    running_launch->pass_barrier();
+    for (int i = 0; i < count; ++i) {
       warps[i].ready = warps[i].at_barrier;
       warps[i].at_barrier = 0;
     }
@@ -149,27 +154,40 @@ void suspend(Thread& thread) {
 
 int lane_id() { return calling_thread("lane query", nowhere()).lane; }
 
-BarrierCount block_barrier(bool predicate, Site site) {
-  Thread& thread = calling_thread("barrier", site);
+BarrierCount wait_at_barrier(Thread& thread, bool predicate, Site site) {
+  Block& block = *running_block;
   thread.site = site;
-  if (!arriving.arrived++) first_at_barrier = &thread;
-  const Thread& first = *first_at_barrier;
-  if (first.site.line != site.line || (first.site.file != site.file && strcmp(first.site.file, site.file)))
-    fail(site, "not every live thread reaches this barrier: thread (%u,%u,%u) waits at another, at %s:%d",
-         first.index.x, first.index.y, first.index.z, first.site.file, first.site.line);
-  arriving.agreed += predicate;
+  if (!block.arriving.arrived++) block.first_at_barrier = &thread;
+  block.arriving.agreed += predicate;
   thread.warp->at_barrier |= bit(thread.lane);
   suspend(thread);
-  return released;
+  return block.released;
+}
+
+void require_same_barrier(const Thread& other, Site site) {
+  if (other.site.line != site.line || (other.site.file != site.file && strcmp(other.site.file, site.file)))
+    fail(site, "not every live thread reaches this barrier: thread (%u,%u,%u) waits at another, at %s:%d",
+         other.index.x, other.index.y, other.index.z, other.site.file, other.site.line);
+}
+
+BarrierCount block_barrier(bool predicate, Site site) {
+  Thread& thread = calling_thread("barrier", site);
+  if (running_block->arriving.arrived) require_same_barrier(*running_block->first_at_barrier, site);
+  return wait_at_barrier(thread, predicate, site);
+}
+
+void take_turns(Thread& thread, Site site, const char* awaited) {
+  if (++idle_spins > spin_limit) fail(site, "deadlock: this thread %s", awaited);
+  thread.warp->spinning |= bit(thread.lane);
+  suspend(thread);
 }
 
 void spin(Site site) {
   if (!running_thread || !on_launching_thread() || ++idle_spins % spins_per_turn) return;
-  if (idle_spins > spin_limit)
-    fail(site, "deadlock: this thread polls memory that no thread of its block changes (blocks run one at a time)");
-  Thread& thread = *running_thread;
-  thread.warp->spinning |= bit(thread.lane);
-  suspend(thread);
+  take_turns(*running_thread, site,
+             running_launch->most_blocks_at_once > 1
+                 ? "polls memory that no running thread changes"
+                 : "polls memory that no thread of its block changes (blocks run one at a time)");
 }
 
 }  // namespace warpwatch_emulator

@@ -37,8 +37,9 @@ void print_kernel(FILE* line, const char* signature) {
   if (on_launching_thread()) {
     fputs("; in ", line);
     print_kernel(line, running_launch->signature);
-    if (block_is_running) fprintf(line, ", block (%u,%u,%u)", block_index.x, block_index.y, block_index.z);
+    if (running_block) fprintf(line, ", block (%u,%u,%u)", block_index.x, block_index.y, block_index.z);
     if (thread) fprintf(line, ", thread (%u,%u,%u)", thread->index.x, thread->index.y, thread->index.z);
+    running_launch->explain_fault(line);
   }
   fclose(line);
   fflush(stdout);
@@ -94,7 +95,8 @@ void restore_actions() {
 void on_fault(int signal, siginfo_t* fault, void* context) {
   restore_actions();
   if (!on_launching_thread()) return;  // The instruction runs again, and meets the program's own handler.
-  Site site = source_of(faulting_instruction(context));
+  Site site = running_launch->last_access();
+  if (!site.file) site = source_of(faulting_instruction(context));
   if (signal == SIGFPE) fail(site, "integer division by zero, or its overflow");
   if (signal == SIGILL) fail(site, "trap or illegal instruction");
   const char* guard = running_thread && running_thread->fiber ? running_thread->fiber->guard : nullptr;

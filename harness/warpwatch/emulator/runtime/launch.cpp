@@ -1,6 +1,5 @@
-// Checks a launch's configuration as the vendors' runtimes do, then runs its blocks.
+// Checks a launch's shape as the vendors' runtimes do, and runs its blocks.
 #include <pthread.h>
-#include <unwind.h>
 
 #include "state.h"
 
@@ -8,22 +7,58 @@ namespace warpwatch_emulator {
 
 uint3 block_index;
 dim3 block_size, grid_size;
-const Launch* running_launch;
+Launch* running_launch;
 
 namespace {
 
 pthread_mutex_t device_lock = PTHREAD_MUTEX_INITIALIZER;
-thread_local Configuration* pending_configuration;
 thread_local bool is_launching;
+Block* unused_blocks;
 
-struct Allowance {
-  const void* kernel;
-  size_t bytes;
-  Allowance* next;
-}* allowances;
+Block* take_block() {
+  Block* block = unused_blocks ? unused_blocks : static_cast<Block*>(calloc(1, sizeof(Block)));
+  if (!block) fail_in(nullptr, nowhere(), "the host has no memory left for a block");
+  unused_blocks = block->next;
+  prepare_threads(*block);
+  return block;
+}
 
-Error refusal(const Configuration& launch, unsigned thread_bound, void* address_in_kernel) {
-  const dim3 &grid = launch.grid, &block = launch.block;
+void enter(Block& block) {
+  running_block = &block;
+  block_index = block.index;
+}
+
+// The blocks that gave way, in the order of their next turns.
+struct Waiting {
+  Block *first = nullptr, **end = &first;
+  unsigned count = 0;
+  void add(Block* block) {
+    block->next = nullptr;
+    *end = block;
+    end = &block->next;
+    ++count;
+  }
+  Block* take() {
+    Block* block = first;
+    if (!(first = block->next)) end = &first;
+    --count;
+    return block;
+  }
+};
+
+}  // namespace
+
+DeviceLocked::DeviceLocked() { pthread_mutex_lock(&device_lock); }
+DeviceLocked::~DeviceLocked() { pthread_mutex_unlock(&device_lock); }
+
+bool on_launching_thread() { return is_launching; }
+
+int& last_error() {
+  static thread_local int error;
+  return error;
+}
+
+Error refusal_of_shape(dim3 grid, dim3 block) {
   if (block.x > max_threads || block.y > max_threads || block.z > (architecture.is_amd ? max_threads : 64))
     return invalid_configuration;
   unsigned threads = block.x * block.y * block.z;
@@ -34,90 +69,57 @@ Error refusal(const Configuration& launch, unsigned thread_bound, void* address_
   } else if (grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535) {
     return invalid_configuration;
   }
-  if (threads > thread_bound) return architecture.is_amd ? launch_failure : invalid_value;
-  if (launch.dynamic_shared_bytes > architecture.shared_bytes &&
-      launch.dynamic_shared_bytes > dynamic_shared_allowed(_Unwind_FindEnclosingFunction(address_in_kernel)))
-    return invalid_value;
   return success;
 }
 
-// Returns the most static shared memory that a block used.
-size_t run_blocks() {
-  size_t shared_bytes = 0;
-  uint64_t count = uint64_t(grid_size.x) * grid_size.y * grid_size.z;
+Running::Running(Launch& launch) {
+  running_launch = &launch;
+  is_launching = true;
+  grid_size = launch.grid;
+  block_size = launch.block;
+}
+
+Running::~Running() {
+  is_launching = false;
+  running_launch = nullptr;
+}
+
+void run_blocks() {
+  Launch& launch = *running_launch;
+  uint64_t count = uint64_t(grid_size.x) * grid_size.y * grid_size.z, started = 0;
+  read_order();
   begin_blocks(count);
-  for (uint64_t n = 0; n < count; ++n) {
-    uint64_t block = nth_block(n), row = block / grid_size.x;
-    block_index = {unsigned(block % grid_size.x), unsigned(row % grid_size.y), unsigned(row / grid_size.y)};
-    block_is_running = true;
-    poison_shared();
-    run_block();
-    check_shared();
-    block_is_running = false;
-    if (static_shared_in_block() > shared_bytes) shared_bytes = static_shared_in_block();
+  idle_spins = 0;
+  Waiting waiting;
+  Block* finished = nullptr;  // The next block takes its place, with its threads already numbered.
+  auto put_away = [&] {
+    if (finished) finished->next = unused_blocks, unused_blocks = finished;
+  };
+  while (started < count || waiting.count) {
+    Block* block;
+    if (started < count && waiting.count < launch.most_blocks_at_once) {
+      block = finished ? finished : take_block();
+      finished = nullptr;
+      uint64_t number = launch.starts_blocks_in_order ? started : nth_block(started), row = number / grid_size.x;
+      ++started;
+      block->index = {unsigned(number % grid_size.x), unsigned(row % grid_size.y), unsigned(row / grid_size.y)};
+      enter(*block);
+      start_threads(*block);
+      launch.begin_block();
+    } else {
+      enter(*(block = waiting.take()));
+      launch.resume_block();
+    }
+    if (run_threads(*block, launch.most_blocks_at_once > 1)) {
+      launch.end_block();
+      put_away();
+      finished = block;
+    } else {
+      waiting.add(block);
+    }
+    running_block = nullptr;
   }
-  return shared_bytes;
-}
-
-}  // namespace
-
-bool on_launching_thread() { return is_launching; }
-
-int& last_error() {
-  static thread_local int error;
-  return error;
-}
-
-Configuration::Configuration(dim3 grid_, dim3 block_, size_t bytes, const void*)
-    : grid(grid_), block(block_), dynamic_shared_bytes(bytes), outer(pending_configuration) {
-  pending_configuration = this;
-}
-
-Configuration::~Configuration() { pending_configuration = outer; }
-
-int allow_dynamic_shared(const void* kernel, long bytes) {
-  if (bytes < 0 || size_t(bytes) > architecture.shared_bytes_opt_in) return invalid_value;
-  pthread_mutex_lock(&device_lock);
-  Allowance* allowance = allowances;
-  while (allowance && allowance->kernel != kernel) allowance = allowance->next;
-  if (allowance) allowance->bytes = bytes;
-  else allowances = new Allowance{kernel, size_t(bytes), allowances};
-  pthread_mutex_unlock(&device_lock);
-  return success;
-}
-
-size_t dynamic_shared_allowed(const void* kernel) {
-  for (const Allowance* allowance = allowances; allowance; allowance = allowance->next)
-    if (allowance->kernel == kernel) return allowance->bytes;
-  return architecture.shared_bytes;
-}
-
-void run_grid(const char* signature, const char* body_type, unsigned thread_bound, void (*run_thread)(const void*),
-              const void* arguments) {
-  if (is_launching) fail(nowhere(), "the emulator lacks dynamic parallelism: device code calls %s", signature);
-  if (!pending_configuration)
-    fail(nowhere(), "%s was called without <<<...>>>, or launched from another library", signature);
-  const Configuration& configuration = *pending_configuration;
-  pthread_mutex_lock(&device_lock);
-  if (Error error = refusal(configuration, thread_bound, __builtin_return_address(0))) {
-    last_error() = error;
-  } else {
-    Launch launch{signature, run_thread, arguments, configuration.dynamic_shared_bytes};
-    running_launch = &launch;
-    is_launching = true;
-    grid_size = configuration.grid;
-    block_size = configuration.block;
-    FaultWatch watch;
-    read_order();
-    size_dynamic_shared(launch.dynamic_shared_bytes);
-    prepare_threads();
-    note_kernel(body_type ? body_type : signature, run_blocks() + launch.dynamic_shared_bytes);
-    check_dynamic_shared(SIZE_MAX);
-    check_allocations();
-    is_launching = false;
-    running_launch = nullptr;
-  }
-  pthread_mutex_unlock(&device_lock);
+  put_away();
 }
 
 }  // namespace warpwatch_emulator

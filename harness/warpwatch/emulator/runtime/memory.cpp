@@ -10,11 +10,7 @@ namespace {
 
 constexpr size_t guard_bytes = 256 << 10, allocation_alignment = 256;
 
-struct Allocation {
-  Region region;
-  Memory kind;
-  Allocation* next;
-}* allocations;
+Allocation* allocations;
 struct Pinned {
   const char *start, *end;
   Pinned* next;
@@ -34,8 +30,8 @@ const char* first_written(const char* from, const char* to) {
   return from;
 }
 
-const Allocation* allocation_around(const void* address) {
-  for (const Allocation* allocation = allocations; allocation; allocation = allocation->next)
+Allocation* allocation_around(const void* address) {
+  for (Allocation* allocation = allocations; allocation; allocation = allocation->next)
     if (allocation->region.surrounds(address)) return allocation;
   return nullptr;
 }
@@ -75,7 +71,7 @@ int allocate(void** pointer, size_t bytes, Memory kind) {
   if (bytes > device_memory_bytes || bytes > host_bytes || !region.map(bytes, allocation_alignment, 0))
     return out_of_memory;
   AllocationsLocked locked;
-  allocations = new Allocation{region, kind, allocations};
+  allocations = new Allocation{region, kind, nullptr, allocations};
   *pointer = region.data;
   if (kind != Memory::host) note_memory(region.data, bytes);
   return success;
@@ -91,6 +87,7 @@ int release(void* pointer, bool may_wait) {
     if (allocation->kind != Memory::host) note_memory(pointer, -ptrdiff_t(allocation->region.bytes));
     if (may_wait && allocation->kind != Memory::stream_ordered) note_wait();
     munmap(allocation->region.mapping, allocation->region.mapped_bytes);
+    free(allocation->written);
     delete allocation;
     return success;
   }
@@ -126,6 +123,11 @@ Memory memory_kind(const void* pointer) {
     if (pointer >= range->start && pointer < range->end) return Memory::host;
   const Allocation* allocation = allocation_around(pointer);
   return allocation ? allocation->kind : Memory::none;
+}
+
+Allocation* allocation_at(const void* address) {
+  AllocationsLocked locked;
+  return allocation_around(address);
 }
 
 void check_allocations() {

@@ -1,4 +1,4 @@
-// What the parts of the runtime share. One launch runs at a time, one block at a time, on the caller's thread.
+// What the parts of the runtime share. One launch runs at a time, one thread at a time, on the caller's thread.
 #pragma once
 #include <stdint.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ struct Collective {
 struct Thread {
   Fiber* fiber;
   uint3 index;
-  int lane;
+  int number, lane;  // In its block, and in its warp.
   struct Warp* warp;
   Site site;  // Where it waits.
   const Collective* collective;
@@ -43,16 +43,39 @@ struct Warp {
   Lanes live, ready, at_collective, at_barrier, spinning;
 };
 
+struct Block {
+  Thread threads[max_threads];
+  Warp warps[max_threads / 32];
+  uint3 index;
+  BarrierCount arriving, released;
+  const Thread* first_at_barrier;
+  void* state;  // The launch's own. It stays with the block, which later launches use again.
+  Block* next;
+};
+
+// Kernels compiled from source and kernels translated from PTX differ in what these methods do.
 struct Launch {
   const char* signature;
   void (*run_thread)(const void*);
   const void* arguments;
+  dim3 grid, block;
   size_t dynamic_shared_bytes;
+  unsigned most_blocks_at_once = 1;  // A further block starts only while those before it wait.
+  bool starts_blocks_in_order = false;
+
+  virtual void begin_block() {}
+  virtual void resume_block() {}
+  virtual void pass_barrier() {}
+  virtual void end_block() {}
+  // Where the running thread last touched memory, if the launch keeps track.
+  virtual Site last_access() { return Site(nullptr, 0); }
+  // May add to the report of a fault, which ends the process.
+  virtual void explain_fault(FILE*) {}
 };
 
-extern const Launch* running_launch;
+extern Launch* running_launch;
+extern Block* running_block;
 extern Thread* running_thread;
-extern bool block_is_running;
 bool on_launching_thread();
 
 inline int first_lane(Lanes lanes) { return __builtin_ctzll(lanes); }
@@ -65,8 +88,12 @@ uint64_t nth_block(uint64_t n);
 void arrange(int* indices, int count);
 
 // block.cpp
-void prepare_threads();
-void run_block();
+void prepare_threads(Block& block);
+void start_threads(Block& block);
+bool run_threads(Block& block, bool may_give_way);  // False if it gave way, since it waits for another block.
+BarrierCount wait_at_barrier(Thread& thread, bool predicate, Site site);
+void require_same_barrier(const Thread& other, Site site);
+void take_turns(Thread& thread, Site site, const char* awaited);
 Thread& calling_thread(const char* operation, Site site);
 void suspend(Thread& thread);
 
@@ -82,6 +109,13 @@ struct Region {
   bool surrounds(const void* address) const { return address >= mapping && address < mapping + mapped_bytes; }
   const char* first_stray_write(size_t reach) const;
 };
+struct Allocation {
+  Region region;
+  Memory kind;
+  unsigned char* written;  // A bit for each byte, from calloc, for a launch that keeps track. Otherwise null.
+  Allocation* next;
+};
+Allocation* allocation_at(const void* address);  // Its guard pages count.
 void check_allocations();
 bool describe_allocation(const void* address, char* text, size_t capacity);
 
@@ -105,5 +139,19 @@ struct FaultWatch {
 [[noreturn]] void fail_in(const Thread* thread, Site site, const char* format, ...)
     __attribute__((format(printf, 3, 4)));
 inline Site nowhere() { return Site(nullptr, 0); }
+
+// launch.cpp
+struct DeviceLocked {
+  DeviceLocked();
+  ~DeviceLocked();
+};
+Error refusal_of_shape(dim3 grid, dim3 block);
+// While one lives, its launch is the running one. The device must be locked.
+struct Running {
+  FaultWatch watch;
+  explicit Running(Launch& launch);
+  ~Running();
+};
+void run_blocks();
 
 }  // namespace warpwatch_emulator
