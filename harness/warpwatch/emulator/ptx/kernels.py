@@ -1,0 +1,111 @@
+"""Translates a kernel, with the functions that it calls, and describes it to the device."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from warpwatch.emulator.ptx.functions import FunctionTranslation
+from warpwatch.emulator.ptx.linking import Program
+from warpwatch.emulator.ptx.names import Symbol
+from warpwatch.emulator.ptx.shared_layout import SharedLayout
+from warpwatch.emulator.ptx.sites import Sites
+from warpwatch.emulator.ptx.syntax import Function, Module
+
+_MOST_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Translated:
+    code: str
+    description: list[str]  # as device/modules.cpp reads it
+    instructions: int
+
+
+def translate_kernel(program: Program, name: str) -> Translated | None:
+    for module in program.modules:
+        if (function := module.functions.get(name)) and function.is_kernel and function.body is not None:
+            return KernelTranslation(program).translate(function, module)
+    return None
+
+
+class KernelTranslation:
+    def __init__(self, program: Program) -> None:
+        self.program, self.sites, self.shared = program, Sites(), SharedLayout()
+        self.headers: set[str] = set()
+        self.polls = False
+        self.instructions = self.local_bytes = 0
+        self._symbols: dict[str, Symbol] = {}
+        self._variables: list[str] = []
+        self._called: list[tuple[Function, Module]] = []
+
+    def translate(self, kernel: Function, module: Module) -> Translated:
+        offsets, end = [], 0
+        for parameter in kernel.parameters:
+            offsets.append(-(-end // parameter.alignment) * parameter.alignment)
+            end = offsets[-1] + parameter.size
+        pointers = ["0"] * len(kernel.results) + [f"parameters+{offset}" for offset in offsets]
+        body = FunctionTranslation(self, kernel, module).body(pointers)
+        heads, functions = [], []
+        for index, (function, home) in enumerate(self._called):  # the list grows as calls are met
+            names = [f"p{number}" for number in range(len(function.results) + len(function.parameters))]
+            heads.append(f"static void f{index}({','.join(f'void* {name}' for name in names)})")
+            functions.append(heads[-1] + FunctionTranslation(self, function, home).body(names))
+        code = [
+            *(f'#include "{header}"' for header in ["kernel.h", *sorted(self.headers)]),
+            "using namespace warpwatch_ptx;",
+            f"constexpr u64 dynamic_start={self.shared.dynamic_start};",
+            f"u64 variables[{len(self._variables) + 1}];",
+            *(f"{head};" for head in heads),
+            *functions,
+            f'extern "C" void run_thread(const char* parameters){body}',
+        ]
+        description = [
+            self._summary(kernel, module),
+            *(f"parameter {offset} {one.size}" for offset, one in zip(offsets, kernel.parameters, strict=True)),
+            *(f"uses {name}" for name in self._variables),
+            *self.shared.lines,
+            *self.sites.lines,
+        ]
+        return Translated("\n".join(code) + "\n", description, self.instructions)
+
+    def find(self, name: str, module: Module) -> Symbol | None:
+        if function := self.program.function(name, module):
+            return Symbol(f"{self.program.address_of(*function):#x}ull", "function")
+        if not (found := self.program.variable(name, module)):
+            return None
+        variable, unique = found[0], self.program.unique_name(*found)
+        if unique not in self._symbols and variable.space == "shared":
+            self._symbols[unique] = self.shared.place(variable)
+        elif unique not in self._symbols:
+            self._symbols[unique] = Symbol(f"variables[{len(self._variables)}]", variable.space, variable.size)
+            self._variables.append(unique)
+        return self._symbols[unique]
+
+    def called(self, function: Function, module: Module) -> str:
+        """Returns the function's name in C++."""
+        index = next((index for index, (other, _) in enumerate(self._called) if other is function), len(self._called))
+        self._called[index : index + 1] = [(function, module)]
+        return f"f{index}"
+
+    @cached_property
+    def pointed_to(self) -> list[tuple[Function, Module]]:
+        """The functions that a call through a pointer can reach: those named in an initialiser or a mov."""
+        found = {}
+        for module in self.program.modules:
+            values = re.findall(r"^[ \t]*(?:mov\.[bu]64\s[^,;\n]*,|\.[^=;\n]*=)([^;\n]*)", module.text, re.MULTILINE)
+            for name in sorted(set(re.findall(r"[$\w]+", " ".join(values)))):
+                function = self.program.function(name, module)
+                if function and function[0].body is not None and not function[0].is_kernel:
+                    found[self.program.unique_name(*function)] = function
+        return list(found.values())
+
+    def _summary(self, kernel: Function, module: Module) -> str:
+        limits = {
+            name: (*(min(value, _MOST_THREADS) for value in values), 1, 1, 1)[:3]
+            for name, values in kernel.limits.items()
+        }
+        most_threads = min(math.prod(limits.get("maxntid", [_MOST_THREADS])), _MOST_THREADS)
+        figures = [module.target, most_threads, *limits.get("reqntid", (0, 0, 0))]
+        figures += [math.prod(limits.get("reqnctapercluster", [1])), int(self.polls), self.local_bytes]
+        return "kernel " + " ".join(map(str, [*figures, self.shared.static_bytes, self.shared.dynamic_start]))
