@@ -32,7 +32,8 @@ class FunctionTranslation:
         assert function.body is not None
         self._scope(parse_body(self.module.text, function.body), names)
         registers = [f"{cpp_type(one.type)} {one.code}={_UNSET.get(one.type, '-1')};" for one in self._used.values()]
-        return "\n".join(["{alignas(32) char staged[32];", *self._storage, *registers, *self._lines, ";}"])
+        start = "{alignas(32) char staged[32];pred carry=0;"
+        return "\n".join([start, *self._storage, *registers, *self._lines, ";}"])
 
     def find(self, name: str, names: Names) -> Register | Symbol | None:
         return names.find(name) or self.kernel.find(name, self.module)
