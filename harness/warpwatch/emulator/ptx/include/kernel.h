@@ -35,7 +35,8 @@ enum : u32 {
   releases = 1 << 26,
   of_block = 1 << 27,  // It is strong only within its block.
   swaps = 1 << 28,
-  writes = 1 << 29,  // The device sets this one.
+  is_read_back = 1 << 29,  // An atomic whose result the thread gets.
+  writes = 1 << 30,  // The device sets this one.
 };
 
 #pragma GCC visibility push(default)

@@ -65,7 +65,7 @@ def atomic(op: Operation) -> str:
     code = _fill(op, "staged", first + 1, type_, count)
     if is_swap:
         code += _fill(op, f"(staged+{size})", first + 2, type_, count)
-    site = op.site(*flags, *["swaps"] * is_swap)
+    site = op.site(*flags, *["swaps"] * is_swap, *["is_read_back"] * first)
     code += f"atomic({op.address(first, space)},{size},{site},{update},staged);"
     results = enumerate(op.items(0, count) if first else ())
     return code + "".join(op.write(one, type_, f"(({cpp_type(type_)}*)staged)[{index}]") for index, one in results)

@@ -1,0 +1,81 @@
+// Asynchronous copies. Each is made at once, and the race detector holds it unfinished until it has been waited for.
+#include "copies.h"
+
+namespace warpwatch_ptx {
+namespace {
+
+void leave_unfinished(Queue queue, u64 address, u32 bytes, u32 site) {
+  ThreadState& thread = this_thread();
+  block->has_async_work = true;
+  thread.unfinished[int(queue)].push_back({address, bytes, site, thread.groups[int(queue)]});
+}
+
+// A read is made again, so that a write in between races with one of the two.
+void finish(Queue queue, size_t count) {
+  std::vector<Unfinished>& accesses = this_thread().unfinished[int(queue)];
+  for (size_t i = 0; i < count; ++i)
+    if (queue == Queue::copies) finish_store(accesses[i].address, accesses[i].bytes);
+    else load(accesses[i].address, accesses[i].bytes, accesses[i].site);
+  accesses.erase(accesses.begin(), accesses.begin() + count);
+}
+
+}  // namespace
+
+const void* load_until_waited(Queue queue, u64 address, u32 bytes, u32 site) {
+  leave_unfinished(queue, address, bytes, site);
+  return load(address, bytes, site);
+}
+
+void commit_group(Queue queue) { ++this_thread().groups[int(queue)]; }
+
+void wait_for_groups(Queue queue, u32 left_running) {
+  const ThreadState& thread = this_thread();
+  const std::vector<Unfinished>& accesses = thread.unfinished[int(queue)];
+  size_t count = 0;
+  while (count < accesses.size() && thread.groups[int(queue)] - accesses[count].group > left_running) ++count;
+  finish(queue, count);
+}
+
+void load_part(char* to, u64 from, u32 bytes, u32 site) {
+  for (u32 size = chunk_bytes; bytes; size /= 2)
+    if (bytes >= size) memcpy(to, load(from, size, site), size), to += size, from += size, bytes -= size;
+}
+
+void copy_async(u64 to, u64 from, u32 bytes, u32 bytes_read, u32 site) {
+  char value[chunk_bytes] = {};
+  if (bytes_read > bytes) fault(site, "this cp.async is told to read more bytes than it copies");
+  if (bytes_read && from % bytes) load(from, bytes, site);  // That names the misaligned address.
+  load_part(value, from, bytes_read, site);
+  store_as(block->order.start | unfinished | thread_number(), to, bytes, site, value);
+  leave_unfinished(Queue::copies, to, bytes, site);
+}
+
+void arrive_when_copied(u64 barrier, bool counts, u32 site) {
+  finish(Queue::copies, this_thread().unfinished[int(Queue::copies)].size());
+  arrive(barrier, counts, false, site);
+}
+
+void land(const Mbarrier& barrier, u64 to, const void* chunk, u32 site) {
+  store_as(block->order.stamp_now | asynchronous | barrier.agent, to, chunk_bytes, site, chunk);
+}
+
+void send(u64 to, const char* chunk, u32 bytes, Update update, Element element, u32 site) {
+  u32 size = update != Update::none ? bytes_of(element) : bytes & -bytes;
+  for (u32 at = 0; at < bytes; at += size)
+    if (update == Update::none) store(to + at, size, site, chunk + at);
+    else combine(update, element, begin_update(to + at, size, site | strong), chunk + at, false);
+}
+
+void copy_bulk(u64 to, u64 from, u32 bytes, u64 barrier, Update update, Element element, u32 site) {
+  if (bytes % chunk_bytes) fault(site, "a bulk copy's size must be a multiple of 16 bytes");
+  Mbarrier* landed = barrier ? &mbarrier_at(barrier, site) : nullptr;
+  for (u32 at = 0; at < bytes; at += chunk_bytes) {
+    char chunk[chunk_bytes];
+    memcpy(chunk, landed ? load(from + at, chunk_bytes, site) : load_until_waited(Queue::bulk_copies, from + at, chunk_bytes, site), chunk_bytes);
+    if (landed && update == Update::none) land(*landed, to + at, chunk, site);
+    else send(to + at, chunk, chunk_bytes, update, element, site);
+  }
+  if (landed) finish_bulk_copy(*landed, bytes);
+}
+
+}  // namespace warpwatch_ptx

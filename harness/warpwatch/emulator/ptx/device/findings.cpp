@@ -1,0 +1,146 @@
+// Words a race or a read of unwritten memory, and hands it to the harness or the user.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include "running.h"
+
+namespace warpwatch_ptx {
+namespace {
+
+constexpr size_t most_races_of_a_launch = 10;
+constexpr int status_of_a_finding = 1, status_of_a_lack = 77;
+
+std::unordered_set<u64> site_pairs;
+std::set<std::string> line_pairs;
+size_t races;
+
+std::string triple(uint3 index) {
+  return "(" + std::to_string(index.x) + "," + std::to_string(index.y) + "," + std::to_string(index.z) + ")";
+}
+
+bool hand_to_harness(const char* kind, const std::string& text) {
+  const char* path = getenv("WARPWATCH_EMULATOR_FINDINGS");
+  int file = path && *path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
+  if (file < 0) return false;
+  bool is_handed = dprintf(file, "%s\t%s\n", kind, text.c_str()) > 0;
+  close(file);
+  return is_handed;
+}
+
+// A program that checks its own results may well pass them, and must still fail.
+struct ExitStatus {
+  bool has_findings = false;
+  ~ExitStatus() {
+    if (has_findings) fflush(nullptr), _exit(status_of_a_finding);
+  }
+} exit_status;
+
+bool is_allowed(u32 site) {
+  const char* setting = getenv("WARPWATCH_EMULATOR_ALLOW");
+  std::istringstream list(setting ? setting : "");
+  std::string line = "/" + line_text(site), file = line.substr(0, line.rfind(':'));
+  auto ends_with = [](const std::string& text, const std::string& end) {
+    return text.size() >= end.size() && !text.compare(text.size() - end.size(), end.size(), end);
+  };
+  for (std::string entry; getline(list >> std::ws, entry, ',');)
+    if (entry == "*" || ends_with(line, "/" + entry) || ends_with(file, "/" + entry)) return true;
+  return false;
+}
+
+// Returns whether it counts. A program that launches a kernel many times hears of each pair of lines once.
+bool report(const char* kind, u32 site, u32 other_site, const std::string& sentence) {
+  static std::set<std::string> printed;
+  std::string text = sentence + "; in kernel " + kernel->name;
+  bool counts = !is_allowed(site) && !is_allowed(other_site);
+  if (hand_to_harness(counts ? kind : "allowed", text) || !counts) return counts;
+  if (printed.insert(kind + line_text(site) + line_text(other_site)).second) {
+    fflush(stdout);
+    dprintf(STDERR_FILENO, "warpwatch emulator: %s\n", text.c_str());
+  }
+  return exit_status.has_findings = true;
+}
+
+const char* verb(u32 site) {
+  return !(site & writes) ? "reads it" : site & strong && !(site & is_volatile) ? "changes it atomically" : "writes it";
+}
+
+std::string part_of(s64 byte, const std::string& what, u32 bytes) {
+  return "byte " + std::to_string(byte) + " of " + what + ", which has " + std::to_string(bytes) + " bytes";
+}
+
+// An overrun is put down to the nearest variable.
+std::string describe_shared(s64 offset) {
+  SharedVariable nearest{kernel->dynamic_start, shared_end - kernel->dynamic_start, ""};
+  auto gap = [&](const SharedVariable& variable) {
+    return std::max<s64>({variable.start - offset, offset - variable.start - variable.bytes + 1, 0});
+  };
+  for (const SharedVariable& variable : kernel->shared)
+    if (variable.start && (gap(variable) < gap(nearest) || (nearest.name.empty() && !nearest.bytes && gap(nearest) > 1))) nearest = variable;
+  if (nearest.name.empty()) return part_of(offset - nearest.start, "dynamic shared memory", nearest.bytes);
+  std::string name = demangled(nearest.name.c_str());
+  return part_of(offset - nearest.start, "__shared__ " + name.substr(name.rfind(':') + 1), nearest.bytes);
+}
+
+}  // namespace
+
+std::string describe(u64 address) {
+  if (is_shared(address)) return describe_shared(s32(address));
+  char text[128];
+  if (runtime::describe_allocation((void*)address, text, sizeof text)) return text;
+  if (const Frame* frame = runtime::running_thread && space_of(address) == Space::local ? this_thread().frames : nullptr)
+    return part_of(address - u64(frame->start), "the function's local arrays", frame->bytes);
+  snprintf(text, sizeof text, "address 0x%llx%s", address, page_of(address).end ? "" : ", which is no device memory");
+  return text;
+}
+
+std::string line_text(u32 site) {
+  runtime::Site where = site_of(site);
+  return where.file ? where.file + (":" + std::to_string(where.line)) : "a line that the PTX does not name";
+}
+
+std::string agent_text(u64 stamp) {
+  u32 agent = stamp & agent_mask;
+  dim3 size = runtime::block_size;
+  std::string who = "thread " + triple({agent % size.x, agent / size.x % size.y, agent / size.x / size.y});
+  if (stamp & asynchronous) who = agent < thread_count ? "a copy that " + who + " has not waited for" : "a bulk copy";
+  return who + " of block " + triple(started_blocks[stamp >> block_shift]);
+}
+
+void begin_findings() {
+  if (!site_pairs.empty()) site_pairs = {};
+  line_pairs.clear();
+  races = 0;
+}
+
+bool has_found_race() { return races; }
+
+void report_race(u64 address, u64 stamp, u32 earlier, u32 site) {
+  if (is_repeat || races >= most_races_of_a_launch || !site_pairs.insert(u64(earlier) << 32 | site).second) return;
+  std::string first = line_text(earlier), second = line_text(site);
+  if (!line_pairs.insert(std::min(first, second) + std::max(first, second)).second) return;
+  races += report("race", earlier, site,
+                  "race on " + describe(address) + ": " + first + " " + verb(earlier) + " in " + agent_text(stamp) +
+                      ", and " + second + " " + verb(site) + " in " + agent_text(block->order.start | thread_number()) +
+                      ", with nothing to order them");
+}
+
+void report_unwritten(u32 site, u32 other_site, const std::string& text) { report("unwritten", site, other_site, text); }
+
+void lacks(const std::string& feature) {
+  std::string text = "the PTX emulator lacks " + feature;
+  fflush(nullptr);
+  if (!hand_to_harness("lacks", text)) dprintf(STDERR_FILENO, "warpwatch emulator: %s\n", text.c_str());
+  _exit(status_of_a_lack);
+}
+
+void lacks_instruction(u32 site) {
+  lacks(line_of(site).lacking + ", at " + line_text(site) + " in kernel " + kernel->name);
+}
+
+void fault(u32 site, const char* problem) { runtime::fail(site_of(site), "%s", problem); }
+
+}  // namespace warpwatch_ptx

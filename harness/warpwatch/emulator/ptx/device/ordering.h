@@ -1,0 +1,67 @@
+// Which accesses happen before which. A block's clock ticks whenever its threads synchronise, and an access is ordered
+// before a thread's own if that thread has heard from the other since.
+#pragma once
+#include <vector>
+
+#include "kernel.h"
+
+namespace warpwatch_ptx {
+
+using Clock = u32;
+
+// A stamp says who made an access, and when. An agent is a thread or, beyond those, the bulk copies of one mbarrier.
+// From the top it has the block's serial number, a bit for accesses that no barrier orders, the clock, and the agent.
+constexpr u32 agent_bits = 11, clock_bits = 27, block_shift = agent_bits + clock_bits + 1;
+constexpr u64 agent_mask = (1 << agent_bits) - 1, clock_mask = ((1ull << clock_bits) - 1) << agent_bits;
+constexpr u64 asynchronous = 1ull << (block_shift - 1), unfinished = asynchronous | clock_mask;
+constexpr u64 most_blocks = (1ull << (64 - block_shift)) - 1;
+
+// For each agent of a block, the time before which its accesses are ordered.
+struct Knowledge {
+  Clock of_all_threads = 0;
+  std::vector<Clock> of_agent;
+  bool of_other_blocks = false;  // All that those have published.
+
+  Clock at(u32 agent) const;
+  void raise(u32 agent, Clock time);
+  void add(const Knowledge& other);
+  void clear();
+  bool is_empty() const { return !of_all_threads && of_agent.empty() && !of_other_blocks; }
+};
+
+struct ThreadOrder {
+  Clock of_lane[32];
+  Knowledge acquired;
+  Clock published_at, acquired_at;
+};
+
+struct WarpOrder {
+  Clock synchronized, exchanged;
+  Knowledge acquired;
+};
+
+struct BlockOrder {
+  Clock now, synchronized, last_published;
+  u64 start, stamp_now, stamp_synchronized;  // The stamps of agent 0 at time 0, now, and at the last barrier.
+  bool has_acquired;
+  Knowledge acquired;
+  // What fences have made visible, and what flags have then announced: to this block, and to the others.
+  Knowledge fenced, fenced_for_device, published;
+  WarpOrder warps[32];
+};
+
+void begin_ordering();
+void begin_block_order(u64 serial);
+void tick();
+bool is_ordered(u64 stamp, bool is_read);
+
+void pass_block_barrier();
+void synchronize_lanes(u32 first_thread, u32 lanes, bool is_whole_warp);
+void release_to(Knowledge& others, u32 thread);
+void acquire(const Knowledge& knowledge);
+
+// The running thread writes a flag, or reads one that was written so. The first returns whether it announces anything.
+bool publish(u32 site);
+void acquire_published(bool from_other_blocks);
+
+}  // namespace warpwatch_ptx

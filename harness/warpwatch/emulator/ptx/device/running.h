@@ -1,0 +1,144 @@
+// The kernel that is running, and what the device knows of its blocks and threads.
+#pragma once
+#include <map>
+#include <memory>
+#include <string_view>
+#include <unordered_set>
+
+#include "device.h"
+#include "kernel.h"
+#include "ordering.h"
+#include "shadow.h"
+#include "state.h"
+
+namespace warpwatch_ptx {
+
+namespace runtime = warpwatch_emulator;
+
+struct SourceLine {
+  runtime::Site site;
+  bool is_in_library;   // The instruction was inlined from CUB, Thrust or libcu++.
+  std::string lacking;  // Why it could not be translated.
+};
+
+struct SharedVariable {
+  u32 start, bytes;
+  std::string name;
+};
+
+struct LoadedKernel : Kernel {
+  std::string symbol;
+  void (*run_thread)(const char* parameters);
+  u64* variable_slots;  // Two modules with the same code share these, so each launch fills them.
+  std::vector<u64> variables;
+  std::vector<SourceLine> lines;
+  std::vector<SharedVariable> shared;
+  u32 dynamic_start, cluster_size;
+  bool polls;  // It may wait for a flag that another block sets.
+};
+
+// An access that goes on until its thread waits for its group.
+struct Unfinished {
+  u64 address;
+  u32 bytes, site, group;
+};
+
+struct ThreadState {
+  ThreadOrder order;
+  Frame* frames;
+  void** exit_point;
+  u32 volatile_loads;  // Of shared memory, since its last store there.
+  u32 groups[3];
+  std::vector<Unfinished> unfinished[3];
+};
+
+struct CountedBarrier {
+  u32 generation;
+  Count arriving, released;
+  Knowledge arrived, completed;
+};
+
+struct Mbarrier {
+  s32 expected, pending, bytes;
+  u32 phase, agent;
+  Knowledge arrived, completed;
+};
+
+constexpr u32 numbered_barriers = 16, warpgroups = 8;
+
+struct BlockState {
+  BlockOrder order;
+  std::vector<char> shared;
+  std::vector<Page> shared_pages;
+  u64 launch;  // The launch that its pages belong to.
+  bool has_async_work;
+  CountedBarrier barriers[numbered_barriers + warpgroups];
+  std::map<u32, Mbarrier> mbarriers;
+  ThreadState threads[runtime::max_threads];
+};
+
+// launching.cpp
+extern const LoadedKernel* kernel;
+extern BlockState* block;
+extern u32 thread_count, shared_end, last_site;
+extern std::vector<uint3> started_blocks;  // By serial number, from 1.
+bool is_launch_memory(u64 address);
+
+inline u32 thread_number() { return runtime::running_thread->number; }
+inline ThreadState& this_thread() { return block->threads[thread_number()]; }
+inline const SourceLine& line_of(u32 site) { return kernel->lines[site & site_number]; }
+inline runtime::Site site_of(u32 site) { return line_of(site).site; }
+inline bool is_shared(u64 address) { return address - SHARED(0) <= 0xFFFFFFFF; }
+
+// fat_binaries.cpp: the text of each module that the wrapper holds.
+std::vector<std::string_view> ptx_in(const void* wrapper);
+
+// translator.cpp: the lines that describe a kernel or, with no name, the variables.
+struct Translation {
+  std::string lines;
+  void* code;  // From dlopen.
+};
+Translation translation_of(const std::vector<std::string_view>& ptx, const char* kernel_name);
+
+// modules.cpp
+std::string demangled(const char* name);
+// Device memory that is no part of a launch's costs.
+void* allocate_uncounted(size_t bytes);
+
+// accesses.cpp
+void lay_out_shared(u32 dynamic_bytes);
+char* begin_update(u64 address, u32 bytes, u32 site);
+void store_as(u64 stamp, u64 address, u32 bytes, u32 site, const void* value);
+void finish_store(u64 address, u32 bytes);
+std::string describe(u64 address);
+
+// atomics.cpp
+u32 bytes_of(Element element);
+void combine(Update update, Element element, void* value, const void* operand, bool flushes);
+
+// warps.cpp
+void keep_in_step(u32 site);
+
+// barriers.cpp
+Mbarrier& mbarrier_at(u64 address, u32 site);
+void finish_bulk_copy(Mbarrier& barrier, u32 bytes);
+
+// findings.cpp
+void report_race(u64 address, u64 stamp, u32 earlier_site, u32 site);
+void report_unwritten(u32 site, u32 other_site, const std::string& text);
+void begin_findings();
+bool has_found_race();
+std::string line_text(u32 site);
+std::string agent_text(u64 stamp);
+
+// unwritten.cpp
+extern bool is_repeat, can_repeat;
+// Takes note of a read of bytes that nothing wrote. Returns the byte to read in their place, or -1 to leave them.
+int doubt(u32 site, u64 address, int absent_lane = -1);
+void run_and_settle_doubts(void (*run)(), const std::string& identity);
+void explain_doubts(FILE* line);
+
+// system_calls.cpp
+void release_freed_memory();
+
+}  // namespace warpwatch_ptx
