@@ -1,0 +1,172 @@
+// Launches, and what can be asked and set of a kernel.
+#include "host.h"
+
+namespace warpwatch_host {
+
+// The host's compiler allots the registers, so this is a figure with which any block fits.
+constexpr int registers_per_thread = 32;
+constexpr char clusters[] = "clusters of more than one block";
+// Arguments of a launch may themselves launch.
+static thread_local std::vector<cudaLaunchConfig_t> pushed_configurations;
+
+static device::Extent extent_of(dim3 size) { return {size.x, size.y, size.z}; }
+static size_t count_of(dim3 size) { return size_t(size.x) * size.y * size.z; }
+
+static size_t most_dynamic_bytes(const device::Kernel& kernel) {
+  if (kernel.allowed_dynamic_bytes >= 0) return kernel.allowed_dynamic_bytes;
+  return architecture.shared_bytes - std::min(architecture.shared_bytes, kernel.static_shared_bytes);
+}
+
+static int resident_blocks(const device::Kernel& kernel, size_t threads, size_t dynamic_bytes) {
+  const cudaDeviceProp& gpu = properties();
+  if (threads > kernel.most_threads || threads > 1024 || dynamic_bytes > most_dynamic_bytes(kernel)) return 0;
+  size_t shared_bytes = (kernel.static_shared_bytes + dynamic_bytes + gpu.reservedSharedMemPerBlock + 127) / 128 * 128;
+  size_t by_threads = gpu.maxThreadsPerMultiProcessor / ((threads + 31) / 32 * 32);
+  size_t by_memory = shared_bytes ? gpu.sharedMemPerMultiprocessor / shared_bytes : by_threads;
+  return std::min({by_threads, by_memory, size_t(gpu.maxBlocksPerMultiProcessor)});
+}
+
+cudaError_t launch_work(Work& work, const cudaKernelNodeParams* launch) {
+  REQUIRE(launch, cudaErrorInvalidValue);
+  const device::Kernel* kernel = kernel_of(launch->func);
+  REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
+  if (launch->extra) device::lacks("kernel arguments that are packed in `extra`");
+  REQUIRE(launch->kernelParams || kernel->parameters.empty(), cudaErrorInvalidValue);
+  TRY(device::refusal_of_launch(*kernel, extent_of(launch->gridDim), extent_of(launch->blockDim), launch->sharedMemBytes));
+  work.type = cudaGraphNodeTypeKernel, work.launch = *launch, work.launch.kernelParams = nullptr;
+  std::vector<char> parameters(kernel->parameter_bytes);
+  void** argument = launch->kernelParams;
+  for (const device::Parameter& one : kernel->parameters) memcpy(&parameters[one.offset], *argument++, one.bytes);
+  work.parameters = std::move(parameters);
+  return cudaSuccess;
+}
+
+cudaError_t run_launch(const Work& work) {
+  const cudaKernelNodeParams& launch = work.launch;
+  const device::Kernel* kernel = kernel_of(launch.func);
+  REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
+  return status(device::launch(*kernel, extent_of(launch.gridDim), extent_of(launch.blockDim), launch.sharedMemBytes,
+                               work.parameters.data()));
+}
+
+void refuse_clusters(cudaLaunchAttributeID id, const cudaLaunchAttributeValue& value) {
+  if (id == cudaLaunchAttributeClusterDimension && value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1)
+    device::lacks(clusters);
+}
+
+static cudaError_t start(const cudaLaunchConfig_t& setup, const void* function, void** arguments, bool is_cooperative) {
+  REQUIRE(setup.dynamicSmemBytes <= UINT32_MAX, cudaErrorInvalidValue);
+  cudaKernelNodeParams launch{const_cast<void*>(function), setup.gridDim, setup.blockDim,
+                              unsigned(setup.dynamicSmemBytes), arguments};
+  Work work;
+  TRY(launch_work(work, &launch));
+  if (is_cooperative) {
+    size_t blocks = resident_blocks(*kernel_of(function), count_of(setup.blockDim), setup.dynamicSmemBytes);
+    REQUIRE(count_of(setup.gridDim) <= blocks * properties().multiProcessorCount, cudaErrorCooperativeLaunchTooLarge);
+  }
+  return submit(setup.stream, work);
+}
+
+}  // namespace warpwatch_host
+
+EXPORTED unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
+  return pushed_configurations.push_back({grid, block, shared_bytes, stream}), 0;
+}
+
+API __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes, cudaStream_t* stream) {
+  REQUIRE(!pushed_configurations.empty(), cudaErrorMissingConfiguration);
+  const cudaLaunchConfig_t& last = pushed_configurations.back();
+  *grid = last.gridDim, *block = last.blockDim, *shared_bytes = last.dynamicSmemBytes, *stream = last.stream;
+  return pushed_configurations.pop_back(), cudaSuccess;
+}
+
+API cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments, size_t bytes, cudaStream_t stream) {
+  return start({grid, block, bytes, stream}, function, arguments, false);
+}
+API __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments, size_t bytes, cudaStream_t stream) {
+  return cudaLaunchKernel(kernel, grid, block, arguments, bytes, stream);
+}
+API cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block, void** arguments, size_t bytes,
+                                cudaStream_t stream) {
+  return start({grid, block, bytes, stream}, function, arguments, true);
+}
+
+API cudaLaunchKernelExC(const cudaLaunchConfig_t* setup, const void* function, void** arguments) {
+  REQUIRE(setup && (setup->attrs || !setup->numAttrs), cudaErrorInvalidValue);
+  bool is_cooperative = false;
+  cudaEvent_t event = nullptr;
+  for (const cudaLaunchAttribute* one = setup->attrs; one != setup->attrs + setup->numAttrs; ++one) {
+    refuse_clusters(one->id, one->val);
+    if (one->id == cudaLaunchAttributeCooperative) is_cooperative = one->val.cooperative;
+    if (one->id == cudaLaunchAttributeProgrammaticEvent) event = one->val.programmaticEvent.event;
+  }
+  TRY(start(*setup, function, arguments, is_cooperative));
+  return event ? cudaEventRecord(event, setup->stream) : cudaSuccess;
+}
+
+API cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {
+  const device::Kernel* kernel = kernel_of(function);
+  REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
+  cudaFuncAttributes found{};
+  found.sharedSizeBytes = kernel->static_shared_bytes, found.localSizeBytes = kernel->local_bytes;
+  found.maxThreadsPerBlock = std::min(kernel->most_threads, 1024u), found.numRegs = registers_per_thread;
+  found.ptxVersion = kernel->target, found.binaryVersion = architecture.major * 10 + architecture.minor;
+  found.maxDynamicSharedSizeBytes = most_dynamic_bytes(*kernel);
+  found.preferredShmemCarveout = function_of(function)->carveout;
+  return answer(attributes, found);
+}
+
+API cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
+  REQUIRE(function_of(function), cudaErrorInvalidDeviceFunction);
+  if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) {
+    REQUIRE(value >= -1 && value <= 100, cudaErrorInvalidValue);
+    function_of(function)->carveout = value;
+  } else if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
+    device::Kernel* kernel = kernel_of(function);
+    REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
+    REQUIRE(value >= 0 && value + kernel->static_shared_bytes <= architecture.shared_bytes_opt_in, cudaErrorInvalidValue);
+    kernel->allowed_dynamic_bytes = value;
+  } else if (attribute >= cudaFuncAttributeRequiredClusterWidth && attribute <= cudaFuncAttributeRequiredClusterDepth) {
+    if (value > 1) device::lacks(clusters);
+  }
+  return cudaSuccess;
+}
+API cudaKernelSetAttributeForDevice(cudaKernel_t kernel, cudaFuncAttribute attribute, int value, int device) {
+  REQUIRE(!device, cudaErrorInvalidDevice);
+  return cudaFuncSetAttribute(kernel, attribute, value);
+}
+API cudaFuncSetCacheConfig(const void* function, cudaFuncCache) {
+  return status(function_of(function) ? cudaSuccess : cudaErrorInvalidDeviceFunction);
+}
+API cudaFuncSetSharedMemConfig(const void* function, cudaSharedMemConfig) {
+  return cudaFuncSetCacheConfig(function, cudaFuncCachePreferNone);
+}
+API cudaFuncGetName(const char** name, const void* function) {
+  REQUIRE(function_of(function), cudaErrorInvalidDeviceFunction);
+  return answer(name, function_of(function)->name.c_str());
+}
+API cudaFuncGetParamInfo(const void* function, size_t index, size_t* offset, size_t* bytes) {
+  const device::Kernel* kernel = kernel_of(function);
+  REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
+  REQUIRE(index < kernel->parameters.size(), cudaErrorInvalidValue);
+  offer(bytes, kernel->parameters[index].bytes);
+  return answer(offset, kernel->parameters[index].offset);
+}
+
+API cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function, int threads, size_t bytes) {
+  const device::Kernel* kernel = kernel_of(function);
+  REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
+  REQUIRE(threads > 0, cudaErrorInvalidValue);
+  return answer(blocks, resident_blocks(*kernel, threads, bytes));
+}
+API cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* function, int threads, size_t bytes,
+                                                           unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, bytes);
+}
+API cudaOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, const void* function, int blocks, int threads) {
+  const device::Kernel* kernel = kernel_of(function);
+  REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
+  REQUIRE(blocks > 0 && threads > 0 && resident_blocks(*kernel, threads, 0) >= blocks, cudaErrorInvalidValue);
+  size_t share = properties().sharedMemPerMultiprocessor / blocks / 128 * 128 - properties().reservedSharedMemPerBlock;
+  return answer(bytes, std::min(share - kernel->static_shared_bytes, most_dynamic_bytes(*kernel)));
+}
