@@ -27,7 +27,7 @@ __attribute__((noinline)) void check_pair(u64 address, u64 stamp, u32 earlier, u
     return;
   // A loop round atomicCAS starts from a plain read, and the swap fails if that was stale.
   if ((earlier & swaps && !(site & writes)) || (site & swaps && !(earlier & writes))) return;
-  if (!is_ordered(stamp, !(earlier & writes))) report_race(address, stamp, earlier, site);
+  if (!is_ordered(stamp, !in_shared && !(earlier & writes))) report_race(address, stamp, earlier, site);
 }
 
 template <bool in_shared>

@@ -80,7 +80,7 @@ void begin_block_order(u64 serial) {
   pass_block_barrier();
 }
 
-bool is_ordered(u64 stamp, bool is_read) {
+bool is_ordered(u64 stamp, bool is_global_read) {
   const BlockOrder& order = block->order;
   u32 agent = stamp & agent_mask, own = thread_number();
   Clock time = (stamp & clock_mask) >> agent_bits;
@@ -93,7 +93,7 @@ bool is_ordered(u64 stamp, bool is_read) {
   if (!(stamp & asynchronous)) {
     if (agent == own || time < order.synchronized) return true;
     const WarpOrder& warp = order.warps[own / 32];
-    Clock heard = std::max({warp.synchronized, this_thread().order.of_lane[agent % 32], is_read ? warp.exchanged : 0});
+    Clock heard = std::max({warp.synchronized, this_thread().order.of_lane[agent % 32], is_global_read ? warp.exchanged : 0});
     if (agent / 32 == own / 32 && time < heard) return true;
   }
   each_acquired(own, [&](const Knowledge& acquired) { is_known |= time < acquired.at(agent); });

@@ -53,7 +53,7 @@ struct BlockOrder {
 void begin_ordering();
 void begin_block_order(u64 serial);
 void tick();
-bool is_ordered(u64 stamp, bool is_read);
+bool is_ordered(u64 stamp, bool is_global_read);
 
 void pass_block_barrier();
 void synchronize_lanes(u32 first_thread, u32 lanes, bool is_whole_warp);

@@ -6,8 +6,8 @@ namespace {
 
 runtime::Group masked(u32 mask) { return {mask, true}; }
 
-// A lane has its earlier loads' values by the time that it hands one on, so the others may then overwrite them. Its
-// earlier stores are another matter: CUDA promises nothing of those.
+// A lane has its earlier loads' values by the time that it hands one on, so a warp may reduce a row and then overwrite
+// it. That goes for global memory alone: in shared memory compute-sanitizer reports it too.
 void note_exchange(u32 mask) {
   const runtime::Thread& thread = *runtime::running_thread;
   WarpOrder& warp = block->order.warps[thread.number / 32];
