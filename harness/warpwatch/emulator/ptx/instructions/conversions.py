@@ -33,7 +33,7 @@ def convert(op: Operation) -> str:
             raise UnsupportedError
         return formula(op, result, f"{call(op, 'round_to_tf32')}({{0}},{how})", source)
     ftz = op.take("ftz") if "f32" in (result, source) else ""
-    values = _values(op, result, source, ftz)
+    values = _values(op, result, source, ftz if result != "f16" else "")  # A GPU does not flush on the way to a half.
     if len(values) != 1 + result.endswith("x2"):
         raise UnsupportedError
     if result in _INTEGERS:

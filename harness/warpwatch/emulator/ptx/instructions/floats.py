@@ -31,7 +31,7 @@ def widened(op: Operation, value: str, type_: str, ftz: str = "") -> list[str]:
 @translates("fma")
 def rounded(op: Operation) -> str:
     type_ = op.need(*FLOATS)
-    modifiers = [op.take(*ROUNDINGS)]
+    modifiers = [op.take("rn") if type_ in HALVES else op.take(*ROUNDINGS)]
     if type_ != "f64":
         modifiers += [op.take("ftz"), op.take("sat"), op.take("relu") if type_ in HALVES else ""]
     return _compute(op, "fma" if op.name == "mad" else op.name, type_, *modifiers)

@@ -47,16 +47,20 @@ def on_each_part(op: Operation) -> str:
 
 @translates(*_FORMULAS, "vshl", "vshr", "vset")
 def on_one_part(op: Operation) -> str:
+    """Where a GPU saturates or compares otherwise than the ISA says, the modifier is not taken."""
     result, kinds, template = _kinds_and_formula(op, op.name)
-    second = op.take("add", "min", "max")
-    mask = _split(op.operand(0))[1]
+    is_uniform, mask = kinds == [result, result], _split(op.operand(0))[1]
+    second = op.take("add", *("min", "max") * (is_uniform and op.name in ("vmin", "vmax")))
+    saturates = is_uniform and result == "s" and not mask and op.name in _FORMULAS and op.take("sat")
+    if op.modifiers:
+        raise UnsupportedError(f"its modifier .{op.modifiers[0]}")
     (target, _), *inputs = _operands(op, 4 if second or mask else 3)
     parts = (
         _part(op.read(operand, "u32"), kind, *_field(selector))
         for kind, (operand, selector) in zip(kinds, inputs, strict=False)
     )
     value, (bits, position) = template.format(*parts), _field(mask)
-    code = f"s64 v={clamped(op, value, f'{result}{bits}') if op.take('sat') else value};"
+    code = f"s64 v={clamped(op, value, 's32') if saturates else value};"
     if len(inputs) == 2:
         return code + op.write(target, "u32", "v")
     if inputs[2][1] or (second and mask):
@@ -74,8 +78,7 @@ def _kinds_and_formula(op: Operation, name: str) -> tuple[str, list[str], str]:
         return result, kinds, f"{{0}}{_RELATIONS[op.need(*_RELATIONS)]}{{1}}"
     if name in ("vshl", "vshr"):
         amount = call(op, "clamp_integer") + "({1},0,32)" if op.need("clamp", "wrap") == "clamp" else "({1}&31)"
-        # The ISA works in 34 bits, with a sign.
-        return result, kinds, f"{{0}}<<{amount}<<30>>30" if name == "vshl" else f"{{0}}>>{amount}"
+        return result, kinds, f"{{0}}{'<<' if name == 'vshl' else '>>'}{amount}"
     return result, kinds, _FORMULAS.get(name, _AVERAGE)
 
 

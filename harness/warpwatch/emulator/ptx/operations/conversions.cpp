@@ -35,19 +35,22 @@ f64 sum_to_odd(f64 a, f64 b) {
 f32 round_to_f32(f64 value, u32 how) {
   value = limit_if_asked(value, how);
   if (value != value) return FLOAT32(canonical_nan);
+  // A GPU rounds as if exponents had no end, and then flushes.
+  if (how & ftz && fabs(value) < 0x1p-126)
+    return copysignf(fabsf(round_to_f32(2 * value, how & rounding_bits)) < 0x1p-125f ? 0 : 0x1p-126f, value);
   f32 result = value;
   if (u32 rounding = how & rounding_bits; rounding != rn && result != value) {
     bool wants_away = rounding == (value < 0 ? rm : rp), went_away = fabs(f64(result)) > fabs(value);
     result = FLOAT32(BITS32(result) + wants_away - went_away);
   }
-  return flush_if_asked(result, how);
+  return result;
 }
 
 u32 round_to_tf32(f32 value, u32 how) {
   constexpr u32 dropped = 0x1FFF, infinity = 0x7F800000;
-  if (value != value) return canonical_nan & ~dropped;
-  u32 bits = BITS32(f32(limit_if_asked(value, how)));
-  if (how & rna) bits += dropped / 2 + 1;
+  if (value != value && !(how & rna)) return canonical_nan & ~dropped;
+  u32 bits = how & relu && value <= 0 ? 0 : BITS32(value);
+  if (how & rna) bits += isfinite(value) ? dropped / 2 + 1 : 0;
   else if ((how & rounding_bits) == rn) bits += dropped / 2 + (bits >> 13 & 1);
   if (how & satfinite && (bits & infinity) == infinity) bits = (bits & ~dropped) - 1;
   return bits & ~dropped;
@@ -55,10 +58,12 @@ u32 round_to_tf32(f32 value, u32 how) {
 
 u32 round_to_halves(f64 value, u32 how) {
   auto round = how & bfloat ? warpwatch_emulator::round_to_bfloat16 : warpwatch_emulator::round_to_half;
-  u32 bits = round(limit_if_asked(value, how), warpwatch_emulator::Rounding(how & rounding_bits));
-  u32 infinity = how & bfloat ? 0x7F80 : 0x7C00;
+  auto rounding = warpwatch_emulator::Rounding(how & rounding_bits);
+  value = limit_if_asked(value, how);
+  u32 bits = round(value, rounding), infinity = how & bfloat ? 0x7F80 : 0x7C00, least_normal = infinity & -infinity;
   if (how & satfinite && (bits & 0x7FFF) == infinity) return bits - 1;
-  return how & ftz && !(bits & infinity) ? bits & 0x8000 : bits;
+  if (!(how & ftz) || (bits & 0x7FFF) > least_normal) return bits;
+  return (round(2 * value, rounding) & 0x7FFF) < 2 * least_normal ? bits & 0x8000 : bits;
 }
 
 u32 round_to_byte(f64 value, u32 how) {
@@ -73,6 +78,7 @@ u32 round_to_byte(f64 value, u32 how) {
 }
 
 f64 round_to_whole(f64 value, u32 how) {
+  if (value != value) return value + value;  // That makes it quiet.
   switch (how & rounding_bits) {
     case rz: return trunc(value);
     case rm: return floor(value);

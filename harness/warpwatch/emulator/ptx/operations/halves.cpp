@@ -13,11 +13,11 @@ u32 on_each_half(u32 how, Work work, Registers... registers) {
 }  // namespace
 
 u32 halves_add(u32 a, u32 b, u32 how) {
-  return on_each_half(how, [=](f64 x, f64 y) { return sum_for_rounding(x, y, how); }, a, b);
+  return on_each_half(how, [](f64 x, f64 y) { return sum_to_odd(x, y); }, a, b);
 }
 
 u32 halves_fma(u32 a, u32 b, u32 c, u32 how) {
-  return on_each_half(how, [=](f64 x, f64 y, f64 z) { return sum_for_rounding(x * y, z, how); }, a, b, c);
+  return on_each_half(how, [](f64 x, f64 y, f64 z) { return sum_to_odd(x * y, z); }, a, b, c);
 }
 
 u32 halves_min(u32 a, u32 b, u32 how) {

@@ -17,11 +17,6 @@ inline f64 limit_if_asked(f64 value, u32 how) {
   return how & relu && value <= 0 ? 0 : value;
 }
 
-// Rounding down, a sum of zero is negative unless both terms are positive.
-inline f64 sum_for_rounding(f64 a, f64 b, u32 how) {
-  return (how & rounding_bits) == rm ? -sum_to_odd(-a, -b) : sum_to_odd(a, b);
-}
-
 // A NaN loses unless `how` says otherwise, and -0 is less than +0.
 template <class Float>
 Float extreme(Float a, Float b, bool wants_greater, u32 how) {

@@ -6,10 +6,15 @@ namespace {
 
 f64 input(f32 value, u32 how) { return flush_if_asked(value, how); }
 
+// Rounding down, a sum of zero is negative unless both terms are positive.
+f64 sum_for_rounding(f64 a, f64 b, u32 how) {
+  return (how & rounding_bits) == rm ? -sum_to_odd(-a, -b) : sum_to_odd(a, b);
+}
+
 // Programs built for fast math flush in every instruction, though few values are anywhere near that small.
 bool is_plain(f32 result, u32 how, f32 a, f32 b, f32 c = 0) {
   auto is_subnormal = [](f32 value) { return (BITS32(value) << 1) - 1 < 0x00FFFFFF; };
-  return how == ftz && fabsf(result) > 0x1p-126f && !(is_subnormal(a) | is_subnormal(b) | is_subnormal(c));
+  return how == ftz && fabsf(result) > 0x1p-126f && !(is_subnormal(a) || is_subnormal(b) || is_subnormal(c));
 }
 
 }  // namespace
