@@ -52,7 +52,7 @@ class KernelTranslation:
             heads.append(f"static void f{index}({','.join(f'void* {name}' for name in names)})")
             functions.append(heads[-1] + FunctionTranslation(self, function, home).body(names))
         code = [
-            *(f'#include "{header}"' for header in ["kernel.h", *sorted(self.headers)]),
+            *(f"#include <{header}>" for header in ["kernel.h", *sorted(self.headers)]),
             "using namespace warpwatch_ptx;",
             f"constexpr u64 dynamic_start={self.shared.dynamic_start};",
             f"u64 variables[{len(self._variables) + 1}];",

@@ -91,9 +91,10 @@ KERNEL(counter_cleared_too_late, true, 1, 64) {
 KERNEL(scratch_used_twice, true, 1, 128) {
   using Reduce = cub::BlockReduce<int, 128>;
   __shared__ Reduce::TempStorage scratch;
-  int first = Reduce(scratch).Sum(in[T]);         // race
-  int second = Reduce(scratch).Sum(in[T + 128]);  // race
-  if (!T) *out = first + second;
+  for (int row = 0; row < in[2]; ++row) {
+    int sum = Reduce(scratch).Sum(in[T + 128 * row]);  // __shared__ scratch
+    if (!T) out[row] = sum;
+  }
 }
 
 KERNEL(sum_without_an_atomic, true, 4, 1) {
@@ -207,7 +208,7 @@ KERNEL(write_beyond_a_shared_array, true, 1, 33) {
 
 KERNEL(write_beyond_a_local_array, true, 1, 1) {
   int values[4] = {};
-  values[in[4]] = 1;  // byte 16 of the function's local arrays
+  values[in[4]] = 1;  // a write at byte 16 of the function's local arrays
   *out = values[in[1]];
 }
 

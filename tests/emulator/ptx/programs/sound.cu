@@ -81,6 +81,7 @@ KERNEL(last_block_sums, out[0] == 512 * 511 / 2, 8, 64) {
   if (!T) is_last = atomicAdd(out + 1, 1) == gridDim.x - 1;
   __syncthreads();
   for (int i = T; is_last && i < 512; i += 64) atomicAdd(out, out[2 + i]);
+  if (is_last && !T) out[1] = 0;
 }
 
 KERNEL(lock, out[1] == 3 * 64, 3, 64) {

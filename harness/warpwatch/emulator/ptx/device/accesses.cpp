@@ -82,6 +82,7 @@ inline const void* load_from(u64 address, u32 bytes, u32 site) {
   bool is_fresh = false;
   each_cell<in_shared>(place, bytes, [&](Cell& cell, u32 at) {
     if (site & strong && cell.is_flag) acquire_published(!in_shared);
+    if (is_strong<in_shared>(site) && !(site & of_block)) note_observing(cell);
     note_read_or_atomic<in_shared>(cell, address + at, own, site);
     is_fresh |= !is_written<in_shared>(cell);
   });
@@ -98,6 +99,7 @@ char* update(u64 address, u32 bytes, u32 site, bool reads) {
     doubted<in_shared>(place, address, bytes, site, place.bytes);
   each_cell<in_shared>(place, bytes, [&](Cell& cell, u32 at) {
     if (reads && cell.is_flag) acquire_published(!in_shared);
+    if (site & is_read_back && !(site & of_block)) note_observing(cell);
     note_read_or_atomic<in_shared>(cell, address + at, own, site);
     cell.written_in = own >> block_shift;
   });

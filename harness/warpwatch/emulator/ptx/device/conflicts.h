@@ -63,6 +63,13 @@ inline void note_read_or_atomic(Cell& cell, u64 address, u64 own, u32 site) {
   cell.other_sites[0] = site;
 }
 
+// A thread that reads back what atomics have made of a cell comes after them, as the last block does that then clears
+// a counter.
+inline void note_observing(Cell& cell) {
+  for (int i = 0; i < 2; ++i)
+    if (cell.other_sites[i] & writes && !(cell.other_sites[i] & (of_block | is_volatile))) cell.others[i] = cell.other_sites[i] = 0;
+}
+
 // `stamp` differs from `own` for an asynchronous copy.
 template <bool in_shared, class KeepsValue>
 inline void note_plain_write(Cell& cell, u64 address, u64 own, u64 stamp, u32 site, KeepsValue keeps_value) {

@@ -105,9 +105,10 @@ std::string line_text(u32 site) {
 std::string agent_text(u64 stamp) {
   u32 agent = stamp & agent_mask;
   dim3 size = runtime::block_size;
-  std::string who = "thread " + triple({agent % size.x, agent / size.x % size.y, agent / size.x / size.y});
-  if (stamp & asynchronous) who = agent < thread_count ? "a copy that " + who + " has not waited for" : "a bulk copy";
-  return who + " of block " + triple(started_blocks[stamp >> block_shift]);
+  std::string of_block = " of block " + triple(started_blocks[stamp >> block_shift]);
+  if (agent >= thread_count) return "a bulk copy" + of_block;
+  std::string who = "thread " + triple({agent % size.x, agent / size.x % size.y, agent / size.x / size.y}) + of_block;
+  return stamp & asynchronous ? "a copy that " + who + " has not waited for" : who;
 }
 
 void begin_findings() {

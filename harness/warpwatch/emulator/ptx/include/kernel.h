@@ -36,7 +36,7 @@ enum : u32 {
   of_block = 1 << 27,  // It is strong only within its block.
   swaps = 1 << 28,
   is_read_back = 1 << 29,  // An atomic whose result the thread gets.
-  writes = 1 << 30,  // The device sets this one.
+  writes = 1 << 30,
 };
 
 #pragma GCC visibility push(default)

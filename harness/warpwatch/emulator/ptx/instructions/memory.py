@@ -48,7 +48,7 @@ def store(op: Operation) -> str:
     if _is_within_variable(op, 0, size, ("local",)) or space == "param":
         return _fill(op, address, 1, type_, count)
     if space == "local":
-        return f"void*v=local({address},{size},{op.site()});{_fill(op, 'v', 1, type_, count)}"
+        return f"void*v=local({address},{size},{op.site('writes')});{_fill(op, 'v', 1, type_, count)}"
     return f"{_fill(op, 'staged', 1, type_, count)}store({address},{size},{op.site(*flags)},staged);"
 
 
