@@ -2,14 +2,15 @@
 #include "conflicts.h"
 
 namespace warpwatch_ptx {
+
+std::vector<u8> is_shared_variable;
+
 namespace {
 
 // A GPU rounds a block's shared memory up, so a read just beyond it is one of bytes that nothing wrote.
 constexpr u32 shared_margin = 1024;
 // A thread that reads volatile shared memory this often, and writes none, is waiting and not computing.
 constexpr u32 loads_of_a_poll = 64;
-
-std::vector<u8> is_shared_variable;
 
 struct Located {
   Page& page;
@@ -50,11 +51,6 @@ inline void each_cell(const Located& place, u32 bytes, Visit visit) {
   for (u32 at = 0, step = 1 << place.page.shift; at < bytes; at += step) visit(*cell++, at);
 }
 
-template <bool in_shared>
-inline bool is_written(const Cell& cell) {
-  return in_shared ? cell.written_in == block->order.start >> block_shift : cell.written_in;
-}
-
 // Returns what the thread reads: `to`, if that got other bytes in place of those that nothing wrote.
 template <bool in_shared>
 __attribute__((noinline)) char* doubted(const Located& place, u64 address, u32 bytes, u32 site, char* to) {
@@ -69,12 +65,6 @@ __attribute__((noinline)) char* doubted(const Located& place, u64 address, u32 b
   return to;
 }
 
-// Poison is the quick sign of global memory that nothing wrote.
-template <bool in_shared>
-inline bool may_be_unwritten(const Located& place, u32 bytes) {
-  return in_shared || (place.page.written && (u8(place.bytes[0]) == runtime::poison || u8(place.bytes[bytes - 1]) == runtime::poison));
-}
-
 template <bool in_shared>
 inline const void* load_from(u64 address, u32 bytes, u32 site) {
   Located place = locate<in_shared>(address, bytes, site);
@@ -87,7 +77,7 @@ inline const void* load_from(u64 address, u32 bytes, u32 site) {
     is_fresh |= !is_written<in_shared>(cell);
   });
   alignas(32) static char replaced[32];
-  return is_fresh && may_be_unwritten<in_shared>(place, bytes) ? doubted<in_shared>(place, address, bytes, site, replaced)
+  return is_fresh && may_be_unwritten<in_shared>(place.page, place.bytes, bytes) ? doubted<in_shared>(place, address, bytes, site, replaced)
                                                                : place.bytes;
 }
 
@@ -95,7 +85,7 @@ template <bool in_shared>
 char* update(u64 address, u32 bytes, u32 site, bool reads) {
   Located place = locate<in_shared>(address, bytes, site);
   u64 own = block->order.stamp_now | thread_number();
-  if (reads && place.page.cells && may_be_unwritten<in_shared>(place, bytes))
+  if (reads && place.page.cells && may_be_unwritten<in_shared>(place.page, place.bytes, bytes))
     doubted<in_shared>(place, address, bytes, site, place.bytes);
   each_cell<in_shared>(place, bytes, [&](Cell& cell, u32 at) {
     if (reads && cell.is_flag) acquire_published(!in_shared);
@@ -108,13 +98,6 @@ char* update(u64 address, u32 bytes, u32 site, bool reads) {
   return place.bytes;
 }
 
-// A call to memcpy would cost as much as all the rest.
-inline void put(char* to, const void* value, u32 bytes) {
-  if (bytes == 4) memcpy(to, value, 4);
-  else if (bytes == 16) memcpy(to, value, 16);
-  else memcpy(to, value, bytes);
-}
-
 template <bool in_shared>
 inline void store_to(u64 stamp, u64 address, u32 bytes, u32 site, const void* value) {
   Located place = locate<in_shared>(address, bytes, site);
@@ -123,7 +106,6 @@ inline void store_to(u64 stamp, u64 address, u32 bytes, u32 site, const void* va
     note_plain_write<in_shared>(cell, address + at, own, stamp, site, [&] {
       return !memcmp(place.bytes + at, static_cast<const char*>(value) + at, 1 << place.page.shift);
     });
-    cell.written_in = own >> block_shift;
   });
   put(place.bytes, value, bytes);
 }
@@ -151,13 +133,13 @@ void lay_out_shared(u32 dynamic_bytes) {
   memset(&is_shared_variable[kernel->dynamic_start], true, dynamic_bytes);
 }
 
-const void* load(u64 address, u32 bytes, u32 site) {
+const void* load_in_full(u64 address, u32 bytes, u32 site) {
   if (site & strong) before_strong_load(address, site);
   if (is_shared(address)) return load_from<true>(address, bytes, site);
   return is_on_stack(address) ? local(address, bytes, site) : load_from<false>(address, bytes, site);
 }
 
-void store(u64 address, u32 bytes, u32 site, const void* value) {
+void store_in_full(u64 address, u32 bytes, u32 site, const void* value) {
   site |= writes;
   if (is_on_stack(address)) put(static_cast<char*>(local(address, bytes, site)), value, bytes);
   else if (site & strong) store_strong(address, bytes, site, value);

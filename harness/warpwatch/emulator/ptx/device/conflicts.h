@@ -13,6 +13,40 @@ inline bool is_settled(u64 stamp) {
 
 inline bool is_own(u64 stamp, u64 own) { return !((stamp ^ own) & ~clock_mask) && !(stamp & asynchronous); }
 
+template <bool in_shared>
+inline bool is_harmless(u64 stamp, u64 own) {
+  return is_settled<in_shared>(stamp) || is_own(stamp, own);
+}
+
+template <bool in_shared>
+inline bool is_written(const Cell& cell) {
+  return in_shared ? cell.written_in == block->order.start >> block_shift : cell.written_in;
+}
+
+// Poison is the quick sign of global memory that nothing wrote.
+template <bool in_shared>
+inline bool may_be_unwritten(const Page& page, const char* value, u32 bytes) {
+  return in_shared || (page.written && (u8(value[0]) == runtime::poison || u8(value[bytes - 1]) == runtime::poison));
+}
+
+inline void set_write(Cell& cell, u64 stamp, u32 site, bool is_redundant) {
+  if (!is_redundant) cell.others[0] = cell.others[1] = cell.other_sites[0] = cell.other_sites[1] = 0;
+  cell.write = stamp;
+  cell.write_site = site;
+  cell.written_in = stamp >> block_shift;
+  cell.is_flag = cell.is_only_read = false;
+  cell.is_redundant = is_redundant;
+}
+
+// A call to memcpy would cost as much as all the rest.
+inline void put(char* to, const void* value, u32 bytes) {
+  if (bytes == 4) memcpy(to, value, 4);
+  else if (bytes == 2) memcpy(to, value, 2);
+  else if (bytes == 8) memcpy(to, value, 8);
+  else if (bytes == 16) memcpy(to, value, 16);
+  else memcpy(to, value, bytes);
+}
+
 // Volatile shared memory is how kernels lean on a warp's lockstep, which no GPU since Volta has.
 template <bool in_shared>
 inline bool is_strong(u32 site) {
@@ -32,7 +66,7 @@ __attribute__((noinline)) void check_pair(u64 address, u64 stamp, u32 earlier, u
 
 template <bool in_shared>
 inline void check_record(u64 address, u64 stamp, u32 earlier, u64 own, u32 site) {
-  if (!is_settled<in_shared>(stamp) && !is_own(stamp, own)) check_pair<in_shared>(address, stamp, earlier, site);
+  if (!is_harmless<in_shared>(stamp, own)) check_pair<in_shared>(address, stamp, earlier, site);
 }
 
 template <bool in_shared>
@@ -41,12 +75,17 @@ inline void check_others(const Cell& cell, u64 address, u64 own, u32 site) {
   check_record<in_shared>(address, cell.others[1], cell.other_sites[1], own, site);
 }
 
-// The further a thread is, the less is likely to order its access before a later write.
+// Threads, warps and blocks each take their turns in one piece, so a write that is ordered after the first and the last
+// of these accesses is ordered after all. The first gives way to an access that is as hard to order. Returns the slot.
 template <bool in_shared>
-inline int distance(u64 stamp, u32 earlier, u64 own, u32 site) {
-  u64 difference = (stamp ^ own) & ~clock_mask;
-  if (is_settled<in_shared>(stamp)) return 0;
-  return difference >> block_shift ? 3 : difference >= 32 ? 2 : difference || (earlier ^ site) & writes;
+inline int remember(Cell& cell, u64 own, u32 site) {
+  u64 first = cell.others[0], difference = (first ^ own) & ~clock_mask;
+  bool is_superseded = difference < 32 && !((cell.other_sites[0] ^ site) & writes) &&
+                       (!difference || (first & clock_mask) >> agent_bits < block->order.warps[own % 1024 / 32].synchronized);
+  int slot = !is_superseded && !is_settled<in_shared>(first);
+  cell.others[slot] = own;
+  cell.other_sites[slot] = site;
+  return slot;
 }
 
 // A read, or a strong write: any number of either can be unordered among themselves.
@@ -54,13 +93,8 @@ template <bool in_shared>
 inline void note_read_or_atomic(Cell& cell, u64 address, u64 own, u32 site) {
   if (!cell.is_redundant) check_record<in_shared>(address, cell.write, cell.write_site, own, site);
   if ((cell.other_sites[0] | cell.other_sites[1] | site) & writes) check_others<in_shared>(cell, address, own, site);
-  if (int latest = distance<in_shared>(cell.others[0], cell.other_sites[0], own, site);
-      latest && latest >= distance<in_shared>(cell.others[1], cell.other_sites[1], own, site)) {
-    cell.others[1] = cell.others[0];
-    cell.other_sites[1] = cell.other_sites[0];
-  }
-  cell.others[0] = own;
-  cell.other_sites[0] = site;
+  remember<in_shared>(cell, own, site);
+  cell.is_only_read = false;
 }
 
 // A thread that reads back what atomics have made of a cell comes after them, as the last block does that then clears
@@ -73,17 +107,13 @@ inline void note_observing(Cell& cell) {
 // `stamp` differs from `own` for an asynchronous copy.
 template <bool in_shared, class KeepsValue>
 inline void note_plain_write(Cell& cell, u64 address, u64 own, u64 stamp, u32 site, KeepsValue keeps_value) {
-  bool is_contested = !is_settled<in_shared>(cell.write) && !is_own(cell.write, own) && !is_ordered(cell.write, false);
+  bool is_contested = !is_harmless<in_shared>(cell.write, own) && !is_ordered(cell.write, false);
   bool is_redundant = (is_contested || (cell.is_redundant && !is_settled<in_shared>(cell.write))) && keeps_value();
   if (!is_redundant) {
     if (is_contested) report_race(address, cell.write, cell.write_site, site);
     check_others<in_shared>(cell, address, own, site);
-    cell.others[0] = cell.others[1] = cell.other_sites[0] = cell.other_sites[1] = 0;
   }
-  cell.write = stamp;
-  cell.write_site = site;
-  cell.is_redundant = is_redundant;
-  cell.is_flag = false;
+  set_write(cell, stamp, site, is_redundant);
 }
 
 }  // namespace warpwatch_ptx

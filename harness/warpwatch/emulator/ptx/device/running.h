@@ -106,7 +106,10 @@ std::string demangled(const char* name);
 void* allocate_uncounted(size_t bytes);
 
 // accesses.cpp
+extern std::vector<u8> is_shared_variable;  // By offset.
 void lay_out_shared(u32 dynamic_bytes);
+__attribute__((noinline)) const void* load_in_full(u64 address, u32 bytes, u32 site);
+__attribute__((noinline)) void store_in_full(u64 address, u32 bytes, u32 site, const void* value);
 char* begin_update(u64 address, u32 bytes, u32 site);
 void store_as(u64 stamp, u64 address, u32 bytes, u32 site, const void* value);
 void finish_store(u64 address, u32 bytes);

@@ -9,13 +9,14 @@ namespace warpwatch_ptx {
 
 constexpr u32 page_bytes = 4096, widest_cell_shift = 4;
 
-// The last plain write, and two of the reads and atomics since: the latest, and the one from the furthest thread.
+// The last plain write, and the first and the last of the reads and atomics since.
 struct Cell {
   u64 write, others[2];
   u32 write_site, other_sites[2];
-  u32 written_in : 30;    // The serial number of the block, or 0.
+  u32 written_in : 29;    // The serial number of the block, or 0.
   bool is_flag : 1;       // It was set after a fence, so reading it acquires.
   bool is_redundant : 1;  // Unordered threads all wrote the same value, so any of them may read it.
+  bool is_only_read : 1;  // `others` has the plain reads of two threads, and any thread may read it.
 };
 
 // A page's cells are as wide as the narrowest access to it so far.

@@ -39,7 +39,7 @@ Difference difference_at(u64 address, u32 site) {
   const Cell* cell = page.cells ? &page.cells[address % page_bytes >> page.shift] : nullptr;
   u64 stamp = cell ? cell->write : 0;
   u32 writer = stamp ? cell->write_site : site;
-  for (int i = 1; cell && i >= 0; --i)
+  for (int i = 0; cell && i < 2; ++i)
     if (cell->other_sites[i] & writes) stamp = cell->others[i], writer = cell->other_sites[i];
   if (!stamp) return {site, "whether the kernel writes " + describe(address)};
   return {writer, "what " + line_text(writer) + " writes in " + agent_text(stamp)};

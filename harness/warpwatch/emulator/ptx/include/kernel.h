@@ -50,6 +50,8 @@ u64 special(int which);
 // Memory, by generic address. `bytes` is a power of two up to 32. A loaded value lasts until the next call.
 const void* load(u64 address, u32 bytes, u32 site);
 void store(u64 address, u32 bytes, u32 site, const void* value);
+const void* load_shared(u32 offset, u32 bytes, u32 site);
+void store_shared(u32 offset, u32 bytes, u32 site, const void* value);
 void* local(u64 address, u32 bytes, u32 site);
 enum class Space { global, shared, local };
 Space space_of(u64 address);

@@ -34,7 +34,8 @@ def load(op: Operation) -> str:
     if _is_within_variable(op, 1, size, ("param", "const", "local")) or space == "param":
         pointer = address
     else:
-        pointer = f"{'local' if space == 'local' else 'load'}({address},{size},{op.site(*flags)})"
+        function = {"local": "local", "shared": "load_shared"}.get(space, "load")
+        pointer = f"{function}({address},{size},{op.site(*flags)})"
         op.function.kernel.polls |= bool(flags) and space != "shared"
     writes = (op.write(one, type_, f"v[{index}]") for index, one in enumerate(op.items(0, count)))
     return f"{cpp_type(type_)}*v=({cpp_type(type_)}*){pointer};{''.join(writes)}"
@@ -49,7 +50,8 @@ def store(op: Operation) -> str:
         return _fill(op, address, 1, type_, count)
     if space == "local":
         return f"void*v=local({address},{size},{op.site('writes')});{_fill(op, 'v', 1, type_, count)}"
-    return f"{_fill(op, 'staged', 1, type_, count)}store({address},{size},{op.site(*flags)},staged);"
+    function = "store_shared" if space == "shared" else "store"
+    return f"{_fill(op, 'staged', 1, type_, count)}{function}({address},{size},{op.site(*flags)},staged);"
 
 
 @translates("atom", "red")

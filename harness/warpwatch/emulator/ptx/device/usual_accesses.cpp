@@ -1,0 +1,89 @@
+// Nearly every load and store is legal, plain, and meets only accesses that a barrier has settled. Those are done here,
+// with no call. Whatever is in doubt goes to accesses.cpp, which starts it afresh.
+#include "conflicts.h"
+
+namespace warpwatch_ptx {
+namespace {
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+// Null unless the access is legal, and the page has cells that are narrow enough.
+template <bool in_shared>
+ALWAYS_INLINE const Page* ready_page(u64 address, u32 bytes, u32 site) {
+  if (site & strong || address & (bytes - 1)) return nullptr;
+  const Page* page;
+  if (in_shared) {
+    if (u32(address) >= shared_end) return nullptr;
+    page = &block->shared_pages[u32(address) / page_bytes];
+  } else {
+    last_site = site;
+    page = recent_pages[address / page_bytes % 1024];
+    if (!page || address - page->address < page->first || address - page->address + bytes > page->end) return nullptr;
+  }
+  return bytes >> page->shift && page->cells ? page : nullptr;
+}
+
+template <bool in_shared>
+__attribute__((noinline)) const void* remembered_load(u64 address, u32 bytes, u32 site, const Page& page, Cell* cell) {
+  const char* value = in_shared ? &block->shared[u32(address)] : (char*)address;
+  u64 own = block->order.stamp_now | thread_number();
+  for (Cell* end = cell + (bytes >> page.shift); cell < end; ++cell) {
+    bool is_open = in_shared ? is_settled<true>(cell->write) : !cell->write;
+    if (!(is_open || is_harmless<in_shared>(cell->write, own)) || (cell->other_sites[0] | cell->other_sites[1]) & writes ||
+        (!is_written<in_shared>(*cell) && may_be_unwritten<in_shared>(page, value, bytes)))
+      return load_in_full(address, bytes, site);
+    cell->is_only_read = remember<in_shared>(*cell, own, site) && is_open;
+  }
+  return value;
+}
+
+// A further read tells nothing once the cell has two from this warp's turn, or two that no thread can both have met.
+template <bool in_shared>
+ALWAYS_INLINE bool has_enough_reads(const Cell& cell) {
+  u64 apart = cell.others[0] ^ cell.others[1];
+  if (!cell.is_only_read) return false;
+  if (in_shared ? apart & agent_mask & ~31 && !is_settled<true>(cell.others[0]) : apart >> block_shift) return true;
+  return (cell.others[1] ^ (block->order.stamp_now | thread_number())) < 32;
+}
+
+template <bool in_shared>
+ALWAYS_INLINE const void* usual_load(u64 address, u32 bytes, u32 site) {
+  const Page* page = ready_page<in_shared>(address, bytes, site);
+  if (!page) return load_in_full(address, bytes, site);
+  Cell* cells = page->cells + (address % page_bytes >> page->shift);
+  for (u32 i = bytes >> page->shift; i--;)
+    if (!has_enough_reads<in_shared>(cells[i])) return remembered_load<in_shared>(address, bytes, site, *page, cells);
+  return in_shared ? &block->shared[u32(address)] : (char*)address;
+}
+
+template <bool in_shared>
+ALWAYS_INLINE void usual_store(u64 address, u32 bytes, u32 site, const void* value) {
+  const Page* page = ready_page<in_shared>(address, bytes, site);
+  if (!page || !(in_shared ? is_shared_variable[u32(address)] & is_shared_variable[u32(address) + bytes - 1] : !!page->before))
+    return store_in_full(address, bytes, site, value);
+  u64 own = block->order.stamp_now | thread_number();
+  Cell *cell = page->cells + (address % page_bytes >> page->shift), *end = cell + (bytes >> page->shift);
+  do {
+    if (!is_harmless<in_shared>(cell->write, own) || !is_harmless<in_shared>(cell->others[0], own) ||
+        !is_harmless<in_shared>(cell->others[1], own) || cell->is_redundant)
+      return store_in_full(address, bytes, site, value);
+    set_write(*cell, own, site | writes, false);
+  } while (++cell < end);
+  put(in_shared ? &block->shared[u32(address)] : (char*)address, value, bytes);
+}
+
+}  // namespace
+
+const void* load_shared(u32 offset, u32 bytes, u32 site) { return usual_load<true>(SHARED(offset), bytes, site); }
+
+const void* load(u64 address, u32 bytes, u32 site) {
+  return is_shared(address) ? load_shared(address, bytes, site) : usual_load<false>(address, bytes, site);
+}
+
+void store_shared(u32 offset, u32 bytes, u32 site, const void* value) { usual_store<true>(SHARED(offset), bytes, site, value); }
+
+void store(u64 address, u32 bytes, u32 site, const void* value) {
+  is_shared(address) ? store_shared(address, bytes, site, value) : usual_store<false>(address, bytes, site, value);
+}
+
+}  // namespace warpwatch_ptx
