@@ -17,7 +17,7 @@ SOURCES := $(sort $(wildcard */*.cu))
 HEADERS := $(sort $(wildcard *.h */*.h */*/*.h))
 LIBRARIES := $(sort $(patsubst %/,lib%.so,$(dir $(SOURCES))))
 
-TO_HOST_COMPILER := $(if $(filter cuda,$(WARPWATCH_BACKEND)),-Xcompiler)
+TO_HOST_COMPILER := $(if $(filter cuda ptx,$(WARPWATCH_BACKEND)),-Xcompiler)
 FLAGS := -std=c++17 -I. -Iinclude $(TO_HOST_COMPILER) -fvisibility=hidden
 
 ifneq ($(findstring _90a,$(GPUFLAGS)),)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from warpwatch.suite.op import Op as Op
     from warpwatch.suite.tolerance import Reference as Reference
     from warpwatch.suite.tolerance import Tolerance as Tolerance
+    from warpwatch.suite.waivers import AllowRace as AllowRace
     from warpwatch.suite.waivers import ExpectFailure as ExpectFailure
     from warpwatch.suite.waivers import Widen as Widen
 
@@ -42,7 +43,7 @@ _NAMES = {
     "suite.op": ["Op"],
     "suite.tolerance": ["Reference", "Tolerance"],
     "suite.assertion": ["assert_close"],
-    "suite.waivers": ["ExpectFailure", "Widen"],
+    "suite.waivers": ["AllowRace", "ExpectFailure", "Widen"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(name for name, home in _HOMES.items() if home.startswith("suite."))

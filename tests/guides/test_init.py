@@ -10,6 +10,7 @@ import yaml
 from support.builds import built
 from support.guides import Reader
 from support.projects import Scratch, only, where
+from warpwatch.emulator.ptx.nvcc.real_toolkit import find_nvcc
 from warpwatch.errors import UsageError
 from warpwatch.jobs.init import init
 from warpwatch.project.config import load_project
@@ -39,6 +40,15 @@ def test_the_example_builds_beside_a_repositorys_own_folders(tmp_path, monkeypat
     init(scratch.root)
     assert before.items() <= contents(tmp_path).items()
     assert (built(scratch, monkeypatch).products / "libaxpy.so").is_file()
+
+
+@pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")
+def test_the_example_is_checked_in_its_ptx_cell(tmp_path):
+    scratch = without_settings(tmp_path, {})
+    shutil.rmtree(scratch.root / "benchmarks")
+    init(scratch.root)
+    assert where(scratch.json("run", "--cell", "ptx")["results"], cell="ptx/sm_80", metric="error", status="ok")
+    assert only(scratch.json("doctor", "--cell", "ptx")["cells"])["mode"] == "emulated"
 
 
 def test_an_asv_project_gets_only_a_valid_pipeline(tmp_path):

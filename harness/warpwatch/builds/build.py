@@ -35,6 +35,7 @@ class Build:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # the worker's environment
     python: str = ""  # the interpreter into which it was installed, if any
     uses: tuple[Path, ...] = ()  # other entries of the cache that its interpreter imports from
+    tools: tuple[Path, ...] = ()  # folders of its toolchain that its products may load from
     notes: tuple[str, ...] = ()  # how its environment differs from the one that asv would make
     binaries: Binaries | None = field(default=None, repr=False)  # of the products, and of what was installed
     surroundings: str = field(default="", repr=False)  # a hash of whatever else the suite reads, such as the source

@@ -25,6 +25,7 @@ from warpwatch.builds.inventory import read_checked
 from warpwatch.builds.needs import Needs, needs_of, suite_text
 from warpwatch.builds.packages import missed_in
 from warpwatch.builds.prebuilt import listing, prebuilt_folder
+from warpwatch.builds.ptx import real_runtime_in
 from warpwatch.builds.python_code import imports_triton
 from warpwatch.builds.python_setup import PythonSetup
 from warpwatch.builds.steps import BuildError, BuildStoppedError, Place, Steps
@@ -135,6 +136,10 @@ class Builder:
             binaries = read_build(folder, [tree] if tree else [])
             if refusal := wrong_architecture(self._cell, steps.log, binaries):
                 raise CellUnavailableError(refusal)
+            if self._cell.backend == "ptx":
+                binaries = replace(binaries, notes=())  # they are about machine code, of which there is none
+                if refusal := real_runtime_in(folder):
+                    raise CellUnavailableError(refusal)
         except (BuildError, CellUnavailableError) as error:
             beneath = attempt.environments.python.packages if attempt.environments else []
             borrowed = untried.visible.borrowed | missed_in(steps.log, beneath)
@@ -195,6 +200,7 @@ class Builder:
         binaries = _BINARIES.validate_json(kept["binaries"])
         build = replace(build, folder=folder, log=kept["log"], seconds=kept["seconds"], binaries=binaries)
         build = replace(build, built_from=built_from(attempt.source, place.environment))
+        build = replace(build, tools=self._toolchain.readable)
         return replace(build, variables={**variables, **self._asv.run_env}, surroundings=surroundings)
 
 

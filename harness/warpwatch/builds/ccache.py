@@ -33,14 +33,18 @@ def use_ccache(steps: Steps, root: Path, cache: Path, inputs: Inputs) -> None:
     steps.variables["CCACHE_NAMESPACE"] = f"warpwatch-{digest(inputs.ambient, steps.cell.env)[:16]}"
     steps.variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA", "HIP")}
     compiler, backend = steps.variables.get("GPUCXX"), steps.cell.backend
-    if backend == "cuda":
+    if backend in ("cuda", "ptx"):
         steps.variables["CCACHE_DEPEND"] = "1"
+    if backend == "ptx":
+        # The wrapper adds flags that ccache does not see. Its folder's name stands for them.
+        steps.variables["CCACHE_NAMESPACE"] += f"-{Path(steps.variables.get('CUDA_HOME', '')).name}"
     if not compiler or backend == "emulator":
         return
     if " " in str(cache):
         steps.log += "$GPUCXX runs without ccache: a shell would split it at the space in WARPWATCH_CACHE.\n"
         return
-    launcher = {"cuda": ["sh", "-c", _WITH_DEPENDENCIES], "rocm": ["env", "CCACHE_COMPILERTYPE=clang", "ccache"]}
+    launcher = {name: ["sh", "-c", _WITH_DEPENDENCIES] for name in ("cuda", "ptx")}
+    launcher["rocm"] = ["env", "CCACHE_COMPILERTYPE=clang", "ccache"]
     script = write_script(Path(compiler).name, [*launcher.get(backend, ["ccache"]), compiler], cache)
     steps.variables["GPUCXX"] = str(script)
     steps.readable.append(script.parent)

@@ -25,12 +25,12 @@ def cmake_variables(cell: Cell, toolchain: Mapping[str, str]) -> dict[str, str]:
         return variables | {"CMAKE_BUILD_TYPE": {**given, **cell.env}.get("CMAKE_BUILD_TYPE", "Release")}
     variables |= {"CMAKE_BUILD_TYPE": "Release", **{f"{name}CXX": _NO_COMPILER.format(name) for name in _BACKENDS}}
     compiler = toolchain.get("GPUCXX", "")
-    if cell.backend == "cuda":
+    if cell.backend in ("cuda", "ptx"):
         # CMake before 3.26 refuses the name 90a, so the flags carry the architecture.
         target = toolchain.get("GPUFLAGS", "").split()[:1]
         inherited = [] if cell.image else shlex.split(os.environ.get("CUDAFLAGS", ""))
         variables |= {
-            "CUDACXX": compiler,
+            "CUDACXX": toolchain.get("CUDACXX", compiler) if cell.backend == "ptx" else compiler,
             "CUDAARCHS": "OFF",
             "CUDAFLAGS": shlex.join([*inherited, *target, *cell.flags]),
         }
@@ -56,7 +56,8 @@ def cmake_refusal(cell: Cell, log: str) -> str:
         if cell.backend == "emulator":
             return (
                 f"CMake cannot use the emulator as its {language} compiler: it accepts only the vendors' own. "
-                "Compile with $GPUCXX $GPUFLAGS when WARPWATCH_BACKEND is emulator, or leave this cell out"
+                + ('Use backend = "ptx" for CUDA. ' if language == "CUDA" else "")
+                + "Compile with $GPUCXX $GPUFLAGS when WARPWATCH_BACKEND is emulator, or leave this cell out"
             )
         return (
             f"the project enables {language}, which needs a {backend} cell. "

@@ -14,16 +14,17 @@ from functools import cache
 from pathlib import Path
 
 import warpwatch.emulator
+from warpwatch.builds.ptx import prepare_toolkit
 from warpwatch.emulator.architectures import ARCHITECTURES
+from warpwatch.emulator.ptx.nvcc.arguments import target_number
+from warpwatch.emulator.ptx.nvcc.real_toolkit import INSTALL_ADVICE, compiler_folders
 from warpwatch.errors import CellUnavailableError, MachineError, explaining, suggestion
-from warpwatch.project.cell import Cell
+from warpwatch.project.cell import EMULATORS, Cell
 from warpwatch.runtime.commands import Runtime, as_module, probe
 from warpwatch.runtime.faults import check_room, temporary_folder
 from warpwatch.selection import plain_arch
 
 _COMPILERS = {"cuda": "nvcc", "rocm": "hipcc", "emulator": "c++", "host": "c++"}
-_USUAL_FOLDERS = ("/usr/local/cuda/bin", "/opt/rocm/bin")
-_HOME_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "ROCM_HOME", "ROCM_PATH")
 _INSTALL = {"cuda": "the CUDA toolkit", "rocm": "ROCm or the hipcc package", "emulator": "g++ or clang++"}
 # The releases that compile for an architecture which those in common use may not.
 _RELEASES = {
@@ -51,11 +52,13 @@ class Toolchain:
 
 
 def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
-    if cell.backend == "emulator" and plain_arch(cell.arch) not in ARCHITECTURES:
+    if cell.backend in EMULATORS and plain_arch(cell.arch) not in ARCHITECTURES:
         raise CellUnavailableError(
             f"the emulator does not imitate {cell.arch}.{suggestion(cell.arch, ARCHITECTURES)} "
             f"It knows {', '.join(ARCHITECTURES)}"
         )
+    if cell.backend == "ptx":
+        return _ptx_toolchain(cell, runtime, cache)
     program = _program(cell)
     variables = _cell_variables(cell)
     # Without an architecture and HIP_PLATFORM, hipcc looks for a GPU or calls nvcc.
@@ -64,11 +67,10 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
     done = probe(runtime, program, "--version", *target, env={**variables, **cell.env})
     version = _version(cell, done.output) if done.exit_code == 0 or cell.backend == "rocm" else ""
     if not version and cell.backend != "host":
-        place = "in the image" if cell.image else "on this machine"
         if done.exit_code in (126, 127):
-            raise NoCompilerError(f"no {program} {place}: install {_INSTALL[cell.backend]}, or set `compiler`")
+            raise _no_compiler(cell, program, _INSTALL[cell.backend])
         check_room([] if cell.image else [temporary_folder()])
-        raise CellUnavailableError(f"{program} does not work {place}: {done.cause}")
+        raise CellUnavailableError(f"{program} does not work {_place(cell)}: {done.cause}")
     parts = [version, program, runtime.image]
     if not cell.image:
         parts += [sys.version]
@@ -85,6 +87,26 @@ def probe_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
         variables |= {"GPUCXX": Path(program).name, "PATH": f"{Path(program).parent}:{path}"}
     identity = hashlib.sha256(repr([parts, sorted(variables.items())]).encode()).hexdigest()
     return Toolchain(version, identity, variables, readable)
+
+
+def _ptx_toolchain(cell: Cell, runtime: Runtime, cache: Path) -> Toolchain:
+    if not (toolkit := prepare_toolkit(cell, runtime, cache)):
+        raise _no_compiler(cell, cell.compiler or "nvcc", INSTALL_ADVICE)
+    # A shell would split an unquoted $GPUCXX at a space in the cache's path. The toolkit is first on PATH.
+    nvcc = toolkit.variables["NVCC"] if len(toolkit.variables["NVCC"].split()) == 1 else "nvcc"
+    own = {**_cell_variables(cell), "GPUCXX": nvcc, "GPUFLAGS": " ".join([*_flags(cell), *cell.flags]), **cell.env}
+    # The toolkit's name is a digest of nvcc, the host's compiler and the emulator.
+    identity = hashlib.sha256(repr([toolkit.variables["NVCC"], runtime.image, sorted(own.items())]).encode())
+    variables = {**own, **toolkit.variables, "NVCC": nvcc}
+    return Toolchain(_version(cell, toolkit.version), identity.hexdigest(), variables, toolkit.readable)
+
+
+def _no_compiler(cell: Cell, program: str, packages: str) -> NoCompilerError:
+    return NoCompilerError(f"no {program} {_place(cell)}: install {packages}, or set `compiler`")
+
+
+def _place(cell: Cell) -> str:
+    return "in the image" if cell.image else "on this machine"
 
 
 def without_compiler(cell: Cell, runtime: Runtime) -> Toolchain:
@@ -132,24 +154,21 @@ def _program(cell: Cell) -> str:
     name = cell.compiler or _COMPILERS[cell.backend]
     if cell.image:
         return name
-    homes = [f"{os.environ[variable]}/bin" for variable in _HOME_VARIABLES if os.environ.get(variable)]
-    path = os.pathsep.join([cell.env.get("PATH") or os.environ.get("PATH", ""), *_USUAL_FOLDERS, *homes])
+    path = os.pathsep.join(compiler_folders(cell.env.get("PATH") or os.environ.get("PATH", "")))
     return shutil.which(name, path=path) or name
 
 
 def _flags(cell: Cell) -> list[str]:
-    if cell.backend == "cuda":
-        # From Hopper on, a GPU's own instructions, such as wgmma and tcgen05, exist only in the target that ends in a.
-        number = cell.arch.removeprefix("sm_")
-        number += "a" if number.isdigit() and int(number) >= 90 else ""
-        return [f"-gencode=arch=compute_{number},code=sm_{number}", "-O3", "-Xcompiler=-fPIC"]
+    if cell.backend in ("cuda", "ptx"):
+        number, code = target_number(cell.arch), "sm" if cell.backend == "cuda" else "compute"
+        return [f"-gencode=arch=compute_{number},code={code}_{number}", "-O3", "-Xcompiler=-fPIC"]
     if cell.backend == "rocm":
         return [f"--offload-arch={cell.arch}", "-O3", "-fPIC"]
     return [f"--arch={cell.arch}", "-O1", "-fPIC"] if cell.backend == "emulator" else ["-O2", "-fPIC"]
 
 
 def _version(cell: Cell, output: str) -> str:
-    if cell.backend == "cuda" and (match := re.search(r"release [\d.]+, V([\d.]+)", output)):
+    if cell.backend in ("cuda", "ptx") and (match := re.search(r"release [\d.]+, V([\d.]+)", output)):
         return f"nvcc {match[1]}"
     if cell.backend == "rocm":
         found = (re.search(rf"({name}) version:? (\S+)", output) for name in ("HIP", "clang"))

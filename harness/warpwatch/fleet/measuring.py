@@ -19,7 +19,7 @@ from warpwatch.fleet.registry import Host, HostDiedError, HostRegistry
 from warpwatch.fleet.transfers import BuildLostError, HeldBuild, Transfers
 from warpwatch.measure.machine import Machine, Row
 from warpwatch.measure.request import Request
-from warpwatch.project.cell import Cell
+from warpwatch.project.cell import EMULATORS, Cell
 from warpwatch.project.config import Project
 from warpwatch.records import Mode, Result, Status
 
@@ -96,7 +96,7 @@ class Measuring:
     def _suitable(self, cell: Cell, hosts: list[Host], *, needs_no_device: bool = False) -> list[Host]:
         """Lists the hosts with the commonest model of the cell's device, since a history belongs to one model."""
         willing = [host for host in hosts if host not in self._refusals[cell.name]]
-        if needs_no_device or cell.backend == "emulator":
+        if needs_no_device or cell.backend in EMULATORS:
             return [host for host in willing if host.offer.slots]
         models = Counter(filter(None, (host.offer.device(cell) for host in willing)))
         chosen = min(models, key=lambda model: (-models[model], model), default=None)

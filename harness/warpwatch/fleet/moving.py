@@ -14,7 +14,8 @@ from warpwatch.builds.build import Build
 
 def can_move(build: Build) -> bool:
     """Says whether the build works in another folder: it has no Python environment, and nothing names its own path."""
-    if build.python or build.folder is None:
+    # A PTX cell's products load the stand-in in the cache of the host that built them, and compile kernels there.
+    if build.python or build.folder is None or build.cell.backend == "ptx":
         return False
     return not any(_names_folder(path, str(build.folder)) for path in build.products.rglob("*"))
 

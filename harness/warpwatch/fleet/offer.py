@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 import warpwatch
 from warpwatch.measure.rows import cpu_model
-from warpwatch.project.cell import Cell
+from warpwatch.project.cell import VENDORS, Cell
 from warpwatch.runtime.gpus import Gpu, find_gpus
 
 # What a task takes of a host: a slot to build or emulate, a GPU to time on, or the whole host.
@@ -48,7 +48,7 @@ class Offer:
 
     def runs_builds_of(self, builder: "Offer", cell: Cell) -> bool:
         """Says whether this host can run what `builder` builds for the cell, judged by their CPUs and C libraries."""
-        if self.machine != builder.machine or (cell.backend in ("host", "emulator") and self.cpu != builder.cpu):
+        if self.machine != builder.machine or (cell.backend not in VENDORS and self.cpu != builder.cpu):
             return False
         return cell.image is not None or _release(self.libc) >= _release(builder.libc)
 

@@ -12,7 +12,7 @@ from warpwatch.emulator.architectures import NEWEST_HIP
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.progress import Progress, silent
 from warpwatch.measure.trial import NotBuiltError, native_cell, try_cell, try_cupy
-from warpwatch.project.cell import Cell
+from warpwatch.project.cell import EMULATORS, Cell
 from warpwatch.project.config import cache_folder
 from warpwatch.records import Mode
 from warpwatch.runtime.commands import Runtime, probe
@@ -145,7 +145,7 @@ def _what_runs(cell: Cell, runtime: Runtime, toolchain: Toolchain, gpu: Gpu | No
     if cell.backend == "host":
         _import_the_worker(runtime)
         return CellFinding(cell.name, "host", "build, check and time on the CPU")
-    if cell.backend == "emulator":
+    if cell.backend in EMULATORS:
         _import_the_worker(runtime)
     compiled = CellFinding(cell.name, "compiled", "build and read the binaries; no checks")
     if (trial := try_cell(cell, runtime, toolchain, gpu, progress)) is None:

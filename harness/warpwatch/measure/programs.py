@@ -114,7 +114,8 @@ class ProgramSupervisor(Supervisor):
     def _run(self, name: str) -> _Run:
         if name not in self._runs:
             try:
-                self._runs[name] = _Run(self._execute(name))
+                with self._heeding_findings():
+                    self._runs[name] = _Run(self._execute(name))
             except CaseError as error:
                 self._runs[name] = _Run({}, error)
         return self._runs[name]

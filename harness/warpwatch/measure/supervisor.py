@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from warpwatch.builds.cache import remove_folder
 from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.measure.caches import Caches
 from warpwatch.measure.channel import Channel
+from warpwatch.measure.findings import Findings
 from warpwatch.measure.forks import Forks, packages_imported_by
 from warpwatch.measure.interpreters import start_up_code, why_two_pythons
 from warpwatch.measure.modules import ModuleChoice
@@ -39,10 +41,11 @@ class Supervisor:
         self.build, self.gpu = build, gpu
         self.before_case: Callable[[CaseInfo], None] = lambda info: None
         self._project, self._runtime = project, runtime
-        self._folders = [*(other.products.parent for other in (build, *also_loads)), *build.uses]
+        self._folders = [*(other.products.parent for other in (build, *also_loads)), *build.uses, *build.tools]
         self._scratch = Path(tempfile.mkdtemp(dir=cache_folder() / "scratch"))
         # What a container writes is not kept, since the code in it may not be trusted.
         self._caches = Caches((self._scratch if runtime.image else build.products.parent) / "caches")
+        self._findings = Findings(self._scratch) if build.cell.backend == "ptx" else None
         self._partner: Supervisor | None = None
         self.second_revision: Supervisor | None = None  # the next workers can run this one's Python code too
         self._channel: Channel | None = None
@@ -83,9 +86,11 @@ class Supervisor:
 
     def command(self, *argv: str) -> Command:
         """A command with the worker's environment, folders and GPU."""
-        variables = {**self._variables(), **self.settings.variables(), "PYTHONDONTWRITEBYTECODE": "1"}
+        variables = {**self._variables(), **self._own_variables(), "PYTHONDONTWRITEBYTECODE": "1"}
         if self._runtime.image:
             variables["CUPY_CACHE_DIR"] = str(self._scratch / "cupy")
+            if self._findings:  # translated kernels then outlive one worker's container
+                variables["XDG_CACHE_HOME"] = str(self._scratch / "user-cache")
         readable = [*filter(Path.is_dir, [self._project.suite]), *self._folders]
         writable = [worker._scratch for worker in (self, self._partner) if worker]
         return Command(argv, self._scratch, variables, readable, writable, self.gpu)
@@ -122,7 +127,7 @@ class Supervisor:
         """A fresh worker is no fork and imports the whole suite, so that its memory is always the same."""
         if self._channel is None:
             self._started, own = time.monotonic(), self._installation()
-            request = {"suite": str(self._suite), "cwd": str(self._scratch), "variables": self.settings.variables()}
+            request = {"suite": str(self._suite), "cwd": str(self._scratch), "variables": self._own_variables()}
             forked = self._forks.fork(self._scratch, installation=own, **request) if not is_fresh else None
             argv = (self.python, *as_module("warpwatch.worker"), str(self._suite))
             self._channel = Channel(forked or self._runtime.spawn(self.command(*argv)), self._forks.learn)
@@ -267,7 +272,8 @@ class Supervisor:
     def call(self, call: str, /, **arguments: Any) -> Any:
         """Calls a method of the worker's Service, or of the case that is loaded."""
         try:
-            return self.start().call(call, arguments, self._timeout)
+            with self._heeding_findings():
+                return self.start().call(call, arguments, self._timeout)
         except CaseError as error:
             if error.scope == "suite":
                 raise UsageError(f"The suite has a mistake: {error.reason}") from None
@@ -280,6 +286,13 @@ class Supervisor:
                 self._has_case = False
                 check_room([self._scratch])  # a full disk is no failure of the case
             raise
+
+    def _heeding_findings(self) -> AbstractContextManager[None]:
+        return self._findings.heeded() if self._findings else nullcontext()
+
+    def _own_variables(self) -> dict[str, str]:
+        """Those that a worker needs even when it is forked from another supervisor's parent."""
+        return {**self.settings.variables(), **(self._findings.variables if self._findings else {})}
 
     def _variables(self) -> dict[str, str]:
         return {**self.build.variables, **self._caches.variables}

@@ -90,7 +90,7 @@ def _launch(
 ) -> Trial:
     settings = Settings(cell.name, cell.backend, cell.arch, cell.mode(has_gpu=bool(gpu)))
     argv = [runtime.python, *as_module("warpwatch.worker.trial"), *library]
-    command = Command(argv, folder, {**toolchain.variables, **settings.variables()}, writable=[folder], gpu=gpu)
+    command = Command(argv, folder, {**toolchain.variables, **settings.variables()}, toolchain.readable, [folder], gpu)
     try:
         with hold_gpu([gpu], progress) if gpu else nullcontext():
             done = runtime.run(command, _TIMEOUT_SECONDS)

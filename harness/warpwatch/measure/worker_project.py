@@ -21,10 +21,10 @@ def for_pattern(project: Project, bench: str) -> Project:
 
 
 def with_time_to_interpret(project: Project, build: Build) -> Project:
-    """The project, with a longer default timeout if it has Triton kernels to interpret, unless it states its own."""
+    """The project, with a longer default timeout to interpret Triton or translate PTX, unless it states its own."""
     setting = "default_benchmark_timeout"
     if setting in project.file.model_fields_set:
         return project
-    if not imports_triton(project.modules, build.folder if build.python else None):
+    if build.cell.backend != "ptx" and not imports_triton(project.modules, build.folder if build.python else None):
         return project
     return replace(project, file=project.file.model_copy(update={setting: _SECONDS_TO_INTERPRET}))

@@ -8,9 +8,10 @@ from warpwatch.records import Mode
 from warpwatch.runtime.gpus import Gpu
 from warpwatch.runtime.image import Image
 
-Backend = Literal["cuda", "rocm", "emulator", "host"]
+Backend = Literal["cuda", "rocm", "emulator", "ptx", "host"]
 Requirement = Literal["nothing", "build", "device"]
 VENDORS = {"cuda": "nvidia", "rocm": "amd"}  # by the backends that need a GPU
+EMULATORS = ("emulator", "ptx")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Cell:
     def mode(self, *, has_gpu: bool) -> Mode:
         if self.backend in VENDORS:
             return "device" if has_gpu else "compiled"
-        return "host" if self.backend == "host" else "emulated"
+        return "emulated" if self.backend in EMULATORS else "host"
 
 
 HOST = Cell("host", "host")

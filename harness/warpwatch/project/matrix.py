@@ -21,6 +21,7 @@ _NVIDIA, _AMD = r"sm_\d{2,3}[af]?", r"gfx[0-9a-f]{3,4}(:(xnack|sramecc)[+-])*"
 _ARCH_FORMS = {
     "cuda": (_NVIDIA, "sm_80"),
     "rocm": (_AMD, "gfx90a"),
+    "ptx": (_NVIDIA, "sm_80"),
     "emulator": (f"{_NVIDIA}|{_AMD}", "sm_80 or gfx90a"),
 }
 

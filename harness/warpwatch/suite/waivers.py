@@ -1,4 +1,4 @@
-"""Exceptions to the accuracy rule, each for named cells and with a reason."""
+"""Exceptions to the checks, each for named cells and with a reason."""
 
 import re
 from collections.abc import Iterable
@@ -44,6 +44,21 @@ class ExpectFailure(Waiver):
 
     def __str__(self) -> str:
         return f"failure expected: {self.reason}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllowRace(Waiver):
+    """In a PTX cell, a race or a read of unwritten memory is meant if either of its lines is there."""
+
+    at: str  # "file.cu:12", or a whole file; the end of a path
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"[^,:\s][^,:\n]*(:[1-9]\d*)?", self.at):
+            raise ValueError(f'AllowRace needs one file or line, such as at="scan.cu:12", not {self.at!r}')
+
+    def __str__(self) -> str:
+        return f"race allowed at {self.at}: {self.reason}"
 
 
 def widening(waivers: Iterable[Waiver], cell: str, case: str) -> float:

@@ -1,12 +1,14 @@
 """What a case asks of an emulated cell."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 from warpwatch.suite.case import Case, Skip, Work
 
 ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
+_ALLOW_VARIABLE = "WARPWATCH_EMULATOR_ALLOW"
 _MOST_FLOPS = 1e8
 _MOST_BYTES = 16e6
 
@@ -15,6 +17,16 @@ def skip_if_too_large(case: Case, work: Work) -> None:
     fits = work.flops <= _MOST_FLOPS and work.bytes <= _MOST_BYTES
     if not (fits if case.emulate is None else case.emulate):
         raise Skip("too large to emulate")
+
+
+def allow_races(places: Sequence[str]) -> None:
+    """Allows races at these files and lines, and at those that the cell allows, until the next call."""
+    os.environ[_ALLOW_VARIABLE] = ",".join(filter(None, [_allowed_by_the_cell(), *places]))
+
+
+@cache
+def _allowed_by_the_cell() -> str:
+    return os.environ.get(_ALLOW_VARIABLE, "")
 
 
 @contextmanager

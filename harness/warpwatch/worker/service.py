@@ -12,6 +12,7 @@ import warpwatch.worker.quick_start  # noqa: F401 (it comes before all that impo
 from warpwatch.selection import is_inside
 from warpwatch.worker.cases import CheckedCase, Context, Entry, OpenCase
 from warpwatch.worker.discovery import discover
+from warpwatch.worker.emulation import allow_races
 from warpwatch.worker.failures import as_case_error
 from warpwatch.worker.hazards import Footprint, Hazards
 from warpwatch.worker.installation import Installation
@@ -146,6 +147,8 @@ class Service:
         self._case = None  # so that its memory is free before the next case takes its own
         entry = self._entry(name)
         note_tensor_for_a_gpu(False)
+        if self._context.settings.backend == "ptx":
+            allow_races(entry.allowed_races)
         make_room(self._context.settings)
         self._info, self._held = entry.info, held_bytes(self._context.settings)
         if self._context.revisions:

@@ -90,7 +90,7 @@ def _base(source: Source, lines: Lines, row: Row, options: ImportOptions, **date
     if lines.has("commit") and not (lines.cell(row, "commit") or options.commit or lines.has("mode")):
         raise source.error(row.line, "the commit is blank. Fill it in, or remove the row.")
     cell = lines.cell(row, "cell") or "host"
-    mode: Mode = "host" if cell == "host" else "emulated" if cell.startswith("emu/") else "device"
+    mode: Mode = "host" if cell == "host" else "emulated" if cell.startswith(("emu/", "ptx/")) else "device"
     benchmark = "" if lines.has("commit") else source.path.stem
     return Result(commit="", cell=cell, mode=mode, benchmark=benchmark, metric="", source=FORMAT, **dated)
 

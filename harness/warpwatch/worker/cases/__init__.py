@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.case import Case, with_hard_inputs
 from warpwatch.suite.tolerance import described
-from warpwatch.suite.waivers import ExpectFailure
+from warpwatch.suite.waivers import AllowRace, ExpectFailure
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings, Trace
 from warpwatch.worker.revisions import Revision, Revisions
 
@@ -128,6 +128,7 @@ class CheckedCase(OpenCase):
 class Entry:
     info: CaseInfo
     open: Callable[[Context, int], Any]  # makes the OpenCase, given the seed
+    allowed_races: Sequence[str] = ()  # files and lines
 
 
 def broken_entry(name: str, failure: CaseError, *, is_test: bool = False) -> Entry:
@@ -180,4 +181,5 @@ def class_entries(
             waiver="; ".join(map(str, waivers)),
             expect_failure=any(isinstance(waiver, ExpectFailure) for waiver in waivers),
         )
-        yield Entry(info, partial(open_case, benchmark, case))
+        allowed = [waiver.at for waiver in waivers if isinstance(waiver, AllowRace)]
+        yield Entry(info, partial(open_case, benchmark, case), allowed)

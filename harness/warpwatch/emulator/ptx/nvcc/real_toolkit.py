@@ -11,7 +11,7 @@ from pathlib import Path
 
 from warpwatch.errors import UsageError
 
-INSTALL_ADVICE = "the CUDA toolkit, or warpwatch[ptx]"
+INSTALL_ADVICE = "the CUDA toolkit or the extra warpwatch[ptx]"
 # A stand-in toolkit has this folder beside its bin, with a link to the real nvcc.
 DRIVER_FOLDER = "real-nvcc"
 _USUAL_FOLDERS = ("/usr/local/cuda/bin", "/opt/rocm/bin")

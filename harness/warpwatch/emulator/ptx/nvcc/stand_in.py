@@ -22,8 +22,11 @@ from warpwatch.errors import UsageError
 
 SONAME = "libwarpwatch_cuda.so"
 _PTX = Path(__file__).parent.parent
+_SEEN_BY_THE_HOST = ("device/device.h", "include/kernel.h", "include/textures.h")
 # The version keeps a program's calls from the real libcudart, which PyTorch may have loaded first.
 _EXPORTS = 'WARPWATCH_CUDA { global: cu*; __cuda*; extern "C++" { warpwatch_ptx::*; }; local: *; };\n'
+# The source emulator's headers come last, or they would hide the toolkit's of the same names.
+_INCLUDES = [f"-I{RUNTIME_FOLDER}", f"-I{_PTX}", f"-I{_PTX / 'include'}", "-idirafter", str(INCLUDE_FOLDER)]
 _RUN_MODULE = (
     "import sys; sys.path.insert(0, sys.argv.pop(1)); "
     "import runpy; runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
@@ -84,7 +87,7 @@ class StandIn:
         headers = [*RUNTIME_FOLDER.glob("*.h"), *_PTX.glob("device/*.h"), *_PTX.glob("include/*.h")]
         parts = []
         for folder, own_flags, used, facts in (
-            (_PTX / "host", host_flags, [_PTX / "device" / "device.h", *_PTX.glob("include/textures.h")], self.toolkit),
+            (_PTX / "host", host_flags, [_PTX / name for name in _SEEN_BY_THE_HOST], self.toolkit),
             (_PTX / "device", [], headers, None),
             (_PTX / "operations", ["-frounding-math"], headers, None),
             (RUNTIME_FOLDER, [], [], None),
@@ -134,10 +137,6 @@ class StandIn:
         """Returns the flags that give the functions their second names, those of --default-stream=per-thread."""
         real, own = _symbols(["-D", str(self.toolkit.runtime_library)]), set(_symbols(list(map(str, objects))))
         return [f"-Wl,--defsym={name}={_plain(name)}" for name in real if name not in own and _plain(name) in own]
-
-
-# The source emulator's headers come last, or they would hide the toolkit's of the same names.
-_INCLUDES = [f"-I{RUNTIME_FOLDER}", f"-I{_PTX}", f"-I{_PTX / 'include'}", "-idirafter", str(INCLUDE_FOLDER)]
 
 
 def _plain(name: str) -> str:

@@ -46,7 +46,7 @@ class Toolkit:
     def write_link_scripts(self) -> None:
         """Makes -lcudart, -lcublas and their kin mean ours, also in a link that the host's compiler makes."""
         stand_in, folders = self.library(), self.header_folders
-        for file in libraries.FILES:
+        for file in reversed(libraries.FILES):  # libcudart.so comes last, and so shows that all are there.
             inputs = filter(None, [libraries.object_for(file, folders, self.stand_in.compiler), stand_in])
             script = "INPUT({})\n".format(" ".join(f'"{path}"' for path in inputs))
             for name in (f"lib{file}.so", f"lib{file}_static.a"):
@@ -73,7 +73,7 @@ class Toolkit:
             (self.folder / name).unlink(missing_ok=True)
             (self.folder / name).symlink_to(target)
         own = ["--ptx", f"--arch={self.arch}", f"--nvcc={real.bin / 'nvcc'}", self.stand_in.compiler_flag]
-        command = shlex.join([*module_command("warpwatch.emulator"), *own])
+        command = shlex.join([*module_command("warpwatch.emulator"), *own, f"--toolkit={self.folder}"])
         _write(self.folder / "bin" / "nvcc", f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
         # CMake takes the toolkit's place from the TOP and the LIBRARIES that nvcc prints.
         text = (real.bin / "nvcc.profile").read_text().replace("$(_HERE_)", str(real.bin))

@@ -18,7 +18,7 @@ _USAGE = (
     "usage: python -m warpwatch.emulator --ptx --arch=ARCH [--nvcc=nvcc] [--host-compiler=c++] "
     "(NVCC_ARGUMENTS... | --print-env)"
 )
-_OWN_FLAGS = ("--arch=", "--nvcc=", "--host-compiler=")
+_OWN_FLAGS = ("--arch=", "--nvcc=", "--host-compiler=", "--toolkit=")
 _NOT_FOUND = 127  # as a shell says it
 _MARK = Path(__file__).with_name("needs_stand_in.h")
 
@@ -45,10 +45,13 @@ def _run(given: list[str]) -> int:
     toolkit = _toolkit(real, own)
     if words == ["--print-env"]:
         toolkit.write_link_scripts()
+        print(f"# {' '.join(real.version.split())}")
         print("".join(f"export {name}={shlex.quote(value)}\n" for name, value in toolkit.variables().items()), end="")
         return 0
     arguments = read(words)
-    command = [str(toolkit.driver), *_code_flags(arguments, toolkit.arch), *arguments.words]
+    # Our libraries come first, since the user's -L may name the real toolkit's.
+    command = [str(toolkit.driver), *_code_flags(arguments, toolkit.arch), "-L", str(toolkit.folder / "lib64")]
+    command += arguments.words
     if arguments.links:
         command += _link_flags(arguments, toolkit)
     variables = {name: value for name, value in os.environ.items() if name not in FLAG_VARIABLES}
@@ -56,13 +59,14 @@ def _run(given: list[str]) -> int:
 
 
 def _toolkit(real: RealToolkit, own: dict[str, str]) -> Toolkit:
-    command = parse([f"{flag}={value}" for flag, value in own.items() if flag != "--nvcc"])
+    command = parse([f"{flag}={value}" for flag, value in own.items() if flag in ("--arch", "--host-compiler")])
     if command.architecture.is_amd:
         raise UsageError(f"PTX is NVIDIA's, and {own['--arch']} is AMD's. Leave out --ptx.")
     compiler_flag = f"--host-compiler={own.get('--host-compiler', 'c++')}"
-    return Toolkit.of(
-        StandIn(real, HostCompiler.find(command.host_compiler), command.architecture, compiler_flag), own["--arch"]
-    )
+    stand_in = StandIn(real, HostCompiler.find(command.host_compiler), command.architecture, compiler_flag)
+    if "--toolkit" in own:  # Its own nvcc is calling, perhaps where it can be read but is not in the cache.
+        return Toolkit(Path(own["--toolkit"]), stand_in, own["--arch"])
+    return Toolkit.of(stand_in, own["--arch"])
 
 
 def _code_flags(arguments: Arguments, arch: str) -> list[str]:
@@ -74,16 +78,10 @@ def _code_flags(arguments: Arguments, arch: str) -> list[str]:
 
 
 def _link_flags(arguments: Arguments, toolkit: Toolkit) -> list[str]:
-    toolkit.write_link_scripts()
+    if not (toolkit.folder / "lib64" / "libcudart.so").exists():
+        toolkit.write_link_scripts()
     folders, stand_in = [*arguments.header_folders, *toolkit.header_folders], toolkit.library()
     objects = {libraries.object_for(file, folders, toolkit.stand_in.compiler) for file in arguments.libraries}
     # A run path gives way to LD_LIBRARY_PATH, by which a product that has moved finds the stand-in.
     run_path = ["-Xlinker", "--enable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", shlex.quote(str(stand_in.parent))]
-    return [
-        *sorted(str(path) for path in objects if path),
-        "-cudart=none",
-        "-L",
-        str(stand_in.parent),
-        "-lwarpwatch_cuda",
-        *run_path,
-    ]
+    return [*sorted(str(path) for path in objects if path), "-cudart=shared", *run_path]
