@@ -131,7 +131,8 @@ void copy_tensor(u64 address, u32 rank, const s32* start, const s32* offsets, u6
         land(*landed, place, chunk, site);
       } else if (inside) {
         memcpy(chunk, load_until_waited(Queue::bulk_copies, place, chunk_bytes, site), chunk_bytes);
-        send(from + column, (char*)chunk, inside, update, elements[map.type], site);
+        // A GPU stores all 16 bytes, even where the tensor's row ends among them.
+        send(from + column, (char*)chunk, chunk_bytes, update, elements[map.type], site);
       }
     }
   }
