@@ -1,12 +1,15 @@
 """Every form of every instruction gives in the emulator what it gave on a GPU."""
 
 import re
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from support.instructions import recording
 from support.instructions.agreement import describe, disagreements
+from support.instructions.forms import Family, filling, scripted, vector
 from support.instructions.running import FAMILIES, kernels_of, operands_of, run
 from warpwatch.emulator.ptx.instructions import translator_of
 from warpwatch.emulator.ptx.kernels import translate_kernel
@@ -50,6 +53,35 @@ def test_the_emulator_gives_what_the_gpu_gave(recorded, stand_in, family, capfd)
     assert forms
     assert not complaints, "\n".join(complaints)
     assert capfd.readouterr().err == ""  # The forms have no races.
+
+
+OWN_WORDS = "st.shared.v2.b64 [%own_shared], {1, 2}; st.shared.v2.b64 [%own_shared+16], {3, 4};"
+MISTAKES = {
+    "a tile from another warp, with no barrier": (
+        f"""{OWN_WORDS} mad.lo.u32 %t, %lane, 16, %shared;
+        ldmatrix.sync.aligned.m8n8.x4.shared.b16 {vector("d", 4)}, [%t];""",
+        "race",
+    ),
+    "a factor overwritten before the wait": (
+        f"""{filling(4096)} shr.u32 %t, %shared, 4; cvt.u64.u32 %w, %t;
+        wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {vector("d", 4)}, %w, %w, 0, 1, 1, 0, 0;
+        wgmma.commit_group.sync.aligned; bar.sync 0; {OWN_WORDS} wgmma.wait_group.sync.aligned 0;""",
+        "race",
+    ),
+    "an address for each lane": (
+        f"wmma.load.c.sync.aligned.row.m16n16k16.global.f16 {vector('d', 4)}, [%in8];",
+        "the same address and stride",
+    ),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_misused_matrix_instruction_is_reported(stand_in, mistake, capfd):
+    code, report = MISTAKES[mistake]
+    forms = [scripted(mistake, code, "", "b32 " * 4, image="random.b32")]
+    with suppress(BrokenProcessPool):
+        run(stand_in, Family(forms), forms, 1, 1)
+    assert report in capfd.readouterr().err
 
 
 def test_every_instruction_is_recorded(recorded):
