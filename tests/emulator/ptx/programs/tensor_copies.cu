@@ -1,4 +1,4 @@
-// Hopper's bulk copies of tensors. Each scenario prints a checksum of what it moved, to hold against a GPU's.
+// Hopper's bulk copies of tensors. Each scenario prints checksums of what it moved. tensor_copies.txt has an H200's.
 #include <cuda.h>
 
 #include "device_scenario.h"
