@@ -83,5 +83,5 @@ def _link_flags(arguments: Arguments, toolkit: Toolkit) -> list[str]:
     folders, stand_in = [*arguments.header_folders, *toolkit.header_folders], toolkit.library()
     objects = {libraries.object_for(file, folders, toolkit.stand_in.compiler) for file in arguments.libraries}
     # A run path gives way to LD_LIBRARY_PATH, by which a product that has moved finds the stand-in.
-    run_path = ["-Xlinker", "--enable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", shlex.quote(str(stand_in.parent))]
+    run_path = ["-Xlinker", "--enable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", f'"{stand_in.parent}"']
     return [*sorted(str(path) for path in objects if path), "-cudart=shared", *run_path]
