@@ -22,7 +22,8 @@ ODD_WORDS = [*'{}[](),;:|!@<>+-*/%="\\\0\xff_', "/*", "//", "0f", "1e999", "9" *
 def sample(gpucxx, tmp_path_factory):
     output = tmp_path_factory.mktemp("ptx") / "sample.ptx"
     gpucxx("sm_80", "--ptx", "-ptx", Path(__file__).parent / "programs" / "sample.cu", "-o", output)
-    return output.read_text()
+    # Most damage should fall on instructions, and not on the lines that only place them.
+    return re.sub(r"(?s)\.section.*|//[^\n]*|(?<=\n)\s*\.loc\s[^\n]*[0-7](?=\n)", "", output.read_text())
 
 
 def translated(text, kernel="sample"):

@@ -36,7 +36,8 @@ void print_kernel(FILE* line, const char* signature) {
   vfprintf(line, format, values);
   if (on_launching_thread()) {
     fputs("; in ", line);
-    print_kernel(line, running_launch->signature);
+    if (running_launch->name) fprintf(line, "kernel %s", running_launch->name);
+    else print_kernel(line, running_launch->signature);
     if (running_block) fprintf(line, ", block (%u,%u,%u)", block_index.x, block_index.y, block_index.z);
     if (thread) fprintf(line, ", thread (%u,%u,%u)", thread->index.x, thread->index.y, thread->index.z);
     running_launch->explain_fault(line);

@@ -55,7 +55,7 @@ struct Block {
 
 // Kernels compiled from source and kernels translated from PTX differ in what these methods do.
 struct Launch {
-  const char* signature;
+  const char *signature, *name = nullptr;  // With no name, reports take it from the signature.
   void (*run_thread)(const void*);
   const void* arguments;
   dim3 grid, block;

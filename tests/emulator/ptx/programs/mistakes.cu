@@ -133,6 +133,11 @@ KERNEL(atomic_for_the_block_alone, true, 2, 1) {
   atomicAdd_block(out, 1);  // changes it atomically
 }
 
+KERNEL(plain_read_beside_a_swap, true, 2, 1) {
+  if (blockIdx.x) out[1] = *out;  // reads it
+  else atomicCAS(out, 0, 7);      // changes it atomically
+}
+
 KERNEL(copy_not_waited_for, true, 1, 32) {
   __shared__ int tile[64];
   __pipeline_memcpy_async(&tile[T], &in[T], 4);
@@ -180,6 +185,12 @@ KERNEL(read_beyond_a_shared_array, true, 1, 32) {
   tile[T] = in[T];
   __syncthreads();
   out[T] = tile[T + in[1]];  // byte 128 of __shared__ tile, which has 128 bytes
+}
+
+KERNEL(unused_read_beyond_dynamic_shared, true, 1, 64, 128) {
+  extern __shared__ int parts[];
+  int value = __shfl_xor_sync(~0u, parts[T % 33], 1);  // the block does not have byte 128 of dynamic shared memory
+  if (T > in[99]) *out = value;
 }
 
 __global__ void add_up(int* total) {

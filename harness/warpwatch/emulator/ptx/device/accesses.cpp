@@ -89,6 +89,8 @@ char* update(u64 address, u32 bytes, u32 site, bool reads) {
     doubted<in_shared>(place, address, bytes, site, place.bytes);
   each_cell<in_shared>(place, bytes, [&](Cell& cell, u32 at) {
     if (reads && cell.is_flag) acquire_published(!in_shared);
+    for (int i = 0; site & swaps && i < 2; ++i)
+      if (is_own(cell.others[i], own)) note_start_of_swap(cell.other_sites[i]);
     if (site & is_read_back && !(site & of_block)) note_observing(cell);
     note_read_or_atomic<in_shared>(cell, address + at, own, site);
     cell.written_in = own >> block_shift;

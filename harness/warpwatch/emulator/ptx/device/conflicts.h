@@ -59,8 +59,6 @@ __attribute__((noinline)) void check_pair(u64 address, u64 stamp, u32 earlier, u
   bool is_same_block = !((stamp ^ block->order.start) >> block_shift);
   if (is_strong<in_shared>(earlier) && is_strong<in_shared>(site) && (is_same_block || !((earlier | site) & of_block)))
     return;
-  // A loop round atomicCAS starts from a plain read, and the swap fails if that was stale.
-  if ((earlier & swaps && !(site & writes)) || (site & swaps && !(earlier & writes))) return;
   if (!is_ordered(stamp, !in_shared && !(earlier & writes))) report_race(address, stamp, earlier, site);
 }
 

@@ -18,6 +18,15 @@ std::unordered_set<u64> site_pairs;
 std::set<std::string> line_pairs;
 size_t races;
 
+// A loop round atomicCAS starts from a plain read, and the swap fails if that was stale. So a read that races with a
+// swap waits for the launch's end, and counts only if no thread went on from it to a swap of its own.
+struct RaceWithSwap {
+  u32 read, swap;
+  std::string sentence;
+};
+std::vector<RaceWithSwap> races_with_swaps;
+std::unordered_set<u32> starts_of_swaps;
+
 std::string triple(uint3 index) {
   return "(" + std::to_string(index.x) + "," + std::to_string(index.y) + "," + std::to_string(index.z) + ")";
 }
@@ -64,6 +73,11 @@ bool report(const char* kind, u32 site, u32 other_site, const std::string& sente
   return exit_status.has_findings = true;
 }
 
+void report_once(u32 site, u32 other_site, const std::string& sentence) {
+  std::string first = line_text(site), second = line_text(other_site);
+  if (line_pairs.insert(std::min(first, second) + std::max(first, second)).second) races += report("race", site, other_site, sentence);
+}
+
 const char* verb(u32 site) {
   return !(site & writes) ? "reads it" : site & strong && !(site & is_volatile) ? "changes it atomically" : "writes it";
 }
@@ -74,6 +88,7 @@ std::string part_of(s64 byte, const std::string& what, u32 bytes) {
 
 // An overrun is put down to the nearest variable.
 std::string describe_shared(s64 offset) {
+  if (offset >= 0 && offset < kernel->shared[0].bytes) return "the shared memory that CUDA keeps for itself";
   SharedVariable nearest{kernel->dynamic_start, shared_end - kernel->dynamic_start, ""};
   auto gap = [&](const SharedVariable& variable) {
     return std::max<s64>({variable.start - offset, offset - variable.start - variable.bytes + 1, 0});
@@ -81,7 +96,8 @@ std::string describe_shared(s64 offset) {
   for (const SharedVariable& variable : kernel->shared)
     if (variable.start && (gap(variable) < gap(nearest) || (nearest.name.empty() && !nearest.bytes && gap(nearest) > 1))) nearest = variable;
   if (nearest.name.empty()) return part_of(offset - nearest.start, "dynamic shared memory", nearest.bytes);
-  std::string name = demangled(nearest.name.c_str());
+  // nvcc splits a small array into variables that end in _$_0, _$_1 and so on.
+  std::string name = demangled(nearest.name.substr(0, nearest.name.find("_$_")).c_str());
   return part_of(offset - nearest.start, "__shared__ " + name.substr(name.rfind(':') + 1), nearest.bytes);
 }
 
@@ -114,6 +130,7 @@ std::string agent_text(u64 stamp) {
 void begin_findings() {
   if (!site_pairs.empty()) site_pairs = {};
   line_pairs.clear();
+  starts_of_swaps.clear();
   races = 0;
 }
 
@@ -122,11 +139,27 @@ bool has_found_race() { return races; }
 void report_race(u64 address, u64 stamp, u32 earlier, u32 site) {
   if (is_repeat || races >= most_races_of_a_launch || !site_pairs.insert(u64(earlier) << 32 | site).second) return;
   std::string first = line_text(earlier), second = line_text(site);
-  if (!line_pairs.insert(std::min(first, second) + std::max(first, second)).second) return;
-  races += report("race", earlier, site,
-                  "race on " + describe(address) + ": " + first + " " + verb(earlier) + " in " + agent_text(stamp) +
-                      ", and " + second + " " + verb(site) + " in " + agent_text(block->order.start | thread_number()) +
-                      ", with nothing to order them");
+  std::string sentence = "race on " + describe(address) + ": " + first + " " + verb(earlier) + " in " + agent_text(stamp) +
+                         ", and " + second + " " + verb(site) + " in " +
+                         agent_text(block->order.start | thread_number()) + ", with nothing to order them";
+  if (earlier & swaps && !(site & writes)) races_with_swaps.push_back({site, earlier, sentence});
+  else if (site & swaps && !(earlier & writes)) races_with_swaps.push_back({earlier, site, sentence});
+  else report_once(earlier, site, sentence);
+}
+
+void note_start_of_swap(u32 site) { starts_of_swaps.insert(site); }
+
+void report_races_with_swaps() {
+  for (const RaceWithSwap& race : races_with_swaps)
+    if (!starts_of_swaps.count(race.read)) report_once(race.read, race.swap, race.sentence);
+  races_with_swaps.clear();
+}
+
+void report_lack_of_room() {
+  static const LoadedKernel* last;
+  std::string text = "the PTX emulator lacks room to look for races in all the memory that " + kernel->name + " touches";
+  if (!hand_to_harness("lacks", text) && kernel != last) dprintf(STDERR_FILENO, "warpwatch emulator: %s\n", text.c_str());
+  last = kernel;
 }
 
 void report_unwritten(u32 site, u32 other_site, const std::string& text) { report("unwritten", site, other_site, text); }

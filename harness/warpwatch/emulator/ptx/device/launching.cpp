@@ -122,7 +122,7 @@ int launch(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes,
   if (kernel->cluster_size > 1) lacks("clusters of blocks, which kernel " + kernel->name + " needs");
   thread_count = size.x * size.y * size.z;
   PtxLaunch launch;
-  launch.signature = kernel->name.c_str();
+  launch.signature = launch.name = kernel->name.c_str();
   launch.run_thread = run_one_thread;
   launch.grid = as_dim3(grid);
   launch.block = as_dim3(size);

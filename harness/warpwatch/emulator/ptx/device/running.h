@@ -129,7 +129,10 @@ void finish_bulk_copy(Mbarrier& barrier, u32 bytes);
 // findings.cpp
 void report_race(u64 address, u64 stamp, u32 earlier_site, u32 site);
 void report_unwritten(u32 site, u32 other_site, const std::string& text);
+void report_lack_of_room();
+void note_start_of_swap(u32 site);
 void begin_findings();
+void report_races_with_swaps();
 bool has_found_race();
 std::string line_text(u32 site);
 std::string agent_text(u64 stamp);

@@ -16,6 +16,7 @@ constexpr size_t most_cell_bytes = size_t(1) << 30;
 std::unordered_map<u64, Page> pages;
 std::vector<Cell*> unused_cells[widest_cell_shift + 1];
 size_t cell_bytes;
+bool has_run_out;
 
 size_t bytes_of_cells(u32 shift) { return (page_bytes >> shift) * sizeof(Cell); }
 
@@ -77,9 +78,8 @@ bool may_use_host_memory(u64 address) {
 void narrow(Page& page, u32 bytes) {
   u32 shift = std::min<u32>(__builtin_ctz(bytes), widest_cell_shift);
   if (!page.cells && page.address && !has_room(shift)) {
-    static bool has_said;
-    if (!has_said) fprintf(stderr, "warpwatch emulator: %s touches too much memory to look for races in all of it\n", kernel->name.c_str());
-    has_said = true;
+    if (!has_run_out) report_lack_of_room();
+    has_run_out = true;
     can_repeat = false;
     page.shift = 0;
     return;
@@ -169,6 +169,7 @@ void forget_pages() {
     delete[] page.before;
   }
   pages = {};
+  has_run_out = false;
 }
 
 void mark_written(const void* start, size_t bytes) {

@@ -95,6 +95,11 @@ int doubt(u32 site, u64 address, int absent_lane) {
   for (const Doubt& known : doubts)
     if (is_same_line(site, known.site)) return -1;
   std::string reader = line_text(site) + " reads it in " + agent_text(block->order.start | thread_number());
+  // A GPU may fault on this one, whatever becomes of the value.
+  if (is_shared(address) && u32(address) >= shared_end && shared_end > kernel->dynamic_start) {
+    report_unwritten(site, site, "the block does not have " + describe(address) + ": " + reader);
+    return -1;
+  }
   doubts.push_back({site, absent_lane < 0 ? "nothing has written " + describe(address) + ": " + reader
                                           : "lane " + std::to_string(absent_lane) + " takes no part in a shuffle: " + reader});
   return -1;
@@ -106,6 +111,7 @@ void run_and_settle_doubts(void (*run)(), const std::string& identity) {
   is_doubted.clear();
   can_repeat = true;
   run();
+  report_races_with_swaps();
   size_t key = doubts.empty() ? 0 : std::hash<std::string>()(identity);
   if (doubts.empty() || !can_repeat || has_found_race() || harmless_launches.count(key)) {
     mark_global_writes();
