@@ -161,6 +161,18 @@ KERNEL(bulk_copy_not_waited_for, true, 1, 32) {
   out[T] = tile[T];  // race
 }
 
+KERNEL(source_of_a_copy_overwritten, true, 1, 32) {
+  __shared__ alignas(16) int tile[32];
+  unsigned from = __cvta_generic_to_shared(tile);
+  for (int step = 0; step < in[2]; ++step) {
+    tile[T] = in[step * 32 + T];  // writes it
+    __syncthreads();
+    if (!T) asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128;" ::"l"(out + step * 32), "r"(from) : "memory");  // reads it
+    __syncthreads();
+  }
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+}
+
 KERNEL(arrival_before_the_write, true, 1, 64) {
   __shared__ int tile[32];
   if (T < 32) {

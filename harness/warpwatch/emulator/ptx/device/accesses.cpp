@@ -160,6 +160,16 @@ void store_as(u64 stamp, u64 address, u32 bytes, u32 site, const void* value) {
   store_to<true>(stamp, address, bytes, site | writes, value);
 }
 
+// The read goes on until now, so a write since its start races with it, and a later one must be ordered after this.
+void finish_load(const Unfinished& access) {
+  if (!is_shared(access.address)) return;
+  u64 own = block->order.stamp_now | thread_number();
+  each_cell<true>(locate<true>(access.address, access.bytes, access.site), access.bytes, [&](Cell& cell, u32 at) {
+    if ((cell.write & clock_mask) > (access.stamp & clock_mask)) report_race(access.address + at, cell.write, cell.write_site, access.site);
+    note_read_or_atomic<true>(cell, access.address + at, own, access.site);
+  });
+}
+
 void finish_store(u64 address, u32 bytes) {
   u64 own = block->order.stamp_now | thread_number();
   each_cell<true>(locate<true>(address, bytes, 0), bytes, [&](Cell& cell, u32) {

@@ -7,15 +7,14 @@ namespace {
 void leave_unfinished(Queue queue, u64 address, u32 bytes, u32 site) {
   ThreadState& thread = this_thread();
   block->has_async_work = true;
-  thread.unfinished[int(queue)].push_back({address, bytes, site, thread.groups[int(queue)]});
+  thread.unfinished[int(queue)].push_back({address, block->order.stamp_now | thread_number(), bytes, site, thread.groups[int(queue)]});
 }
 
-// A read is made again, so that a write in between races with one of the two.
 void finish(Queue queue, size_t count) {
   std::vector<Unfinished>& accesses = this_thread().unfinished[int(queue)];
   for (size_t i = 0; i < count; ++i)
     if (queue == Queue::copies) finish_store(accesses[i].address, accesses[i].bytes);
-    else load(accesses[i].address, accesses[i].bytes, accesses[i].site);
+    else finish_load(accesses[i]);
   accesses.erase(accesses.begin(), accesses.begin() + count);
 }
 

@@ -39,7 +39,7 @@ struct LoadedKernel : Kernel {
 
 // An access that goes on until its thread waits for its group.
 struct Unfinished {
-  u64 address;
+  u64 address, stamp;
   u32 bytes, site, group;
 };
 
@@ -112,6 +112,7 @@ __attribute__((noinline)) const void* load_in_full(u64 address, u32 bytes, u32 s
 __attribute__((noinline)) void store_in_full(u64 address, u32 bytes, u32 site, const void* value);
 char* begin_update(u64 address, u32 bytes, u32 site);
 void store_as(u64 stamp, u64 address, u32 bytes, u32 site, const void* value);
+void finish_load(const Unfinished& access);
 void finish_store(u64 address, u32 bytes);
 std::string describe(u64 address);
 
