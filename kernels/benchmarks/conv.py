@@ -23,7 +23,7 @@ def _checked(n: int, image: int | str, c: int, k: int, **more: Any) -> Case:
 
 
 def _on_hopper(n: int, image: int | str, c: int, k: int, **more: Any) -> Case:
-    return _checked(n, image, c, k, **more, schedule="warpgroup", emulate=False)
+    return _checked(n, image, c, k, **more, schedule="warpgroup")
 
 
 def _draw(case: Case, rng: np.random.Generator, shape: tuple[int, ...], least: float) -> Array:

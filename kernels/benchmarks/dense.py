@@ -17,7 +17,7 @@ def _checked(m: int, k: int, n: int, dtype: str = "float16", **more: Any) -> Cas
 
 
 def _on_hopper(m: int, k: int, n: int, **more: Any) -> Case:
-    return _checked(m, k, n, schedule="warpgroup", emulate=False, **more)
+    return _checked(m, k, n, schedule="warpgroup", **more)
 
 
 class Dense(warpwatch.Kernel):
