@@ -132,7 +132,7 @@ class ProgramSupervisor(Supervisor):
         written.unlink(missing_ok=True)
         values = Place.inside(build.products.parent).placeholders(self._project, build.cell, build.commit)
         step = parse_command(program.command, {**values, "output": str(written)})
-        command = self.command("/bin/sh", "-c", _REDIRECTED, str(printed), *step.argv)
+        command = self._supervised("/bin/sh", "-c", _REDIRECTED, str(printed), *step.argv)
         inputs = [self._project.root] if "{conf_dir}" in program.command else []
         command = replace(command, cwd=command.cwd / step.folder, env={**command.env, **step.env})
         started = time.monotonic()

@@ -86,7 +86,7 @@ class Supervisor:
 
     def command(self, *argv: str) -> Command:
         """A command with the worker's environment, folders and GPU."""
-        variables = {**self._variables(), **self._own_variables(), "PYTHONDONTWRITEBYTECODE": "1"}
+        variables = {**self._variables(), **self.settings.variables(), "PYTHONDONTWRITEBYTECODE": "1"}
         if self._runtime.image:
             variables["CUPY_CACHE_DIR"] = str(self._scratch / "cupy")
             if self._findings:  # translated kernels then outlive one worker's container
@@ -130,7 +130,7 @@ class Supervisor:
             request = {"suite": str(self._suite), "cwd": str(self._scratch), "variables": self._own_variables()}
             forked = self._forks.fork(self._scratch, installation=own, **request) if not is_fresh else None
             argv = (self.python, *as_module("warpwatch.worker"), str(self._suite))
-            self._channel = Channel(forked or self._runtime.spawn(self.command(*argv)), self._forks.learn)
+            self._channel = Channel(forked or self._runtime.spawn(self._supervised(*argv)), self._forks.learn)
             self._is_forked = forked is not None
             second = self.second_revision and self.second_revision._installation()
             self._has_second = bool(second)
@@ -289,6 +289,11 @@ class Supervisor:
 
     def _heeding_findings(self) -> AbstractContextManager[None]:
         return self._findings.heeded() if self._findings else nullcontext()
+
+    def _supervised(self, *argv: str) -> Command:
+        """A command whose findings are read here. Any other prints them, and fails."""
+        command = self.command(*argv)
+        return replace(command, env={**command.env, **self._own_variables()})
 
     def _own_variables(self) -> dict[str, str]:
         """Those that a worker needs even when it is forked from another supervisor's parent."""

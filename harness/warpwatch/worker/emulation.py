@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from warpwatch.suite.case import Case, Skip, Work
+from warpwatch.worker.protocol import Settings
 
 ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
 _ALLOW_VARIABLE = "WARPWATCH_EMULATOR_ALLOW"
@@ -19,9 +20,10 @@ def skip_if_too_large(case: Case, work: Work) -> None:
         raise Skip("too large to emulate")
 
 
-def allow_races(places: Sequence[str]) -> None:
+def allow_races(settings: Settings, places: Sequence[str]) -> None:
     """Allows races at these files and lines, and at those that the cell allows, until the next call."""
-    os.environ[_ALLOW_VARIABLE] = ",".join(filter(None, [_allowed_by_the_cell(), *places]))
+    if settings.backend == "ptx":
+        os.environ[_ALLOW_VARIABLE] = ",".join(filter(None, [_allowed_by_the_cell(), *places]))
 
 
 @cache

@@ -147,8 +147,7 @@ class Service:
         self._case = None  # so that its memory is free before the next case takes its own
         entry = self._entry(name)
         note_tensor_for_a_gpu(False)
-        if self._context.settings.backend == "ptx":
-            allow_races(entry.allowed_races)
+        allow_races(self._context.settings, ())  # the last case's waivers are not this one's
         make_room(self._context.settings)
         self._info, self._held = entry.info, held_bytes(self._context.settings)
         if self._context.revisions:

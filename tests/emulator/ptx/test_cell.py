@@ -105,7 +105,7 @@ TESTS = """
 
 
 @pytest.fixture(scope="module")
-def rows(tmp_path_factory):
+def project(tmp_path_factory):
     if not find_nvcc() or not shutil.which("cmake"):
         pytest.skip("needs nvcc and cmake")
     pattern = r"(?P<name>\w+) (?P<value>\d+) (?P<unit>ms)"
@@ -116,7 +116,12 @@ def rows(tmp_path_factory):
     scratch.commit(
         {"src/k.cu": KERNELS, "timed.cpp": PROGRAM, "CMakeLists.txt": CMAKE, "tests/test_k.py": CALL + TESTS}
     )
-    return scratch.json("run", "--quick", status=1)["results"]
+    return scratch
+
+
+@pytest.fixture(scope="module")
+def rows(project):
+    return project.json("run", "--quick", status=1)["results"]
 
 
 def reverse(rows, fault, benchmark="b.Reverse"):
@@ -159,6 +164,12 @@ def test_every_kind_of_benchmark_is_wrong_for_a_race_that_changes_no_number(rows
     assert where(rows, benchmark="tests.test_k.test_sound", status="ok") and where(
         rows, benchmark="good.reverse", status="ok"
     )
+
+
+@pytest.mark.parametrize(("name", "fails"), [("Reverse", True), ("Allowed", False)])
+def test_a_case_that_is_launched_alone_shows_its_race(project, name, fails):
+    done = project.cli("exec", "--cell", "sim", "--bench", rf"^b\.{name}\(fault=meant")
+    assert (bool(done.returncode), "k.cu:8 writes it" in done.stdout + done.stderr) == (fails, fails), done.stderr
 
 
 @needs_nvcc

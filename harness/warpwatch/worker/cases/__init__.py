@@ -17,6 +17,7 @@ from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.case import Case, with_hard_inputs
 from warpwatch.suite.tolerance import described
 from warpwatch.suite.waivers import AllowRace, ExpectFailure
+from warpwatch.worker.emulation import allow_races
 from warpwatch.worker.protocol import CaseError, CaseInfo, Samples, Settings, Trace
 from warpwatch.worker.revisions import Revision, Revisions
 
@@ -128,7 +129,6 @@ class CheckedCase(OpenCase):
 class Entry:
     info: CaseInfo
     open: Callable[[Context, int], Any]  # makes the OpenCase, given the seed
-    allowed_races: Sequence[str] = ()  # files and lines
 
 
 def broken_entry(name: str, failure: CaseError, *, is_test: bool = False) -> Entry:
@@ -182,4 +182,9 @@ def class_entries(
             expect_failure=any(isinstance(waiver, ExpectFailure) for waiver in waivers),
         )
         allowed = [waiver.at for waiver in waivers if isinstance(waiver, AllowRace)]
-        yield Entry(info, partial(open_case, benchmark, case), allowed)
+        yield Entry(info, partial(_open_allowing, allowed, partial(open_case, benchmark, case)))
+
+
+def _open_allowing(races: Sequence[str], open_case: Callable[..., CheckedCase], context: Context, seed: int) -> Any:
+    allow_races(context.settings, races)
+    return open_case(context, seed)

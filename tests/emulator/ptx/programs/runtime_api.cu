@@ -132,7 +132,8 @@ SCENARIO(launches) {
   FAILS(InvalidValue, cudaFuncSetAttribute(update, cudaFuncAttributeMaxDynamicSharedMemorySize, 1 << 20));
   OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, update, 256, 0));
   OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
-  FAILS(CooperativeLaunchTooLarge, cudaLaunchCooperativeKernel((void*)update, blocks * multiprocessors + 1, 256, arguments));
+  FAILS(CooperativeLaunchTooLarge,
+        cudaLaunchCooperativeKernel((void*)update, blocks * multiprocessors + 1, 256, arguments));
   int threads;
   OK(cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, update));
   EXPECT(threads == 256 && blocks >= multiprocessors);

@@ -63,12 +63,14 @@ cudaResourceDesc array_of(cudaExtent size, unsigned flags = 0, T (*texel)(int, i
   return resource;
 }
 
-cudaTextureDesc rules_of(cudaTextureAddressMode mode, cudaTextureFilterMode filter = cudaFilterModePoint, bool is_normalized = false) {
+cudaTextureDesc rules_of(cudaTextureAddressMode mode, cudaTextureFilterMode filter = cudaFilterModePoint,
+                         bool is_normalized = false) {
   cudaTextureDesc rules{{mode, mode, mode}, filter};
   rules.normalizedCoords = is_normalized;
   return rules;
 }
-const cudaTextureDesc nearest = rules_of(cudaAddressModeClamp), linear = rules_of(cudaAddressModeClamp, cudaFilterModeLinear);
+const cudaTextureDesc nearest = rules_of(cudaAddressModeClamp),
+                      linear = rules_of(cudaAddressModeClamp, cudaFilterModeLinear);
 
 SCENARIO(linear_memory) {
   float values[] = {5, 6, 7, 8}, *memory = zeros<float>();
@@ -134,7 +136,8 @@ SCENARIO(formats) {
   int whole[4];
   memcpy(whole, &got, sizeof got);
   EXPECT(whole[0] == -128 && whole[3] == 5);
-  got = sampled(in_2d, array_of<ushort2>({1, 1}, 0, [](int, int, int) { return ushort2{65535, 13107}; }), scaled, {{}})[0];
+  got = sampled(in_2d, array_of<ushort2>({1, 1}, 0, [](int, int, int) { return ushort2{65535, 13107}; }), scaled,
+                {{}})[0];
   EXPECT(got.x == 1 && fabsf(got.y - 0.2f) < 1e-6f);
   auto halves = array_of<__half>({1, 1}, 0, [](int, int, int) { return __half(-1.5f); }, cudaCreateChannelDescHalf());
   EXPECT(sampled(in_2d, halves, nearest, {{}})[0].x == -1.5f);
@@ -144,7 +147,8 @@ SCENARIO(formats) {
 }
 
 SCENARIO(layers_and_cubes) {
-  EXPECT(sampled(layered_1d, array_of({width, 0, depth}, cudaArrayLayered), linear, {{2, 0, 3}})[0].x == formula(1.5, 0, 3));
+  EXPECT(sampled(layered_1d, array_of({width, 0, depth}, cudaArrayLayered), linear, {{2, 0, 3}})[0].x ==
+         formula(1.5, 0, 3));
   auto got = sampled(layered_2d, array_of({width, height, depth}, cudaArrayLayered), linear, {{2, 1, 4}, {0, 0, 99}});
   EXPECT(got[0].x == formula(1.5, 0.5, 4) && got[1].x == formula(0, 0, depth - 1));
   // Each direction is that of column 3 and row 1 of a face.
@@ -180,7 +184,8 @@ __global__ void shift(cudaSurfaceObject_t from, cudaSurfaceObject_t to) {
 SCENARIO(surfaces) {
   cudaExtent size{width, height, depth};
   cudaResourceDesc from = array_of(size, cudaArraySurfaceLoadStore);
-  cudaResourceDesc to = array_of<float2>(size, cudaArraySurfaceLoadStore | cudaArrayLayered, [](int, int, int) { return float2{}; });
+  cudaResourceDesc to =
+      array_of<float2>(size, cudaArraySurfaceLoadStore | cudaArrayLayered, [](int, int, int) { return float2{}; });
   cudaSurfaceObject_t read, written;
   OK(cudaCreateSurfaceObject(&read, &from));
   OK(cudaCreateSurfaceObject(&written, &to));

@@ -10,7 +10,8 @@ size_t element_bytes(const cudaChannelFormatDesc& format) { return (format.x + f
 
 cudaError_t check_format(const cudaChannelFormatDesc& format) {
   if (format.f > cudaChannelFormatKindNone) device::lacks("compressed, planar and packed texture formats");
-  bool is_even = (format.y == format.x || !(format.y | format.z)) && format.z == format.w && (!format.z || format.z == format.x);
+  bool is_even =
+      (format.y == format.x || !(format.y | format.z)) && format.z == format.w && (!format.z || format.z == format.x);
   bool has_width = format.x == 16 || format.x == 32 || (format.x == 8 && format.f != cudaChannelFormatKindFloat);
   return status(is_even && has_width && format.f != cudaChannelFormatKindNone ? 0 : cudaErrorInvalidChannelDescriptor);
 }
@@ -35,9 +36,15 @@ static cudaError_t copy_with_array(Rows to, Rows from, size_t width, size_t heig
   REQUIRE(Arrays::has(array), cudaErrorInvalidResourceHandle);
   size_t element = element_bytes(array->format);
   REQUIRE(!(width % element || to.column % element || from.column % element), cudaErrorInvalidValue);
-  return start_copy({cudaArray_t(from.array), {from.column / element, from.row, 0}, {(void*)from.memory, from.pitch, width, height},
-                     cudaArray_t(to.array), {to.column / element, to.row, 0}, {(void*)to.memory, to.pitch, width, height},
-                     {width / element, height, 1}, kind}, queue);
+  return start_copy({cudaArray_t(from.array),
+                     {from.column / element, from.row, 0},
+                     {(void*)from.memory, from.pitch, width, height},
+                     cudaArray_t(to.array),
+                     {to.column / element, to.row, 0},
+                     {(void*)to.memory, to.pitch, width, height},
+                     {width / element, height, 1},
+                     kind},
+                    queue);
 }
 
 // The older calls copy a run of bytes, which goes on from the end of one row to the next.
@@ -47,7 +54,8 @@ static cudaError_t copy_run(cudaArray_const_t array, size_t column, size_t row, 
   cudaPitchedPtr rows = rows_of(array);
   char* start = array->data + row * rows.pitch + column;
   REQUIRE(column < rows.pitch && row < rows.ysize, cudaErrorInvalidValue);
-  return start_copy(is_to_array ? row_copy(start, memory, bytes, kind) : row_copy((void*)memory, start, bytes, kind), queue);
+  return start_copy(is_to_array ? row_copy(start, memory, bytes, kind) : row_copy((void*)memory, start, bytes, kind),
+                    queue);
 }
 
 }  // namespace warpwatch_host
@@ -61,15 +69,18 @@ API cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* format, c
   TRY(check_format(*format));
   bool is_layered = flags & cudaArrayLayered;
   REQUIRE(is_layered ? extent.depth : extent.height || !extent.depth, cudaErrorInvalidValue);
-  REQUIRE(std::max({extent.width, extent.height, extent.depth}) <= size_t(properties().maxTexture1D), cudaErrorInvalidValue);
+  REQUIRE(std::max({extent.width, extent.height, extent.depth}) <= size_t(properties().maxTexture1D),
+          cudaErrorInvalidValue);
   if (flags & cudaArrayCubemap)
-    REQUIRE(extent.width == extent.height && (is_layered ? extent.depth % 6 == 0 : extent.depth == 6), cudaErrorInvalidValue);
+    REQUIRE(extent.width == extent.height && (is_layered ? extent.depth % 6 == 0 : extent.depth == 6),
+            cudaErrorInvalidValue);
   cudaArray made{*format, extent, flags};
   cudaPitchedPtr rows = rows_of(&made);
   TRY(cudaMalloc(reinterpret_cast<void**>(&made.data), rows.pitch * rows.ysize * std::max<size_t>(extent.depth, 1)));
   return answer(array, Arrays::add(new cudaArray(made)));
 }
-API cudaMallocArray(cudaArray_t* array, const cudaChannelFormatDesc* format, size_t width, size_t height, unsigned flags) {
+API cudaMallocArray(cudaArray_t* array, const cudaChannelFormatDesc* format, size_t width, size_t height,
+                    unsigned flags) {
   return cudaMalloc3DArray(array, format, {width, height, 0}, flags);
 }
 API cudaFreeArray(cudaArray_t array) {
@@ -138,7 +149,8 @@ API cudaMemcpyToArrayAsync(cudaArray_t to, size_t column, size_t row, const void
                            cudaMemcpyKind kind, cudaStream_t stream) {
   return copy_run(to, column, row, from, bytes, true, kind, stream);
 }
-API cudaMemcpyFromArray(void* to, cudaArray_const_t from, size_t column, size_t row, size_t bytes, cudaMemcpyKind kind) {
+API cudaMemcpyFromArray(void* to, cudaArray_const_t from, size_t column, size_t row, size_t bytes,
+                        cudaMemcpyKind kind) {
   return copy_run(from, column, row, to, bytes, false, kind, at_once);
 }
 API cudaMemcpyFromArrayAsync(void* to, cudaArray_const_t from, size_t column, size_t row, size_t bytes,

@@ -85,7 +85,8 @@ static cudaError_t describe_capture(cudaStream_t handle, cudaStreamCaptureStatus
   if (!stream->capture) return answer(state, cudaStreamCaptureStatusNone);
   offer(id, stream->capture->id), offer(graph, stream->capture->graph);
   offer(last_nodes, stream->last_nodes.data()), offer(count, stream->last_nodes.size());
-  return answer(state, stream->capture->is_invalid ? cudaStreamCaptureStatusInvalidated : cudaStreamCaptureStatusActive);
+  return answer(state,
+                stream->capture->is_invalid ? cudaStreamCaptureStatusInvalidated : cudaStreamCaptureStatusActive);
 }
 
 static cudaError_t update_capture(cudaStream_t handle, const cudaGraphNode_t* nodes, size_t count, unsigned flags) {
@@ -98,7 +99,9 @@ static cudaError_t update_capture(cudaStream_t handle, const cudaGraphNode_t* no
 
 }  // namespace warpwatch_host
 
-API cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) { return begin_capture(stream, nullptr, nullptr, 0); }
+API cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+  return begin_capture(stream, nullptr, nullptr, 0);
+}
 API cudaStreamBeginCapture_ptsz(cudaStream_t stream, cudaStreamCaptureMode mode) {
   return cudaStreamBeginCapture(stream ? stream : cudaStreamPerThread, mode);
 }

@@ -21,7 +21,8 @@ static size_t row_bytes(const cudaMemcpy3DParms& copy) {
   return copy.extent.width * (array ? element_bytes(array->format) : 1);
 }
 
-static cudaError_t check_end(const cudaMemcpy3DParms& copy, cudaArray_t array, const cudaPitchedPtr& memory, cudaPos at) {
+static cudaError_t check_end(const cudaMemcpy3DParms& copy, cudaArray_t array, const cudaPitchedPtr& memory,
+                             cudaPos at) {
   const cudaExtent& size = copy.extent;
   if (array) {
     REQUIRE(!memory.ptr, cudaErrorInvalidValue);
@@ -127,7 +128,9 @@ API cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_p
                       cudaMemcpyKind kind, cudaStream_t stream) {
   return copy_rows(rows_copy(to, to_pitch, from, from_pitch, width, height, kind), stream);
 }
-API cudaMemcpy3D(const cudaMemcpy3DParms* copy) { return copy ? start_copy(*copy, at_once) : status(cudaErrorInvalidValue); }
+API cudaMemcpy3D(const cudaMemcpy3DParms* copy) {
+  return copy ? start_copy(*copy, at_once) : status(cudaErrorInvalidValue);
+}
 API cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream_t stream) {
   return copy ? start_copy(*copy, stream) : status(cudaErrorInvalidValue);
 }
@@ -141,7 +144,9 @@ API cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_devi
   return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
 }
 API cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* copy) { return copy_between_peers(copy, at_once); }
-API cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* copy, cudaStream_t stream) { return copy_between_peers(copy, stream); }
+API cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* copy, cudaStream_t stream) {
+  return copy_between_peers(copy, stream);
+}
 
 API cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) {
   return copy_symbol(true, symbol, from, bytes, offset, kind, at_once);

@@ -35,7 +35,9 @@ static CUresult call_tensor_map_function(Function*, const char* name, Arguments.
 DRIVER cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
 DRIVER cuDriverGetVersion(int* version) { return AS_DRIVER(cudaDriverGetVersion(version)); }
 DRIVER cuDeviceGetCount(int* count) { return AS_DRIVER(cudaGetDeviceCount(count)); }
-DRIVER cuDeviceGet(CUdevice* device, int index) { return index ? CUDA_ERROR_INVALID_DEVICE : AS_DRIVER(cudaGetDevice(device)); }
+DRIVER cuDeviceGet(CUdevice* device, int index) {
+  return index ? CUDA_ERROR_INVALID_DEVICE : AS_DRIVER(cudaGetDevice(device));
+}
 DRIVER cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return AS_DRIVER(cudaDeviceGetAttribute(value, cudaDeviceAttr(attribute), device));
 }
@@ -44,7 +46,8 @@ DRIVER cuDeviceTotalMem(size_t* bytes, CUdevice device) {
 }
 DRIVER cuDeviceGetName(char* name, int capacity, CUdevice device) {
   if (device) return CUDA_ERROR_INVALID_DEVICE;
-  return name && capacity > 0 ? (snprintf(name, capacity, "%s", properties().name), CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE;
+  return name && capacity > 0 ? (snprintf(name, capacity, "%s", properties().name), CUDA_SUCCESS)
+                              : CUDA_ERROR_INVALID_VALUE;
 }
 DRIVER cuGetErrorString(CUresult error, const char** text) {
   return AS_DRIVER(answer(text, cudaGetErrorString(cudaError_t(error))));
@@ -54,14 +57,15 @@ DRIVER cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint
                               const cuuint64_t* sizes, const cuuint64_t* strides, const cuuint32_t* box,
                               const cuuint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                               CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-  return call_tensor_map_function(cuTensorMapEncodeTiled, __func__, map, type, rank, address, sizes, strides, box, steps,
-                                  interleave, swizzle, promotion, fill);
+  return call_tensor_map_function(cuTensorMapEncodeTiled, __func__, map, type, rank, address, sizes, strides, box,
+                                  steps, interleave, swizzle, promotion, fill);
 }
 DRIVER cuTensorMapReplaceAddress(CUtensorMap* map, void* address) {
   return call_tensor_map_function(cuTensorMapReplaceAddress, __func__, map, address);
 }
 
-API cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long, cudaDriverEntryPointQueryResult* found) {
+API cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long,
+                            cudaDriverEntryPointQueryResult* found) {
   REQUIRE(name, cudaErrorInvalidValue);
   TRY(answer(function, driver_function(name)));
   return offer(found, *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound), cudaSuccess;
@@ -70,6 +74,8 @@ API cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned
                                      cudaDriverEntryPointQueryResult* found) {
   return cudaGetDriverEntryPoint(name, function, flags, found);
 }
-DRIVER cuGetProcAddress(const char* name, void** function, int, cuuint64_t flags, CUdriverProcAddressQueryResult* found) {
-  return AS_DRIVER(cudaGetDriverEntryPoint(name, function, flags, reinterpret_cast<cudaDriverEntryPointQueryResult*>(found)));
+DRIVER cuGetProcAddress(const char* name, void** function, int, cuuint64_t flags,
+                        CUdriverProcAddressQueryResult* found) {
+  return AS_DRIVER(
+      cudaGetDriverEntryPoint(name, function, flags, reinterpret_cast<cudaDriverEntryPointQueryResult*>(found)));
 }

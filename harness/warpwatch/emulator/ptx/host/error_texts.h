@@ -1,4 +1,4 @@
-// The runtime's names and messages for its errors. They are read from the user's own libcudart when the stand-in is built.
+// The runtime's names and messages for its errors, read from the user's own libcudart when the stand-in is built.
 #pragma once
 
 namespace warpwatch_host {

@@ -37,10 +37,12 @@ API cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t stream) {
   return cudaMemset2DAsync(to, bytes, byte, bytes, 1, stream);
 }
 API cudaMemset3DAsync(cudaPitchedPtr to, int byte, cudaExtent size, cudaStream_t stream) {
-  if (size.height == to.ysize) return cudaMemset2DAsync(to.ptr, to.pitch, byte, size.width, size.height * size.depth, stream);
+  if (size.height == to.ysize)
+    return cudaMemset2DAsync(to.ptr, to.pitch, byte, size.width, size.height * size.depth, stream);
   REQUIRE(size.depth <= 1 || size.height < to.ysize, cudaErrorInvalidValue);
   for (size_t z = 0; z < size.depth; ++z)
-    TRY(cudaMemset2DAsync(static_cast<char*>(to.ptr) + z * to.pitch * to.ysize, to.pitch, byte, size.width, size.height, stream));
+    TRY(cudaMemset2DAsync(static_cast<char*>(to.ptr) + z * to.pitch * to.ysize, to.pitch, byte, size.width, size.height,
+                          stream));
   return cudaSuccess;
 }
 

@@ -41,7 +41,8 @@ API cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigne
 API cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
   return cudaGraphInstantiate(executable, graph, flags);
 }
-API cudaGraphInstantiateWithParams(cudaGraphExec_t* executable, cudaGraph_t graph, cudaGraphInstantiateParams* options) {
+API cudaGraphInstantiateWithParams(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                   cudaGraphInstantiateParams* options) {
   REQUIRE(options, cudaErrorInvalidValue);
   cudaError_t error = cudaGraphInstantiate(executable, graph, options->flags);
   options->errNode_out = nullptr, options->result_out = error ? cudaGraphInstantiateError : cudaGraphInstantiateSuccess;
@@ -80,6 +81,7 @@ API cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   TRY(cudaStreamQuery(stream));
   if (!(executable->flags & cudaGraphInstantiateFlagAutoFreeOnLaunch))
     for (cudaGraphNode_t node : executable->graph.nodes)
-      REQUIRE(node->work.type != cudaGraphNodeTypeMemAlloc || !node->work.memory->while_allocated, cudaErrorInvalidValue);
+      REQUIRE(node->work.type != cudaGraphNodeTypeMemAlloc || !node->work.memory->while_allocated,
+              cudaErrorInvalidValue);
   return run_graph(executable->graph);
 }

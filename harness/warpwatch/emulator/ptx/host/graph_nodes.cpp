@@ -20,7 +20,9 @@ static cudaError_t add_node(Place place, const Work& work, cudaError_t error) {
   return answer(place.node, place.graph->add(work, dependencies));
 }
 
-static bool is_node(cudaGraphNode_t node, cudaGraphNodeType type) { return Nodes::has(node) && node->work.type == type; }
+static bool is_node(cudaGraphNode_t node, cudaGraphNodeType type) {
+  return Nodes::has(node) && node->work.type == type;
+}
 
 static cudaError_t change_node(cudaGraphNode_t node, const Work& work, cudaError_t error) {
   TRY(error);
@@ -87,8 +89,11 @@ static cudaError_t any_work(Work& work, cudaGraphNodeParams* given) {
 // A kind of node has three calls with the same last parameters: to add one, to change it, and to change it in an
 // executable graph. `filling` checks those parameters and writes `work`.
 #define PLACE cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after
-#define ADDER(name, filling, ...) \
-  API name(PLACE, size_t count, ##__VA_ARGS__) { Work work; return add_node({node, graph, after, count}, work, filling); }
+#define ADDER(name, filling, ...)                                \
+  API name(PLACE, size_t count, ##__VA_ARGS__) {                 \
+    Work work;                                                   \
+    return add_node({node, graph, after, count}, work, filling); \
+  }
 #define EXECUTABLE_SETTER(name, filling, ...)                                  \
   API name(cudaGraphExec_t executable, cudaGraphNode_t node, __VA_ARGS__) {    \
     Work work;                                                                 \
@@ -161,7 +166,8 @@ API cudaGraphMemFreeNodeGetParams(cudaGraphNode_t node, void* address) {
 }
 
 // Priorities and cache policies change no result.
-API cudaGraphKernelNodeSetAttribute(cudaGraphNode_t node, cudaKernelNodeAttrID id, const cudaKernelNodeAttrValue* value) {
+API cudaGraphKernelNodeSetAttribute(cudaGraphNode_t node, cudaKernelNodeAttrID id,
+                                    const cudaKernelNodeAttrValue* value) {
   REQUIRE(is_node(node, cudaGraphNodeTypeKernel) && value, cudaErrorInvalidValue);
   return refuse_clusters(id, *value), cudaSuccess;
 }

@@ -157,7 +157,8 @@ API cudaGraphDebugDotPrint(cudaGraph_t graph, const char* path, unsigned) {
   for (cudaGraphNode_t node : graph->nodes) {
     const Function* function = function_of(node->work.launch.func);
     fprintf(file, "\"%p\" [label=\"%s\"];\n", static_cast<void*>(node), function ? function->name.c_str() : "");
-    for (void* dependency : node->dependencies) fprintf(file, "\"%p\" -> \"%p\";\n", dependency, static_cast<void*>(node));
+    for (void* dependency : node->dependencies)
+      fprintf(file, "\"%p\" -> \"%p\";\n", dependency, static_cast<void*>(node));
   }
   fputs("}\n", file);
   return status(fclose(file) ? cudaErrorOperatingSystem : cudaSuccess);

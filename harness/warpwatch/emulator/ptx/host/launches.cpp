@@ -32,7 +32,8 @@ cudaError_t launch_work(Work& work, const cudaKernelNodeParams* launch) {
   REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
   if (launch->extra) device::lacks("kernel arguments that are packed in `extra`");
   REQUIRE(launch->kernelParams || kernel->parameters.empty(), cudaErrorInvalidValue);
-  TRY(device::refusal_of_launch(*kernel, extent_of(launch->gridDim), extent_of(launch->blockDim), launch->sharedMemBytes));
+  TRY(device::refusal_of_launch(*kernel, extent_of(launch->gridDim), extent_of(launch->blockDim),
+                                launch->sharedMemBytes));
   work.type = cudaGraphNodeTypeKernel, work.launch = *launch, work.launch.kernelParams = nullptr;
   std::vector<char> parameters(kernel->parameter_bytes);
   void** argument = launch->kernelParams;
@@ -83,7 +84,8 @@ API __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes, cu
 API cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments, size_t bytes, cudaStream_t stream) {
   return start({grid, block, bytes, stream}, function, arguments, false);
 }
-API __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments, size_t bytes, cudaStream_t stream) {
+API __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments, size_t bytes,
+                       cudaStream_t stream) {
   return cudaLaunchKernel(kernel, grid, block, arguments, bytes, stream);
 }
 API cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block, void** arguments, size_t bytes,
@@ -124,7 +126,8 @@ API cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int 
   } else if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
     device::Kernel* kernel = kernel_of(function);
     REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
-    REQUIRE(value >= 0 && value + kernel->static_shared_bytes <= architecture.shared_bytes_opt_in, cudaErrorInvalidValue);
+    REQUIRE(value >= 0 && value + kernel->static_shared_bytes <= architecture.shared_bytes_opt_in,
+            cudaErrorInvalidValue);
     kernel->allowed_dynamic_bytes = value;
   } else if (attribute >= cudaFuncAttributeRequiredClusterWidth && attribute <= cudaFuncAttributeRequiredClusterDepth) {
     if (value > 1) device::lacks(clusters);

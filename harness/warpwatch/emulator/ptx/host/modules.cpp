@@ -29,7 +29,8 @@ static Function* add_function(device::Module* module, const char* name) {
 
 static void forget(const device::Module* module) {
   Locked locked;
-  for (auto at = functions.begin(); at != functions.end();) at->second->module == module ? at = functions.erase(at) : ++at;
+  for (auto at = functions.begin(); at != functions.end();)
+    at->second->module == module ? at = functions.erase(at) : ++at;
   for (auto at = symbols.begin(); at != symbols.end();) at->second.module == module ? at = symbols.erase(at) : ++at;
 }
 

@@ -54,7 +54,8 @@ API cudaMemPoolGetAccess(cudaMemAccessFlags* flags, cudaMemPool_t pool, cudaMemL
 
 API cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   REQUIRE(is_pool(pool) && value && is_pool_attribute(attribute), cudaErrorInvalidValue);
-  uint64_t wanted = attribute < cudaMemPoolAttrReleaseThreshold ? *static_cast<int*>(value) : *static_cast<uint64_t*>(value);
+  uint64_t wanted =
+      attribute < cudaMemPoolAttrReleaseThreshold ? *static_cast<int*>(value) : *static_cast<uint64_t*>(value);
   if (attribute <= cudaMemPoolAttrReleaseThreshold) return answer(&pool->attributes[attribute], wanted);
   // Of the counts, only a peak can be set, and only back.
   REQUIRE(!wanted && (attribute == cudaMemPoolAttrReservedMemHigh || attribute == cudaMemPoolAttrUsedMemHigh),

@@ -1,5 +1,5 @@
-// Reads textures as "Texture Fetching" in CUDA's programming guide says. Each texel is an ordinary load of the device's,
-// so races and unwritten memory are found here too.
+// Reads textures as "Texture Fetching" in CUDA's programming guide says. Each texel is an ordinary load of the
+// device's, so races and unwritten memory are found here too.
 #include <math.h>
 
 #include <array>
@@ -84,7 +84,8 @@ struct Sampler {
     if (!is_linear) return texel(image, first);
     Texel sum{};
     if (lookup.gathered >= 0) {  // Counter-clockwise from the lower left, with y downwards.
-      for (int i = 0; i < 4; ++i) sum[i] = texel(image, {first[0] + (i == 1 || i == 2), first[1] + (i < 2)})[lookup.gathered];
+      for (int i = 0; i < 4; ++i)
+        sum[i] = texel(image, {first[0] + (i == 1 || i == 2), first[1] + (i < 2)})[lookup.gathered];
       return sum;
     }
     for (int corner = 0; corner < 1 << lookup.dimensions; ++corner) {
@@ -126,7 +127,8 @@ struct Sampler {
   // A cube is six layers. The direction's longest component chooses among them.
   void turn_to_face() {
     auto [x, y, z] = lookup.at;
-    int axis = fabsf(z) >= fabsf(x) && fabsf(z) >= fabsf(y) ? 2 : fabsf(y) >= fabsf(x), face = 2 * axis + (lookup.at[axis] < 0);
+    int axis = fabsf(z) >= fabsf(x) && fabsf(z) >= fabsf(y) ? 2 : fabsf(y) >= fabsf(x),
+        face = 2 * axis + (lookup.at[axis] < 0);
     const float across[] = {-z, z, x, x, x, -x}, down[] = {-y, -y, z, -z, -y, -y}, length = fabsf(lookup.at[axis]);
     lookup.at[0] = (across[face] / length + 1) / 2, lookup.at[1] = (down[face] / length + 1) / 2;
     lookup.layer = std::min<long>(lookup.layer, texture.levels[0].size[2] / 6 - 1) * 6 + face;
@@ -152,7 +154,8 @@ warpwatch_ptx::u32 warpwatch_ptx::query_texture(u64 handle, Query query, u32 lev
   return level < texture.levels.size() ? texture.levels[level].size[std::min(int(query), 2)] : 0;
 }
 
-warpwatch_ptx::u64 warpwatch_ptx::surface_address(u64 handle, s32 x, s32 y, s32 z, u32 bytes, OutOfRange rule, u32 site) {
+warpwatch_ptx::u64 warpwatch_ptx::surface_address(u64 handle, s32 x, s32 y, s32 z, u32 bytes, OutOfRange rule,
+                                                  u32 site) {
   const Image& image = texture_of(handle, site).levels[0];
   long at[] = {x, y, z}, last[] = {(long(image.pitch / bytes) - 1) * bytes, image.size[1] - 1, image.size[2] - 1};
   for (int axis = 0; axis < 3; ++axis) {

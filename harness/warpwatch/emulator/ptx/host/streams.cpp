@@ -71,9 +71,12 @@ cudaError_t submit(cudaStream_t handle, const Work& work) {
 
 API cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority) {
   REQUIRE(stream && flags <= cudaStreamNonBlocking, cudaErrorInvalidValue);
-  return answer(stream, Streams::add(new CUstream_st{flags, std::clamp(priority, greatest_priority, 0), ++streams_made}));
+  return answer(stream,
+                Streams::add(new CUstream_st{flags, std::clamp(priority, greatest_priority, 0), ++streams_made}));
 }
-API cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) { return cudaStreamCreateWithPriority(stream, flags, 0); }
+API cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return cudaStreamCreateWithPriority(stream, flags, 0);
+}
 API cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, cudaStreamDefault); }
 API cudaStreamDestroy(cudaStream_t stream) {
   Locked locked;
@@ -84,7 +87,10 @@ API cudaStreamDestroy(cudaStream_t stream) {
 API cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return offer(least, 0), offer(greatest, greatest_priority), cudaSuccess;
 }
-API cudaStreamGetPriority(cudaStream_t handle, int* priority) { STREAM(handle); return answer(priority, stream->priority); }
+API cudaStreamGetPriority(cudaStream_t handle, int* priority) {
+  STREAM(handle);
+  return answer(priority, stream->priority);
+}
 API cudaStreamGetFlags(cudaStream_t handle, unsigned* flags) { STREAM(handle); return answer(flags, stream->flags); }
 API cudaStreamGetId(cudaStream_t handle, unsigned long long* id) { STREAM(handle); return answer(id, stream->id); }
 API cudaStreamGetDevice(cudaStream_t handle, int* device) { STREAM(handle); return answer(device, 0); }
@@ -125,7 +131,8 @@ API cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, vo
 }
 
 API cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
-  REQUIRE(event && flags < 8 && (!(flags & cudaEventInterprocess) || flags & cudaEventDisableTiming), cudaErrorInvalidValue);
+  REQUIRE(event && flags < 8 && (!(flags & cudaEventInterprocess) || flags & cudaEventDisableTiming),
+          cudaErrorInvalidValue);
   return answer(event, Events::add(new CUevent_st{flags}));
 }
 API cudaEventCreate(cudaEvent_t* event) { return cudaEventCreateWithFlags(event, cudaEventDefault); }

@@ -9,7 +9,8 @@ static size_t handles_made;
 
 static Image image_of(cudaArray_const_t array) {
   cudaPitchedPtr rows = rows_of(array);
-  return {array->data, {long(array->extent.width), long(rows.ysize), std::max(long(array->extent.depth), 1L)}, rows.pitch};
+  return {
+      array->data, {long(array->extent.width), long(rows.ysize), std::max(long(array->extent.depth), 1L)}, rows.pitch};
 }
 
 static cudaError_t describe_memory(Texture& texture, const void* start, size_t width, size_t height, size_t pitch) {
@@ -33,12 +34,15 @@ static cudaError_t describe_resource(Texture& texture) {
       return cudaSuccess;
     case cudaResourceTypeLinear:
       TRY(check_format(texture.format = given.linear.desc));
-      return describe_memory(texture, given.linear.devPtr, given.linear.sizeInBytes / element_bytes(texture.format), 1, 0);
+      return describe_memory(texture, given.linear.devPtr, given.linear.sizeInBytes / element_bytes(texture.format), 1,
+                             0);
     case cudaResourceTypePitch2D:
       TRY(check_format(texture.format = given.pitch2D.desc));
       REQUIRE(given.pitch2D.pitchInBytes % properties().texturePitchAlignment == 0 &&
-                  given.pitch2D.width * element_bytes(texture.format) <= given.pitch2D.pitchInBytes, cudaErrorInvalidValue);
-      return describe_memory(texture, given.pitch2D.devPtr, given.pitch2D.width, given.pitch2D.height, given.pitch2D.pitchInBytes);
+                  given.pitch2D.width * element_bytes(texture.format) <= given.pitch2D.pitchInBytes,
+              cudaErrorInvalidValue);
+      return describe_memory(texture, given.pitch2D.devPtr, given.pitch2D.width, given.pitch2D.height,
+                             given.pitch2D.pitchInBytes);
     default: return status(cudaErrorInvalidValue);
   }
 }
