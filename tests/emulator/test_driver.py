@@ -84,9 +84,10 @@ def test_the_same_source_gives_the_same_bytes_in_any_folder(gpucxx, tmp_path):
         ('__global__ void k(int x) { asm volatile("mov.u32 %0, %%laneid;" : "=r"(x)); }', "lacks inline PTX"),
         ("__global__ void k() { first<<<1, 1>>>(); }", "lacks dynamic parallelism"),
         ("__global__ void __cluster_dims__(2, 1, 1) k() {}", "lacks cluster launch"),
-        ("__global__ void k(cudaTextureObject_t t) {}", "lacks textures"),
-        ("void f() { cudaGraph_t graph; }", "lacks graphs"),
-        ("#include <cublas_v2.h>", "lacks the vendors' math libraries"),
+        ("__global__ void k(cudaSurfaceObject_t t) {}", "lacks surfaces"),
+        ("void f() { cudaGraphClone(); }", "lacks this part of the API for graphs"),
+        ("#include <cufft.h>", "lacks the vendors' math libraries"),
+        ("#include <cub/block/block_radix_sort.cuh>", "lacks this part of CUB"),
         ("#include <thrust/sort.h>", "lacks Thrust"),
         ("__device__ void f() { __builtin_amdgcn_mfma_f32_16x16x4f32(); }", "builtin on this architecture"),
     ],
@@ -100,3 +101,12 @@ def test_the_first_error_names_the_users_line_and_the_cause(gpucxx, tmp_path, li
     assert result.returncode == 1
     assert first.startswith("k.cu:8:")
     assert words in first
+
+
+def test_host_code_that_reads_a_constant_of_the_device_is_warned_of(gpucxx, tmp_path):
+    (tmp_path / "k.cu").write_text(
+        "#ifdef __GFX9__\nconstexpr int lanes = 64;\n#else\nconstexpr int lanes = 32;\n#endif\n"
+        "__global__ void k(int* x) { *x = lanes; }\nvoid launch(int* x) { k<<<1, lanes>>>(x); }\n"
+    )
+    (warning,) = gpucxx("gfx90a", "-c", "-MMD", "k.cu", cwd=tmp_path).stderr.splitlines()
+    assert warning.startswith("k.cu:7: warning: host code reads lanes, which is 64 here and for the device, but 32")

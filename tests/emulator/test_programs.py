@@ -11,7 +11,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 CLANG = next(filter(shutil.which, ["clang++", *(f"clang++-{version}" for version in range(22, 14, -1))]), None)
 
 
-def scenarios(program, prefix=""):
+def scenarios(program, prefix="(?!stops)"):
     return set(re.findall(rf"SCENARIO\(({prefix}\w+)", (PROGRAMS / f"{program}.cu").read_text()))
 
 
@@ -36,9 +36,23 @@ def report_of(result):
 
 @pytest.mark.parametrize("order", ["forward", "reverse", "random:7"])
 @pytest.mark.parametrize("arch", ["gfx90a", "sm_80"])
-@pytest.mark.parametrize("program", ["language", "warps"])
+@pytest.mark.parametrize("program", ["language", "warps", "answers", "everyday"])
 def test_right_programs_pass(run_scenario, program, arch, order):
     assert_passes(run_scenario(program, arch, order=order), scenarios(program))
+
+
+@pytest.mark.parametrize("order", ["forward", "reverse", "random:7"])
+def test_a_wave_runs_in_lockstep(run_scenario, order):
+    assert_passes(run_scenario("lockstep", "gfx90a", order=order), scenarios("lockstep"))
+
+
+@pytest.mark.parametrize("program", ["answers", "everyday"])
+def test_what_cannot_be_imitated_stops_at_its_line(run_scenario, program):
+    lines = (PROGRAMS / f"{program}.cu").read_text().splitlines()
+    for scenario in scenarios(program, "stops"):
+        report = report_of(run_scenario(program, "gfx90a", scenario))
+        number = int(re.search(rf"{program}\.cu:(\d+): ", report)[1])
+        assert lines[number - 1].split("  // ")[1] in report
 
 
 @pytest.mark.parametrize("arch", ["gfx90a", "gfx1100", "gfx1201", "sm_80"])
@@ -47,7 +61,7 @@ def test_matrix_instructions(run_scenario, arch):
 
 
 @pytest.mark.skipif(CLANG is None, reason="clang++ is not installed")
-@pytest.mark.parametrize("program", ["language", "warps"])
+@pytest.mark.parametrize("program", ["language", "warps", "answers", "lockstep"])
 def test_clang_as_the_host_compiler(run_scenario, program):
     assert_passes(run_scenario(program, "gfx90a", flags=(f"--host-compiler={CLANG}",)), scenarios(program))
 
@@ -81,3 +95,8 @@ def test_a_fault_without_a_line_names_its_kernel(run_scenario, scenario, words):
 
 def test_an_unknown_order_is_refused(run_scenario):
     assert "use forward, reverse or random:SEED" in report_of(run_scenario("warps", "sm_80", order="random"))
+
+
+@pytest.mark.parametrize("arch", ["gfx90a", "sm_80"])
+def test_odd_spellings_survive_the_rewriter(run_scenario, arch):
+    assert_passes(run_scenario("spellings", arch, flags=("-w",)), scenarios("spellings"))

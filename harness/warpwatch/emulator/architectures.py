@@ -60,6 +60,12 @@ class Architecture:
             **dict.fromkeys(width_macros, self.warp_size),
         }
 
+    def macros_hidden_from_host(self) -> list[str]:
+        """Returns those of the device's macros that the vendor's compiler leaves out when it compiles host code."""
+        if not self.is_amd:
+            return ["__CUDA_ARCH__"]
+        return ["__HIP_DEVICE_COMPILE__", "__AMDGCN__", "__AMDGPU__", f"__{self.name}__", f"__GFX{self.major}__"]
+
 
 def _nvidia(capability: int, opt_in_kib: int) -> Architecture:
     return Architecture(f"sm_{capability}", 32, capability // 10, capability % 10, 48 * KIB, opt_in_kib * KIB)

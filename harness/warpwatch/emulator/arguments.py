@@ -33,6 +33,7 @@ _VENDOR_SWITCH = re.compile(
     r"|src-in-ptx|compress-mode=.*|static-global-template-stub=.*|dlto|device-debug)|-G|-m64|-ffast-math|-flto.*"
     r"|--(no-)?(rocm|hip|cuda|offload|gpu)-.*|-f(no-)?(gpu|hip|cuda|offload)-.*|-m(no-)?(unsafe-fp-atomics|cumode"
     r"|wavefrontsize64|code-object-version=.*|xnack|sramecc)|-Rpass.*|-l(cudart(_static)?|cudadevrt|cuda|amdhip64)"
+    r"|-l(cublas|hipblas)|-f(no-)?(color-diagnostics|slp-vectorize|vectorize)|-ferror-limit=.*"
 )
 _DEVICE_CODE_OUTPUT = re.compile(r"--?(ptx|cubin|fatbin|genco|cuda-device-only|offload-device-only)")
 
@@ -87,7 +88,7 @@ def parse(arguments: list[str]) -> Command:
         elif word.startswith(("-l", "-L", "-Wl,", "-static", "-fuse-ld")) or word in ("-shared", "-rdynamic", "-s"):
             command.link_line.append(word)
         elif word.startswith("-"):
-            command.compiler_flags.append(word)
+            command.compiler_flags.append("-O3" if word == "-Ofast" else word)  # Fast math would lose the poison.
         else:
             command.link_line.append(_input(word, language, command.architecture))
     if "--arch" not in own:

@@ -1,5 +1,6 @@
 """Stands in for nvcc and hipcc: preprocess, rewrite to plain C++, compile, link with the runtime."""
 
+import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from warpwatch.cores import job_cores
 from warpwatch.emulator.arguments import Command, Source, parse
 from warpwatch.emulator.host_compiler import INCLUDE_FOLDER, HostCompiler
 from warpwatch.emulator.runtime_object import runtime_object
-from warpwatch.emulator.source import hip_release, missing_features, rewrite
+from warpwatch.emulator.source import hip_release, host_branches, missing_features, rewrite
 from warpwatch.emulator.source.unit import SourceError
 from warpwatch.errors import UsageError
 
@@ -80,29 +81,61 @@ def _compile(command: Command, compiler: HostCompiler, source: Source, goal: lis
     reading = [*_dependency_defaults(command, source), *_preprocessing(command, compiler, source)]
     if source.language == "c":
         return _run(compiler, [*reading, *goal])
+    outcome = _rewrite_and_compile(command, compiler, reading, goal)
+    is_hip = command.architecture.is_amd and source.language == "gpu"
+    if is_hip and not outcome.succeeded and missing_features.may_need_standard_headers(_decoded(outcome.diagnostics)):
+        standard = INCLUDE_FOLDER / "warpwatch_emulator" / "hip_standard.h"
+        return _rewrite_and_compile(command, compiler, [*reading, "-include", str(standard)], goal)
+    return outcome
+
+
+def _rewrite_and_compile(command: Command, compiler: HostCompiler, reading: list[str], goal: list[str]) -> Outcome:
     preprocessed = compiler.run(["-E", *reading])
-    # Latin-1 carries every byte through unchanged, whatever the file's encoding.
-    text, warnings = preprocessed.stdout.decode("latin-1"), preprocessed.stderr
-    if refusal := missing_features.in_headers(text, warnings.decode("latin-1")):
+    text, warnings = _decoded(preprocessed.stdout), preprocessed.stderr
+    if refusal := missing_features.in_headers(text, _decoded(warnings)):
         return Outcome(False, refusal.encode("latin-1"))
     if preprocessed.returncode:
         return Outcome(False, warnings)
     try:
+        text, about_host = _with_host_branches(command, compiler, reading, text)
+        warnings += about_host.encode("latin-1")
         plain = rewrite(text, command.architecture, has_ext_vectors=compiler.is_clang)
     except SourceError as error:
         return Outcome(False, warnings + f"{error}\n".encode("latin-1"))
     flags = [*_code_flags(command, compiler), *goal, "-x", "c++-cpp-output", "-"]
     result = compiler.run(flags, plain.encode("latin-1"))
-    errors = result.stderr.decode("latin-1") if result.returncode else ""
+    if result.returncode and compiler.is_stricter_than_clang(result.stderr):
+        result = compiler.run(["-fpermissive", *flags], plain.encode("latin-1"))
+    errors = _decoded(result.stderr) if result.returncode else ""
     causes = hip_release.explain(errors, command.architecture) + missing_features.in_code(errors)
     return Outcome(result.returncode == 0, warnings + causes.encode("latin-1") + result.stderr)
+
+
+def _with_host_branches(command: Command, compiler: HostCompiler, reading: list[str], text: str) -> tuple[str, str]:
+    """Returns the text to compile, and warnings."""
+    macros = command.architecture.macros_hidden_from_host()
+    for_host = [flag for flag in reading if flag.partition("=")[0] not in {f"-D{macro}" for macro in macros}]
+    if for_host == reading or not host_branches.may_differ(text, macros):
+        return text, ""
+    keep_dependencies = ["-MF", os.devnull] if {"-MD", "-MMD"} & set(reading) else []
+    preprocessed = compiler.run(["-E", *for_host, *keep_dependencies])
+    if preprocessed.returncode:
+        said = next((line for line in _decoded(preprocessed.stderr).splitlines() if "error" in line), "")
+        return text, f"warning: host code takes the device's branches, since its own do not preprocess: {said}\n"
+    return host_branches.merge(text, _decoded(preprocessed.stdout), macros)
+
+
+def _decoded(output: bytes) -> str:
+    """Latin-1 carries every byte through unchanged, whatever the file's encoding."""
+    return output.decode("latin-1")
 
 
 def _code_flags(command: Command, compiler: HostCompiler) -> list[str]:
     # The emulator's headers need C++17, which accepts nearly all older code.
     old_standards = tuple(f"-std={dialect}++{year}" for dialect in ("c", "gnu") for year in ("03", "11", "14"))
     own = [flag for flag in command.compiler_flags if flag not in old_standards]
-    return [*compiler.default_flags(), *own, *compiler.required_flags()]
+    shifts = [] if command.architecture.is_amd else ["-fsanitize=shift-exponent"]  # AMD's wrap, as the host's do.
+    return [*compiler.default_flags(), *own, *compiler.required_flags(), *shifts]
 
 
 def _preprocessing(command: Command, compiler: HostCompiler, source: Source) -> list[str]:

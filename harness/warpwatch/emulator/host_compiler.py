@@ -41,11 +41,12 @@ class HostCompiler:
         """Returns the flags that emulation depends on, which come after the user's so that they always apply."""
         flags = [
             "-fno-strict-aliasing",  # Kernels read floats as float4 all the time.
-            "-fsanitize=alignment",  # The emulator's runtime supplies the handler.
+            "-fsanitize=alignment,float-cast-overflow",  # The emulator's runtime supplies the handlers.
             "-fstack-clash-protection",  # A large frame must not jump over a fiber's guard pages.
             "-fasynchronous-unwind-tables",
             "-Wno-unknown-pragmas",
             "-Wno-psabi",
+            *("-Wno-dangling-else", "-Wno-empty-body", "-Wno-misleading-indentation"),  # Rewritten loops have these.
         ]
         if self.is_clang:
             return [*flags, "-Wno-unknown-warning-option", "-Wno-unused-command-line-argument", "-Wno-gnu-line-marker"]
@@ -53,6 +54,12 @@ class HostCompiler:
             flags.append("-fexcess-precision=16")  # Round _Float16 after each operation, not after the whole chain.
         # Unique symbols would be shared by two builds of a library in one process.
         return [*flags, "-fno-gnu-unique", "-flax-vector-conversions", "-Wno-attributes", "-ftrack-macro-expansion=0"]
+
+    @staticmethod
+    def is_stricter_than_clang(diagnostics: bytes) -> bool:
+        """Whether g++'s only complaint is a member that hides a name which its class has used, as hipcc allows."""
+        errors = [line for line in diagnostics.splitlines() if b": error: " in line]
+        return bool(errors) and all(b"changes meaning" in line for line in errors)
 
     def run(self, arguments: list[str], text: bytes | None = None) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run([*self.command, *arguments], input=text, capture_output=True, check=False)

@@ -96,7 +96,7 @@ SCENARIO(bad_configurations_return_their_codes) {
   EXPECT(error_of(1, 1024, 48 << 10) == 0 && error_of(1, 1, 65 << 10) == 1);
   outer::inner::put<Box<int>, true><<<1, 65>>>(nullptr, {});
   EXPECT(cudaPeekAtLastError() != cudaSuccess && cudaGetLastError() != cudaSuccess);
-#ifdef __CUDA_ARCH__
+#ifdef __CUDACC__
   EXPECT(error_of(dim3(1, 65536), 1, 0) == 9 && error_of(1, 1, 49 << 10) == 1);
   EXPECT(cudaFuncSetAttribute(roomy, cudaFuncAttributeMaxDynamicSharedMemorySize, 90 << 10) == cudaSuccess);
   roomy<<<1, 1, 90 << 10>>>();

@@ -1,4 +1,5 @@
-// `program NAME` runs one scenario, and `program all` every one. Each that passes prints its name.
+// `program NAME` runs one scenario, and `program all` every one that is not meant to stop.
+// Each that passes prints its name.
 #pragma once
 
 #define EXPECT(...) \
@@ -27,7 +28,8 @@ T* zeros(size_t count) {
 
 int main(int, char** arguments) {
   for (Scenario* scenario = Scenario::first; scenario; scenario = scenario->next) {
-    if (strcmp(arguments[1], "all") && strcmp(arguments[1], scenario->name)) continue;
+    bool is_among_all = !strcmp(arguments[1], "all") && strncmp(scenario->name, "stops", 5);
+    if (!is_among_all && strcmp(arguments[1], scenario->name)) continue;
     scenario->run();
     EXPECT(cudaGetLastError() == cudaSuccess);
     puts(scenario->name);

@@ -1,4 +1,4 @@
-// Cooperative groups within a block: the block, its tiles, the coalesced lanes, and reductions and scans over them.
+// Cooperative groups of the grid, the block, its tiles and the coalesced lanes, with reductions and scans.
 #pragma once
 #pragma GCC system_header
 #include <cuda_runtime.h>
@@ -27,6 +27,21 @@ struct thread_block : thread_group {
   static dim3 group_dim() { return blockDim; }
   static dim3 dim_threads() { return blockDim; }
 };
+
+struct grid_group {
+  static bool is_valid() { return true; }
+  static dim3 block_index() { return blockIdx; }
+  static dim3 group_dim() { return gridDim; }
+  static dim3 dim_blocks() { return gridDim; }
+  static size_t num_blocks() { return size_t(gridDim.x) * gridDim.y * gridDim.z; }
+  static size_t block_rank() { return (size_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+  static size_t size() { return num_blocks() * thread_group().size(); }
+  static size_t num_threads() { return size(); }
+  static size_t thread_rank() { return block_rank() * thread_group().size() + thread_group().thread_rank(); }
+  static void sync(WARPWATCH_SITE) { grid_barrier(site); }
+};
+inline grid_group this_grid() { return {}; }
+inline void sync(grid_group, WARPWATCH_SITE) { grid_barrier(site); }
 
 class coalesced_group : public thread_group {
  public:

@@ -5,6 +5,7 @@
 #error "the emulator lacks the runtime API in C. Compile this file as C++, with -x c++."
 #endif
 #include <warpwatch_emulator/language.h>
+#include <warpwatch_emulator/rewritten.h>
 #include <warpwatch_emulator/vectors.h>
 #include <warpwatch_emulator/math.h>
 #include <warpwatch_emulator/intrinsics.h>

@@ -5,6 +5,7 @@ namespace warpwatch_emulator {
 namespace {
 
 constexpr int max_depth = 64;
+constexpr unsigned long long patience = 100'000;  // Polls, after which lanes stop waiting for one that is behind them.
 
 int path_of(const Thread& thread, const Step** path) {
   int depth = 0;
@@ -13,7 +14,10 @@ int path_of(const Thread& thread, const Step** path) {
 }
 
 // Negative when `a` is at an earlier point of the program than `b`, and zero at the same point.
-int compare_progress(const Thread& a, const Thread& b) {
+int compare_paths(const Thread& a, const Thread& b) {
+  const Step *x = a.step, *y = b.step;
+  while (x && y && x->position == y->position && x->iteration == y->iteration) x = x->outer, y = y->outer;
+  if (!x && !y) return 0;
   const Step *path_a[max_depth], *path_b[max_depth];
   int left_a = path_of(a, path_a), left_b = path_of(b, path_b);
   while (left_a && left_b) {
@@ -21,7 +25,11 @@ int compare_progress(const Thread& a, const Thread& b) {
     if (step_a.iteration != step_b.iteration) return step_a.iteration < step_b.iteration ? -1 : 1;
     if (step_a.position != step_b.position) return step_a.position < step_b.position ? -1 : 1;
   }
-  if (left_a != left_b) return left_b - left_a;
+  return left_b - left_a;
+}
+
+int compare_progress(const Thread& a, const Thread& b) {
+  if (int order = compare_paths(a, b)) return order;
   if (a.site.line != b.site.line) return a.site.line - b.site.line;
   return a.collective == b.collective ? 0 : strcmp(a.collective->name, b.collective->name);
 }
@@ -57,18 +65,48 @@ void resolve_masked(Warp& warp) {
   }
 }
 
-// Without a mask, the lanes furthest behind go first. So they catch up with the others, as a wavefront reconverges.
-void resolve_earliest(Warp& warp) {
+void resolve_nothing(void* const*, Lanes) {}
+
+constexpr Collective keeping_step{"memory access in lockstep", resolve_nothing};
+
+Lanes earliest_of(const Warp& warp, Lanes waiting) {
   const Thread* earliest = nullptr;
   Lanes together = 0;
-  for (Lanes rest = warp.at_collective; rest; rest &= rest - 1) {
+  for (Lanes rest = waiting; rest; rest &= rest - 1) {
     const Thread& thread = warp.threads[first_lane(rest)];
     if (thread.group.is_masked) continue;
     int order = earliest ? compare_progress(thread, *earliest) : -1;
     if (order < 0) earliest = &thread, together = 0;
     if (order <= 0) together |= bit(thread.lane);
   }
-  if (together) resolve(warp, together);
+  return together;
+}
+
+bool is_unplaced(const Thread& thread) {
+  const Step* step = thread.step;
+  while (step && step->iteration != UnplacedStep::mark) step = step->outer;
+  return step;
+}
+
+// Without a mask, the lanes furthest behind go first. So they catch up with the others, as a wavefront reconverges.
+void resolve_earliest(Warp& warp) {
+  Lanes together = earliest_of(warp, warp.at_collective);
+  if (!together) return;
+  if (const Thread& first = warp.threads[first_lane(together)];
+      first.collective != &keeping_step && is_unplaced(first)) {
+    // They only seem to be behind, and must not go without lanes that are still on their way.
+    Lanes on_the_way = 0;
+    for (Lanes rest = warp.at_collective; rest; rest &= rest - 1)
+      if (warp.threads[first_lane(rest)].collective == &keeping_step) on_the_way |= bit(first_lane(rest));
+    if (on_the_way) together = earliest_of(warp, on_the_way);
+  }
+  // Lanes that poll may be waiting for these, which hold a lock. Otherwise they will come too.
+  const Thread& first = warp.threads[first_lane(together)];
+  for (Lanes rest = warp.spinning; rest; rest &= rest - 1)
+    if (first.collective != &keeping_step ||
+        (idle_spins < patience && compare_paths(warp.threads[first_lane(rest)], first) <= 0))
+      return;
+  resolve(warp, together);
 }
 
 struct Exchange {
@@ -122,8 +160,6 @@ void resolve_gather(void* const* operands, Lanes active) {
   });
 }
 
-void resolve_nothing(void* const*, Lanes) {}
-
 constexpr Collective shuffling{"shuffle", resolve_shuffle}, voting{"vote", resolve_vote},
     matching{"match", resolve_match}, gathering{"reduction", resolve_gather}, waiting{"warp barrier", resolve_nothing};
 
@@ -131,7 +167,7 @@ constexpr Collective shuffling{"shuffle", resolve_shuffle}, voting{"vote", resol
 
 bool resolve_collectives(Warp& warp) {
   resolve_masked(warp);
-  if (!warp.ready && !warp.spinning) resolve_earliest(warp);
+  if (!warp.ready) resolve_earliest(warp);
   return warp.ready;
 }
 
@@ -147,6 +183,13 @@ void meet(const Collective& collective, Group group, void* operands, Site site) 
   thread.operands = operands;
   thread.warp->at_collective |= bit(thread.lane);
   suspend(thread);
+}
+
+void wait_for_earlier_lanes(unsigned position) {
+  if (!running_thread || !on_launching_thread()) return;
+  reach(position);
+  Thread& thread = *running_thread;
+  if (thread.warp->live != bit(thread.lane)) meet(keeping_step, {~Lanes(0), false}, nullptr, nowhere());
 }
 
 void warp_barrier(Group group, Site site) { meet(waiting, group, nullptr, site); }

@@ -71,6 +71,34 @@ void poison_shared() {
     if (variable->at_namespace_scope) variable->poison();
 }
 
+// A block that waits for others takes its shared memory with it.
+void* put_shared_aside() {
+  size_t bytes = dynamic_region.bytes + sizeof(Variable*);
+  for (const Variable* variable = variables_in_block; variable; variable = variable->next_in_block)
+    bytes += sizeof variable + variable->region.bytes;
+  char *kept = static_cast<char*>(malloc(bytes)), *end = kept;
+  if (!kept) fail(nowhere(), "the host has no memory left for shared memory");
+  auto keep = [&](const void* data, size_t size) { end = static_cast<char*>(mempcpy(end, data, size)); };
+  keep(dynamic_region.data, dynamic_region.bytes);
+  for (const Variable* variable = variables_in_block;; variable = variable->next_in_block) {
+    keep(&variable, sizeof variable);
+    if (!variable) return kept;
+    keep(variable->data, variable->region.bytes);
+  }
+}
+
+void take_shared_back(void* kept) {
+  poison_shared();
+  const char* next = static_cast<char*>(kept);
+  auto take = [&](void* data, size_t size) { memcpy(data, next, size), next += size; };
+  take(dynamic_region.data, dynamic_region.bytes);
+  for (Variable* variable; take(&variable, sizeof variable), variable;) {
+    variable->use();
+    take(variable->data, variable->region.bytes);
+  }
+  free(kept);
+}
+
 size_t static_shared_in_block() { return static_bytes_in_block; }
 
 void check_shared() {

@@ -76,7 +76,6 @@ struct Launch {
 extern Launch* running_launch;
 extern Block* running_block;
 extern Thread* running_thread;
-bool on_launching_thread();
 
 inline int first_lane(Lanes lanes) { return __builtin_ctzll(lanes); }
 inline Lanes bit(int lane) { return Lanes(1) << lane; }
@@ -123,6 +122,8 @@ bool describe_allocation(const void* address, char* text, size_t capacity);
 void size_dynamic_shared(size_t bytes);
 void poison_shared();
 void check_shared();
+void* put_shared_aside();
+void take_shared_back(void* kept);
 size_t static_shared_in_block();
 void check_dynamic_shared(size_t reach);
 bool describe_shared(const void* address, char* text, size_t capacity);

@@ -22,6 +22,11 @@ void note(const char* format, Values... values) {
   if (int file = trace_file(); file >= 0) dprintf(file, format, values...);
 }
 
+// Other memory that the emulator did not allocate may be the harness's arrays, so it counts as the device's.
+bool is_on_host(const void* address) { return memory_kind(address) == Memory::host || is_on_stack(address); }
+
+}  // namespace
+
 bool is_on_stack(const void* address) {
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes)) return false;
@@ -31,11 +36,6 @@ bool is_on_stack(const void* address) {
   pthread_attr_destroy(&attributes);
   return address >= start && address < static_cast<char*>(start) + bytes;
 }
-
-// Other memory that the emulator did not allocate may be the harness's arrays, so it counts as the device's.
-bool is_on_host(const void* address) { return memory_kind(address) == Memory::host || is_on_stack(address); }
-
-}  // namespace
 
 void note_memory(const void* address, ptrdiff_t change) { note("memory %p %td\n", address, change); }
 

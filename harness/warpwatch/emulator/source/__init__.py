@@ -1,7 +1,19 @@
 """Turns preprocessed CUDA or HIP into plain C++. Lines do not move, so errors point at the user's source."""
 
 from warpwatch.emulator.architectures import Architecture
-from warpwatch.emulator.source import convergence, dialect, hip_release, kernels, launches, shared_memory
+from warpwatch.emulator.source import (
+    arithmetic,
+    convergence,
+    dialect,
+    hip_release,
+    kernels,
+    launches,
+    local_variables,
+    lockstep,
+    shared_memory,
+    statements,
+    symbols,
+)
 from warpwatch.emulator.source.unit import Unit
 
 
@@ -11,7 +23,12 @@ def rewrite(preprocessed: str, architecture: Architecture, *, has_ext_vectors: b
     hip_release.rewrite(unit, functions, architecture)
     kernels.rewrite(unit, functions)
     launches.rewrite(unit, functions)
-    convergence.rewrite(unit, functions)
+    definitions, declared = statements.definitions(unit, functions), list(symbols.device_variables(unit, functions))
+    outside = [variable for _, variables in declared for variable in variables]
+    symbols.rewrite(unit, declared)
+    local_variables.rewrite(unit, definitions)
+    arithmetic.rewrite(unit, definitions, architecture)
+    convergence.rewrite(unit, functions, lockstep.meetings(unit, definitions, outside) if architecture.is_amd else [])
     shared_memory.rewrite(unit)
     dialect.rewrite(unit, functions, has_ext_vectors=has_ext_vectors)
     return unit.edited()

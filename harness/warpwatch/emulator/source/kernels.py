@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from warpwatch.emulator.source.unit import RUNTIME, Unit, lacking
 
+ATTRIBUTE = re.compile(r"(?:__attribute__|alignas)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
+
 
 @dataclass(frozen=True)
 class DeviceFunction:
@@ -28,7 +30,9 @@ def device_functions(unit: Unit) -> list[DeviceFunction]:
     functions = {}
     for marker in unit.words(r"__(global|device)__\b"):
         brace = unit.next_of("{;", marker.end())
-        if unit.code[brace] != "{" or ")" not in unit.code[marker.end() : brace]:
+        if unit.code[brace] != "{" or unit.code[unit.preceding(brace)] == "=":
+            continue
+        if ")" not in ATTRIBUTE.sub("", unit.code[marker.end() : brace]):
             continue
         if re.search(r"\)\s*(noexcept\s*)?:[^:]", unit.code[marker.end() : brace]):
             brace = _skip_initialisers(unit, brace)

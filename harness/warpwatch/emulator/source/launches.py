@@ -22,8 +22,11 @@ def rewrite(unit: Unit, functions: list[DeviceFunction]) -> None:
         unit.replace(closing.start(), closing.end() - 1, f"), {unit.one_line(start, opening.start())}")
         unit.replace(end := unit.partner(closing.end() - 1), end + 1, "))")
     # Unpacking an array of arguments takes the kernel's type, which a cast to void* would hide.
-    for call in unit.words(rf"(?:cuda|hip)LaunchKernel\s*\(\s*{_VOID_CAST}"):
+    for call in unit.words(rf"(?:cuda|hip)Launch(?:Cooperative)?Kernel\s*\(\s*{_VOID_CAST}"):
         unit.replace(call.start(1), call.end(1))
+    for node in unit.words(r"(?:cuda|hip)KernelNodeParams\s+(\w+)"):
+        for field in unit.words(rf"{node[1]}\s*\.\s*func\s*=\s*{_VOID_CAST}", node.end()):
+            unit.replace(field.start(1), field.end(1))
 
 
 def _closing_chevrons(unit: Unit, start: int) -> re.Match[str]:

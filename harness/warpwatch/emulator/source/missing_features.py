@@ -7,22 +7,23 @@ from warpwatch.emulator.source.unit import Unit, lacking
 _HEADERS = {
     "the vendors' math libraries": r"(cu|hip|roc)(blas|dnn|fft|rand|solver|sparse|tensor)\w*(\.h|/)|miopen/",
     "Thrust": r"thrust/",
-    "CUB and rocPRIM": r"(cub|hipcub|rocprim)/",
+    "this part of CUB and rocPRIM": r"(cub|hipcub|rocprim)/",
     "CUTLASS, Composable Kernel and rocWMMA": r"(cutlass|cute|ck|ck_tile|rocwmma)/",
     "libcu++": r"cuda/(std/|atomic|barrier|pipeline|ptx|semaphore)",
-    "fp8, fp6 and fp4 types": r"(cuda|hip/hip)_fp[468]\.h",
+    "fp6 and fp4 types": r"(cuda|hip/hip)_fp[46]\.h",
     "asynchronous copies": r"cuda_(pipeline|awbarrier)\w*\.h|cooperative_groups/memcpy_async\.h",
     "run-time compilation": r"nvrtc\.h|hip/hiprtc\.h",
     "multi-GPU collectives": r"[nr]ccl(\.h|/)",
     "NVTX and ROCTX": r"nvtx3/|nvToolsExt|roctracer/|roctx",
-    "textures and surfaces": r"(cuda_|hip/(hip_)?)?(texture|surface)_\w+\.h",
-    "complex numbers": r"cuComplex\.h|hip/hip_complex\.h",
+    "surfaces": r"(cuda_|hip/(hip_)?)?surface_\w+\.h",
 }
 _NAMES = {
-    "textures and surfaces": r"(tex|surf)[123]D|(cuda|hip)\w*(Texture|Surface|Channel|ResourceDesc|Array)|texture$",
-    "graphs": r"(cuda|hip)(Graph\w+|Stream\w*Captur\w+)",
+    "surfaces, texture references, and layered or mipmapped textures": r"(tex|surf)([123]D|Cubemap)|texture$"
+    r"|(cuda|hip)\w*(Texture|Surface|Array)",
+    "this part of the API for graphs": r"(cuda|hip)(Graph\w+|Stream\w*Captur\w+)",
+    "this part of the vendors' math libraries": r"(cu|hip)blas\w+|(CU|HIP)BLAS_\w+",
     "cluster launch": r"__cluster\w+|this_cluster|cluster_group|(cuda|hip)Launch(KernelEx\w*|Config_t|Attribute\w*)",
-    "cooperative launch": r"(cuda|hip)LaunchCooperativeKernel\w*|this_grid|grid_group",
+    "groups over several devices": r"(cuda|hip)LaunchCooperativeKernelMulti\w*|this_multi_grid|multi_grid_group",
     "the driver API": r"cu(Init|Ctx|Module|Launch|Mem|Device|TensorMap)\w*|CU(result|module|function|context|tensorMap)"
     r"|hipModule\w+",
     "asynchronous copies": r"__pipeline_\w+|memcpy_async",
@@ -57,10 +58,18 @@ def in_code(diagnostics: str) -> str:
     lines: dict[str, str] = {}
     for complaint in _UNDECLARED.finditer(diagnostics):
         name = complaint[2] or complaint[3]
-        if feature := _feature(_NAMES, name):
+        is_in_cub = re.match(r".*\b(hip)?cub\W*(;|$)", diagnostics[complaint.end() :].partition("\n")[0], re.ASCII)
+        if feature := "this part of CUB and rocPRIM" if is_in_cub else _feature(_NAMES, name):
             lines.setdefault(feature, f"{complaint[1]}: error: {lacking(f'{feature} ({name})')}\n")
     return "".join(lines.values())
 
 
 def _feature(patterns: dict[str, str], name: str) -> str | None:
     return next((feature for feature, pattern in patterns.items() if re.match(pattern, name)), None)
+
+
+def may_need_standard_headers(diagnostics: str) -> bool:
+    """Whether a name is unknown that may be the standard library's."""
+    unknown = (complaint[2] or complaint[3] for complaint in _UNDECLARED.finditer(diagnostics))
+    is_plain = any(re.fullmatch("[a-z][a-z_0-9]*", name) for name in unknown)
+    return is_plain or bool(re.search(r"error: .*\bstd\b", diagnostics))

@@ -36,9 +36,7 @@ def rewrite(unit: Unit) -> None:
             for brackets in re.compile(r"\[\s*\]").finditer(unit.code, start, end):
                 unit.replace(brackets.start(), brackets.end(), "[1]")
         else:
-            in_function = scope is not None and not re.search(
-                r'\bnamespace\b|extern\s*" *"\s*$', unit.code[unit.statement_start(scope) : scope]
-            )
+            in_function = not unit.is_at_namespace_scope(start)
             groups = [[name] for name in names] or [list(_union_members(unit, end))]
             bindings = [_static(layout, group, in_function) for group in groups if group]
         unit.insert(start, f"struct {layout} {{ ")

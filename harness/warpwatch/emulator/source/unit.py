@@ -1,6 +1,7 @@
 """A preprocessed translation unit: finding things in it, and editing it without moving any line."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -15,6 +16,7 @@ _NOT_CODE = re.compile(
 )
 _DIRECTIVE = re.compile(r"\n#[^\n]*")
 _LINE_MARKER = re.compile(r'^# (\d+) "(.*)"', re.MULTILINE)
+_SYSTEM_FILE = re.compile(r"/usr/(?:include|lib)|<|.*/emulator/include/|.*/include/c\+\+/|.*/sysroot/")
 _BRACKET = re.compile(r"[(){}\[\]]")
 _CONTROL = re.compile(r"(if|for|while|switch)\s*(?:constexpr\s*)?\(")
 _ELSE = re.compile(r"\s*else\b")
@@ -125,19 +127,50 @@ class Unit:
         return loops
 
     def enclosing_brace(self, offset: int) -> int | None:
-        around = (start for start, end in self._partners.items() if start < offset < end and self.code[start] == "{")
-        return max(around, default=None)
+        index = bisect_right(self._braces, offset - 1)
+        while index and self.code[brace := self._braces[index - 1]] == "}":
+            index = bisect_right(self._braces, self.partner(brace) - 1)
+        return self._braces[index - 1] if index else None
+
+    @cached_property
+    def _braces(self) -> list[int]:
+        return [brace.start() for brace in re.finditer("[{}]", self.code)]
+
+    def is_at_namespace_scope(self, offset: int) -> bool:
+        brace = self.enclosing_brace(offset)
+        head = "namespace" if brace is None else self.code[self.statement_start(brace) : brace]
+        return bool(re.search(r'\bnamespace\b|extern\s*" *"\s*$', head))
+
+    @cached_property
+    def _markers(self) -> list[re.Match[str]]:
+        return list(_LINE_MARKER.finditer(self.text))
+
+    @staticmethod
+    def own_files(text: str) -> set[str]:
+        """Returns the files of a preprocessed text that are neither the system's nor the emulator's."""
+        return {name for _, name in _LINE_MARKER.findall(text) if not _SYSTEM_FILE.match(name)}
+
+    @cached_property
+    def own_stretches(self) -> list[tuple[int, int]]:
+        """Where the text of the project's own files starts and ends."""
+        own, ends = self.own_files(self.text), [*(marker.start() for marker in self._markers[1:]), len(self.text)]
+        return [(marker.start(), end) for marker, end in zip(self._markers, ends, strict=False) if marker[2] in own]
 
     def one_line(self, start: int, end: int) -> str:
         return _DIRECTIVE.sub(" ", self.text[start:end]).replace("\n", " ")
 
     def place(self, offset: int) -> str:
         """Returns the `file:line` in the user's source that the offset comes from."""
-        markers = list(_LINE_MARKER.finditer(self.text, 0, offset))
-        if not markers:
+        count = bisect_right(self._markers, offset, key=re.Match.end)
+        if not count:
             return "<source>:1"
-        last = markers[-1]
+        last = self._markers[count - 1]
         return f"{last[2]}:{int(last[1]) + self.text.count(chr(10), last.end(), offset + 1) - 1}"
+
+    def line_marker(self, offset: int) -> str:
+        """Returns a directive that gives what follows it the place of this offset."""
+        file, _, line = self.place(offset).rpartition(":")
+        return f'\n# {line} "{file}"\n'
 
     def error(self, offset: int, message: str) -> SourceError:
         return SourceError(f"{self.place(offset)}: error: {message}")
@@ -148,6 +181,10 @@ class Unit:
     def replace(self, start: int, end: int, text: str = "") -> None:
         line_breaks = "".join(re.findall(r"\n(?:#[^\n]*)?", self.text[start:end]))
         self._edits.append((start, end, text + line_breaks if line_breaks else text.ljust(end - start)))
+
+    def substitute(self, start: int, end: int, text: str) -> None:
+        """Replaces a stretch with text that has lines and line markers of its own."""
+        self._edits.append((start, end, text + self.line_marker(end - 1)))
 
     def drop_directive(self, start: int, end: int) -> None:
         self._edits.append((start, end, ""))

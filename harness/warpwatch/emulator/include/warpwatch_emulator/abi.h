@@ -38,12 +38,28 @@ struct Site {
 struct Configuration {
   dim3 grid, block;
   size_t dynamic_shared_bytes;
+  const void* stream;
+  bool is_cooperative = false;
   Configuration* outer;
   Configuration(dim3 grid, dim3 block, size_t dynamic_shared_bytes = 0, const void* stream = nullptr);
   ~Configuration();
 };
 void run_grid(const char* signature, const char* body_type, unsigned thread_bound, void (*run_thread)(const void*),
-              const void* arguments);
+              const void* arguments, size_t argument_bytes);
+// A launch that has been checked. A graph keeps it, to run it later.
+struct KernelCall {
+  const char *signature, *body_type;
+  void (*run_thread)(const void*);
+  const void* arguments;
+  size_t argument_bytes;
+  dim3 grid, block;
+  size_t dynamic_shared_bytes;
+  bool is_cooperative;
+};
+void run_kernel(const KernelCall& call);
+extern WARPWATCH_HIDDEN bool (*record_kernel)(const void* stream, KernelCall call);  // True if a graph took it.
+void grid_barrier(Site site);
+bool on_launching_thread();
 int allow_dynamic_shared(const void* kernel, long bytes);
 size_t dynamic_shared_allowed(const void* kernel);
 int& last_error();
@@ -67,6 +83,7 @@ void pin(const void* start, size_t bytes);
 void unpin(const void* start);
 bool overruns_allocation(const void* pointer, size_t bytes);
 Memory memory_kind(const void* pointer);
+bool is_on_stack(const void* address);
 constexpr size_t device_memory_bytes = size_t(16) << 30;
 
 // What the host asks of the device, for a trace. `direction` is a cudaMemcpyKind.
@@ -94,25 +111,41 @@ Lanes gather(Group group, Bits value, Bits* of_each_lane, Site site);
 void spin(Site site);  // The caller waits on memory, so others must get a turn.
 extern WARPWATCH_HIDDEN unsigned long long idle_spins;
 
-// One level of a thread's way through the code: a function or a loop. See rewriting/convergence.py.
+// One level of a thread's way through the code: a function or a loop. See source/convergence.py.
 struct Step;
 extern WARPWATCH_HIDDEN Step* innermost_step;
+// A __host__ __device__ function passes whether it is on the device, since any number of host threads may run it.
 struct Step {
   Step* outer;
   unsigned iteration = 0, position = 0;
-  Step() : outer(innermost_step) { innermost_step = this; }
+  bool is_kept;
+  explicit Step(bool on_device = true) : outer(on_device ? innermost_step : nullptr), is_kept(on_device) {
+    if (is_kept) innermost_step = this;
+  }
   Step(const Step&) = delete;
-  ~Step() { innermost_step = outer; }
+  ~Step() { if (is_kept) innermost_step = outer; }
 };
-constexpr void reach(unsigned position) {
-  if (!__builtin_is_constant_evaluated() && innermost_step) innermost_step->position = position;
+constexpr void reach(unsigned position, bool on_device = true) {
+  if (!__builtin_is_constant_evaluated() && on_device && innermost_step) innermost_step->position = position;
 }
+// That of an operator or a constructor, whose caller does not say how far it has come.
+struct UnplacedStep : Step {
+  static constexpr unsigned mark = ~0u;
+  unsigned callers_position = outer ? outer->position : 0;
+  explicit UnplacedStep(bool on_device = true) : Step(on_device) {
+    iteration = mark;
+    if (outer) outer->position = 0;
+  }
+  ~UnplacedStep() { if (outer) outer->position = callers_position; }
+};
 struct Loop : Step {
-  explicit Loop(unsigned start) { if (outer) outer->position = start; }
+  explicit Loop(unsigned start, bool on_device = true) : Step(on_device) { if (outer) outer->position = start; }
 };
 struct Iteration {
-  ~Iteration() { ++innermost_step->iteration; }
+  Loop& loop;
+  ~Iteration() { ++loop.iteration; }
 };
+void wait_for_earlier_lanes(unsigned position);  // What lockstep does for free. See source/lockstep.py.
 
 // Matrix instructions: D = A B + C, with the operands spread over a warp.
 enum class Element { f16, bf16, f32, f64, i8, i32 };
@@ -124,6 +157,9 @@ struct MatrixInstruction {
 };
 void multiply_matrices(const MatrixInstruction&, const void* a, const void* b, void* accumulator, Site site);
 void once_per_warp(const char* name, void (*work)(void* const* of_each_lane), void* operands, Site site);
+
+// What a GPU makes of a float that an integer type cannot hold.
+Bits convert_beyond_range(double value, bool is_double, int bits, bool is_signed, Site site);
 
 // 16-bit floats. Rounding starts from double, which holds the sum or product of two of them closely enough.
 enum class Rounding { nearest, toward_zero, down, up };

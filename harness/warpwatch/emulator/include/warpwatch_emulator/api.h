@@ -1,6 +1,6 @@
 // The runtime API: its types here, and its calls in api_calls.h, once for each spelling.
 #pragma once
-#include "language.h"
+#include "symbols.h"
 
 // X(CUDA's name, HIP's name, code, message). The two runtimes agree on these codes.
 #define WARPWATCH_ERRORS(X)                                                                                  \
@@ -20,12 +20,21 @@
   X(ErrorInvalidDevice, ErrorInvalidDevice, 101, "invalid device ordinal")                                   \
   X(ErrorNoKernelImageForDevice, ErrorNoBinaryForGpu, 209, "no kernel image is available for execution on the device") \
   X(ErrorInvalidResourceHandle, ErrorInvalidHandle, 400, "invalid resource handle")                          \
+  X(ErrorIllegalState, ErrorIllegalState, 401, "the operation cannot be performed in the present state")     \
   X(ErrorNotReady, ErrorNotReady, 600, "device not ready")                                                   \
   X(ErrorIllegalAddress, ErrorIllegalAddress, 700, "an illegal memory access was encountered")               \
   X(ErrorLaunchOutOfResources, ErrorLaunchOutOfResources, 701, "too many resources requested for launch")    \
+  X(ErrorLaunchTimeout, ErrorLaunchTimeOut, 702, "the launch timed out and was terminated")                  \
+  X(ErrorPeerAccessAlreadyEnabled, ErrorPeerAccessAlreadyEnabled, 704, "peer access is already enabled")     \
+  X(ErrorPeerAccessNotEnabled, ErrorPeerAccessNotEnabled, 705, "peer access has not been enabled")           \
   X(ErrorAssert, ErrorAssert, 710, "device-side assert triggered")                                           \
   X(ErrorLaunchFailure, ErrorLaunchFailure, 719, "unspecified launch failure")                               \
+  X(ErrorCooperativeLaunchTooLarge, ErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch") \
   X(ErrorNotSupported, ErrorNotSupported, 801, "operation not supported")                                    \
+  X(ErrorStreamCaptureUnsupported, ErrorStreamCaptureUnsupported, 900,                                       \
+    "operation not permitted when stream is capturing")                                                      \
+  X(ErrorStreamCaptureInvalidated, ErrorStreamCaptureInvalidated, 901,                                       \
+    "operation failed due to a previous error during capture")                                               \
   X(ErrorUnknown, ErrorUnknown, 999, "unknown error")
 
 // X(CUDA's name, HIP's name, the property that answers it).
@@ -57,6 +66,20 @@
   X(UnifiedAddressing, UnifiedAddressing, unifiedAddressing)                                \
   X(ConcurrentKernels, ConcurrentKernels, concurrentKernels)                                \
   X(MemoryPoolsSupported, MemoryPoolsSupported, memoryPoolsSupported)                       \
+  X(ConcurrentManagedAccess, ConcurrentManagedAccess, concurrentManagedAccess)              \
+  X(PageableMemoryAccess, PageableMemoryAccess, pageableMemoryAccess)                       \
+  X(CanMapHostMemory, CanMapHostMemory, canMapHostMemory)                                   \
+  X(Integrated, Integrated, integrated)                                                     \
+  X(ComputeMode, ComputeMode, computeMode)                                                  \
+  X(EccEnabled, EccEnabled, ECCEnabled)                                                     \
+  X(AsyncEngineCount, AsyncEngineCount, asyncEngineCount)                                   \
+  X(PciBusId, PciBusId, pciBusID)                                                           \
+  X(PciDeviceId, PciDeviceId, pciDeviceID)                                                  \
+  X(TextureAlignment, TextureAlignment, textureAlignment)                                   \
+  X(TexturePitchAlignment, TexturePitchAlignment, texturePitchAlignment)                    \
+  X(KernelExecTimeout, KernelExecTimeout, kernelExecTimeoutEnabled)                         \
+  X(MaxPitch, MaxPitch, memPitch)                                                           \
+  X(WallClockRate, WallClockRate, clockInstructionRate)                                     \
   X(CooperativeLaunch, CooperativeLaunch, cooperativeLaunch)
 
 #define WARPWATCH_X(cuda_name, hip_name, code, message) cuda##cuda_name = code, hip##hip_name = code,
@@ -96,12 +119,61 @@ enum cudaMemPoolAttr {
 enum cudaMemAllocationType { WARPWATCH_BOTH(MemAllocationTypeInvalid, 0), WARPWATCH_BOTH(MemAllocationTypePinned, 1) };
 enum cudaMemAllocationHandleType { WARPWATCH_BOTH(MemHandleTypeNone, 0) };
 enum cudaMemLocationType { WARPWATCH_BOTH(MemLocationTypeInvalid, 0), WARPWATCH_BOTH(MemLocationTypeDevice, 1) };
+enum cudaLimit {
+  WARPWATCH_BOTH(LimitStackSize, 0), WARPWATCH_BOTH(LimitPrintfFifoSize, 1), WARPWATCH_BOTH(LimitMallocHeapSize, 2)
+};
+enum cudaSharedMemConfig {
+  WARPWATCH_BOTH(SharedMemBankSizeDefault, 0), WARPWATCH_BOTH(SharedMemBankSizeFourByte, 1),
+  WARPWATCH_BOTH(SharedMemBankSizeEightByte, 2)
+};
+enum cudaComputeMode {
+  WARPWATCH_BOTH(ComputeModeDefault, 0), WARPWATCH_BOTH(ComputeModeExclusive, 1),
+  WARPWATCH_BOTH(ComputeModeProhibited, 2), WARPWATCH_BOTH(ComputeModeExclusiveProcess, 3)
+};
+enum cudaMemoryAdvise {
+  WARPWATCH_BOTH(MemAdviseSetReadMostly, 1), WARPWATCH_BOTH(MemAdviseUnsetReadMostly, 2),
+  WARPWATCH_BOTH(MemAdviseSetPreferredLocation, 3), WARPWATCH_BOTH(MemAdviseUnsetPreferredLocation, 4),
+  WARPWATCH_BOTH(MemAdviseSetAccessedBy, 5), WARPWATCH_BOTH(MemAdviseUnsetAccessedBy, 6),
+  hipMemAdviseSetCoarseGrain = 100, hipMemAdviseUnsetCoarseGrain = 101
+};
+#define WARPWATCH_X(name, value) CUDA_##name = value, HIP_##name = value
+typedef enum cudaDataType_t {
+  WARPWATCH_X(R_32F, 0), WARPWATCH_X(R_64F, 1), WARPWATCH_X(R_16F, 2), WARPWATCH_X(R_8I, 3), WARPWATCH_X(C_32F, 4),
+  WARPWATCH_X(C_64F, 5), WARPWATCH_X(R_8U, 8), WARPWATCH_X(R_32I, 10), WARPWATCH_X(R_16BF, 14)
+} cudaDataType, hipDataType;
+#undef WARPWATCH_X
 enum : int {
-  WARPWATCH_BOTH(StreamNonBlocking, 1), WARPWATCH_BOTH(EventDefault, 0),
-  WARPWATCH_BOTH(EventBlockingSync, 1), WARPWATCH_BOTH(EventDisableTiming, 2), WARPWATCH_BOTH(MemAttachGlobal, 1),
-  WARPWATCH_BOTH(HostAllocDefault, 0), WARPWATCH_BOTH(HostAllocPortable, 1), WARPWATCH_BOTH(HostAllocMapped, 2),
-  WARPWATCH_BOTH(HostRegisterDefault, 0), WARPWATCH_BOTH(CpuDeviceId, -1), hipHostMallocDefault = 0,
-  hipHostMallocMapped = 2, cudaSharedmemCarveoutMaxL1 = 0, cudaSharedmemCarveoutMaxShared = 100
+  WARPWATCH_BOTH(HostAllocWriteCombined, 4),
+  WARPWATCH_BOTH(HostRegisterPortable, 1),
+  WARPWATCH_BOTH(HostRegisterMapped, 2),
+  WARPWATCH_BOTH(MemAttachHost, 2),
+  WARPWATCH_BOTH(MemAttachSingle, 4),
+  WARPWATCH_BOTH(DeviceScheduleAuto, 0),
+  WARPWATCH_BOTH(DeviceScheduleSpin, 1),
+  WARPWATCH_BOTH(DeviceScheduleYield, 2),
+  WARPWATCH_BOTH(DeviceScheduleBlockingSync, 4),
+  WARPWATCH_BOTH(DeviceMapHost, 8),
+  hipHostMallocPortable = 1,
+  hipHostMallocWriteCombined = 4,
+  hipHostMallocNumaUser = 1 << 29,
+  hipHostMallocCoherent = 1 << 30,
+  hipHostMallocNonCoherent = INT_MIN,
+  hipDeviceMallocDefault = 0,
+  hipDeviceMallocFinegrained = 1,
+  WARPWATCH_BOTH(StreamNonBlocking, 1),
+  WARPWATCH_BOTH(EventDefault, 0),
+  WARPWATCH_BOTH(EventBlockingSync, 1),
+  WARPWATCH_BOTH(EventDisableTiming, 2),
+  WARPWATCH_BOTH(MemAttachGlobal, 1),
+  WARPWATCH_BOTH(HostAllocDefault, 0),
+  WARPWATCH_BOTH(HostAllocPortable, 1),
+  WARPWATCH_BOTH(HostAllocMapped, 2),
+  WARPWATCH_BOTH(HostRegisterDefault, 0),
+  WARPWATCH_BOTH(CpuDeviceId, -1),
+  hipHostMallocDefault = 0,
+  hipHostMallocMapped = 2,
+  cudaSharedmemCarveoutMaxL1 = 0,
+  cudaSharedmemCarveoutMaxShared = 100
 };
 
 // Public headers often declare these handles themselves, so the structs have the vendors' names.
@@ -109,13 +181,19 @@ enum : int {
 #define WARPWATCH_STREAM ihipStream_t
 #define WARPWATCH_EVENT ihipEvent_t
 #define WARPWATCH_POOL ihipMemPoolHandle_t
+#define WARPWATCH_GRAPH ihipGraph
+#define WARPWATCH_NODE hipGraphNode
+#define WARPWATCH_EXECUTABLE hipGraphExec
 #else
 #define WARPWATCH_STREAM CUstream_st
 #define WARPWATCH_EVENT CUevent_st
 #define WARPWATCH_POOL CUmemPoolHandle_st
+#define WARPWATCH_GRAPH CUgraph_st
+#define WARPWATCH_NODE CUgraphNode_st
+#define WARPWATCH_EXECUTABLE CUgraphExec_st
 #endif
 struct WARPWATCH_STREAM { unsigned flags; };
-struct WARPWATCH_EVENT { unsigned flags; long long recorded_at; };
+struct WARPWATCH_EVENT { unsigned flags; long long recorded_at; const void* captured_on; };
 // A pool keeps its settings and no memory: each allocation from it is fresh.
 struct WARPWATCH_POOL {
   int reuses[3] = {1, 1, 1};
@@ -142,9 +220,14 @@ struct cudaDeviceProp {
   size_t sharedMemPerBlock = WARPWATCH_EMULATED_SHARED, sharedMemPerBlockOptin = WARPWATCH_EMULATED_SHARED_OPT_IN;
   size_t sharedMemPerMultiprocessor = sharedMemPerBlockOptin, maxSharedMemoryPerMultiProcessor = sharedMemPerBlockOptin;
   int clockRate = 1000000, memoryClockRate = 1000000, memoryBusWidth = 64, l2CacheSize = 1 << 20;
-  int managedMemory = 1, unifiedAddressing = 1, canMapHostMemory = 1, concurrentKernels = 0, cooperativeLaunch = 0;
+  int managedMemory = 1, unifiedAddressing = 1, canMapHostMemory = 1, concurrentKernels = 0, cooperativeLaunch = 1;
   int integrated = 0, computeMode = 0, ECCEnabled = 0, asyncEngineCount = 0, pciBusID = 0, pciDeviceID = 0,
       pciDomainID = 0, memoryPoolsSupported = 1;
+  int concurrentManagedAccess = 1, pageableMemoryAccess = 0, kernelExecTimeoutEnabled = 0, deviceOverlap = 0;
+  int cooperativeMultiDeviceLaunch = 0, isMultiGpuBoard = 0, isLargeBar = 0, asicRevision = 0, tccDriver = 0;
+  int clockInstructionRate = 1000000, maxTexture1D = 16384, maxTexture1DLinear = 1 << 27;
+  int maxTexture2D[2] = {16384, 16384}, maxTexture3D[3] = {16384, 16384, 8192};
+  size_t textureAlignment = 256, texturePitchAlignment = 256;
 };
 
 struct cudaFuncAttributes {
@@ -172,9 +255,20 @@ typedef cudaFuncAttribute hipFuncAttribute;
 typedef cudaFuncAttributes hipFuncAttributes;
 typedef cudaFuncCache hipFuncCache_t;
 typedef cudaPointerAttributes hipPointerAttribute_t;
-constexpr cudaStream_t cudaStreamLegacy = nullptr, cudaStreamPerThread = nullptr, hipStreamPerThread = nullptr;
+typedef cudaLimit hipLimit_t;
+typedef cudaMemoryType hipMemoryType;
+typedef cudaMemoryAdvise hipMemoryAdvise;
+typedef cudaSharedMemConfig hipSharedMemConfig;
+typedef int hipDevice_t;
+typedef void* hipDeviceptr_t;
+typedef void (*cudaHostFn_t)(void*), (*hipHostFn_t)(void*);
+typedef void (*cudaStreamCallback_t)(cudaStream_t, cudaError_t, void*),
+    (*hipStreamCallback_t)(cudaStream_t, cudaError_t, void*);
 
 namespace warpwatch_emulator {
+
+inline WARPWATCH_HIDDEN WARPWATCH_STREAM per_thread_stream;
+inline WARPWATCH_HIDDEN size_t limits[] = {1024, 1 << 20, 8 << 20};
 
 inline cudaError_t status(int code) { return cudaError_t(code ? last_error() = code : 0); }
 
@@ -182,37 +276,6 @@ template <class T>
 cudaError_t answer(T* place, Same<T> value) {
   if (place) *place = value;
   return status(place ? cudaSuccess : cudaErrorInvalidValue);
-}
-
-inline bool is_bad_range(const void* start, size_t bytes) {
-  return bytes && (!start || overruns_allocation(start, bytes));
-}
-
-inline cudaError_t copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
-                             size_t height, cudaMemcpyKind kind, bool is_async) {
-  if (width > to_pitch || width > from_pitch) return status(cudaErrorInvalidPitchValue);
-  if (unsigned(kind) > unsigned(cudaMemcpyDefault)) return status(cudaErrorInvalidMemcpyDirection);
-  if (!width || !height) return cudaSuccess;
-  if (is_bad_range(to, (height - 1) * to_pitch + width) || is_bad_range(from, (height - 1) * from_pitch + width))
-    return status(cudaErrorInvalidValue);
-  for (size_t row = 0; row < height; ++row)
-    memmove((char*)to + row * to_pitch, (const char*)from + row * from_pitch, width);
-  note_copy(to, from, kind, is_async);
-  return cudaSuccess;
-}
-
-// A symbol is a __device__ or __constant__ variable itself, or its address as a temporary.
-template <class T>
-void* address_of_symbol(T&& symbol) {
-  if constexpr (std::is_lvalue_reference_v<T>) return (void*)&symbol;
-  else return (void*)symbol;
-}
-
-// Null, which no copy accepts, if the bytes do not lie within the symbol.
-template <class T>
-void* part_of_symbol(T&& symbol, size_t offset, size_t bytes) {
-  if (std::is_lvalue_reference_v<T> && offset + bytes > sizeof(T)) return nullptr;
-  return (char*)address_of_symbol(static_cast<T&&>(symbol)) + offset;
 }
 
 inline WARPWATCH_HIDDEN WARPWATCH_POOL default_pool, *current_pool = &default_pool;
@@ -227,14 +290,26 @@ void call_unpacked(void (*kernel)(Parameters...), [[maybe_unused]] void** argume
 
 }  // namespace warpwatch_emulator
 
+constexpr cudaStream_t cudaStreamLegacy = nullptr, hipStreamLegacy = nullptr;
+constexpr cudaStream_t cudaStreamPerThread = &warpwatch_emulator::per_thread_stream,
+                       hipStreamPerThread = cudaStreamPerThread;
+
+#include "graphs.h"
+#include "textures.h"
+#include "copies.h"
+
 #define WARPWATCH_API(name) cuda##name
 #define WARPWATCH_SPELLED(cuda_text, hip_text) cuda_text
 #include "api_calls.h"
+#include "texture_calls.h"
+#include "graph_calls.h"
 #undef WARPWATCH_API
 #undef WARPWATCH_SPELLED
 #define WARPWATCH_API(name) hip##name
 #define WARPWATCH_SPELLED(cuda_text, hip_text) hip_text
 #include "api_calls.h"
+#include "texture_calls.h"
+#include "graph_calls.h"
 
 template <class T>
 hipError_t hipHostMalloc(T** pointer, size_t bytes, unsigned = 0) {
@@ -242,9 +317,32 @@ hipError_t hipHostMalloc(T** pointer, size_t bytes, unsigned = 0) {
 }
 inline hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
 inline hipError_t hipInit(unsigned) { return hipSuccess; }
-inline hipError_t hipMemcpyHtoD(void* to, const void* from, size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice);
+inline hipError_t hipExtMallocWithFlags(void** pointer, size_t bytes, unsigned) { return hipMalloc(pointer, bytes); }
+inline hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) {
+  return ordinal ? hipSetDevice(ordinal) : hipGetDevice(device);
 }
-inline hipError_t hipMemcpyDtoH(void* to, const void* from, size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
+inline hipError_t hipDeviceGetName(char* name, int capacity, hipDevice_t device) {
+  return snprintf(name, capacity, "%s", hipDeviceProp_t().name), hipSetDevice(device);
 }
+inline hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return hipMemGetInfo(bytes, bytes); }
+#define WARPWATCH_DIRECTED_COPY(name, kind)                                                                     \
+  inline hipError_t name(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, kind); } \
+  inline hipError_t name##Async(void* to, const void* from, size_t bytes, hipStream_t stream) {                 \
+    return hipMemcpyAsync(to, from, bytes, kind, stream);                                                       \
+  }
+WARPWATCH_DIRECTED_COPY(hipMemcpyHtoD, hipMemcpyHostToDevice)
+WARPWATCH_DIRECTED_COPY(hipMemcpyDtoH, hipMemcpyDeviceToHost)
+WARPWATCH_DIRECTED_COPY(hipMemcpyDtoD, hipMemcpyDeviceToDevice)
+inline hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t) {
+  return hipMemcpy(to, from, bytes, kind);
+}
+#define WARPWATCH_WIDE_FILL(bits)                                                                                 \
+  inline hipError_t hipMemsetD##bits##Async(void* to, int value, size_t count, hipStream_t stream = nullptr) {    \
+    return warpwatch_emulator::fill_rows(to, count * (bits / 8), value, bits / 8, count * (bits / 8), 1, stream); \
+  }                                                                                                               \
+  inline hipError_t hipMemsetD##bits(void* to, int value, size_t count) {                                         \
+    return hipMemsetD##bits##Async(to, value, count);                                                             \
+  }
+WARPWATCH_WIDE_FILL(8)
+WARPWATCH_WIDE_FILL(16)
+WARPWATCH_WIDE_FILL(32)

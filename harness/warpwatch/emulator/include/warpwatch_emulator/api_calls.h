@@ -31,7 +31,30 @@ WARPWATCH_CALL(DeviceReset)() { return cudaSuccess; }
 WARPWATCH_CALL(DeviceSetCacheConfig)(cudaFuncCache) { return cudaSuccess; }
 WARPWATCH_CALL(ProfilerStart)() { return cudaSuccess; }
 WARPWATCH_CALL(ProfilerStop)() { return cudaSuccess; }
-WARPWATCH_CALL(RuntimeGetVersion)(int* version) { return answer(version, WARPWATCH_SPELLED(12080, 60400000)); }
+WARPWATCH_CALL(DeviceSetSharedMemConfig)(cudaSharedMemConfig) { return cudaSuccess; }
+WARPWATCH_CALL(SetDeviceFlags)(unsigned) { return cudaSuccess; }
+WARPWATCH_CALL(DeviceSetLimit)(cudaLimit limit, size_t value) {
+  return answer(limit < 3 ? limits + limit : nullptr, value);
+}
+WARPWATCH_CALL(DeviceGetLimit)(size_t* value, cudaLimit limit) {
+  return answer(limit < 3 ? value : nullptr, limits[limit % 3]);
+}
+WARPWATCH_CALL(DeviceGetStreamPriorityRange)(int* least, int* greatest) {
+  if (least) *least = 0;
+  if (greatest) *greatest = 0;
+  return cudaSuccess;
+}
+// There is one device, which has no peer.
+WARPWATCH_CALL(DeviceCanAccessPeer)(int* can, int device, int peer) {
+  return device || peer ? status(cudaErrorInvalidDevice) : answer(can, 0);
+}
+WARPWATCH_CALL(DeviceEnablePeerAccess)(int, unsigned) { return status(cudaErrorInvalidDevice); }
+WARPWATCH_CALL(DeviceDisablePeerAccess)(int) { return status(cudaErrorInvalidDevice); }
+#if WARPWATCH_EMULATED_AMD
+WARPWATCH_CALL(RuntimeGetVersion)(int* version) { return answer(version, WARPWATCH_SPELLED(12080, HIP_VERSION)); }
+#else
+WARPWATCH_CALL(RuntimeGetVersion)(int* version) { return answer(version, WARPWATCH_SPELLED(CUDART_VERSION, 60400000)); }
+#endif
 WARPWATCH_CALL(DriverGetVersion)(int* version) { return WARPWATCH_API(RuntimeGetVersion)(version); }
 WARPWATCH_CALL(GetDeviceProperties)(cudaDeviceProp* properties, int device) {
   return device ? status(cudaErrorInvalidDevice) : answer(properties, cudaDeviceProp());
@@ -73,6 +96,8 @@ WARPWATCH_CALL(FreeHost)(void* pointer) { return cudaFree(pointer); }
 WARPWATCH_CALL(HostRegister)(void* start, size_t bytes, unsigned) { return pin(start, bytes), cudaSuccess; }
 WARPWATCH_CALL(HostUnregister)(void* start) { return unpin(start), cudaSuccess; }
 WARPWATCH_CALL(MemPrefetchAsync)(const void*, size_t, int, cudaStream_t = nullptr) { return cudaSuccess; }
+WARPWATCH_CALL(MemAdvise)(const void*, size_t, cudaMemoryAdvise, int) { return cudaSuccess; }
+WARPWATCH_CALL(StreamAttachMemAsync)(cudaStream_t, void*, size_t = 0, unsigned = 4) { return cudaSuccess; }
 WARPWATCH_CALL(MemGetInfo)(size_t* free, size_t* total) {
   answer(free, device_memory_bytes);
   return answer(total, device_memory_bytes);
@@ -85,31 +110,38 @@ WARPWATCH_CALL(PointerGetAttributes)(cudaPointerAttributes* attributes, const vo
 }
 
 WARPWATCH_CALL(Memcpy)(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, false);
+  return copy_rows({to, bytes}, {from, bytes}, {bytes, 1, 1}, kind, false);
 }
-WARPWATCH_CALL(MemcpyAsync)(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t = nullptr) {
-  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, true);
+WARPWATCH_CALL(MemcpyAsync)(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream = nullptr) {
+  return copy_rows({to, bytes}, {from, bytes}, {bytes, 1, 1}, kind, true, stream);
 }
 WARPWATCH_CALL(Memcpy2D)(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
                          cudaMemcpyKind kind) {
-  return copy_rows(to, to_pitch, from, from_pitch, width, height, kind, false);
+  return copy_rows({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind, false);
 }
 WARPWATCH_CALL(Memcpy2DAsync)(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
-                              size_t height, cudaMemcpyKind kind, cudaStream_t = nullptr) {
-  return copy_rows(to, to_pitch, from, from_pitch, width, height, kind, true);
+                              size_t height, cudaMemcpyKind kind, cudaStream_t stream = nullptr) {
+  return copy_rows({to, to_pitch}, {from, from_pitch}, {width, height, 1}, kind, true, stream);
+}
+WARPWATCH_CALL(MemcpyPeerAsync)(void* to, int device, const void* from, int peer, size_t bytes,
+                                cudaStream_t stream = nullptr) {
+  return device || peer ? status(cudaErrorInvalidDevice)
+                        : cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
+}
+WARPWATCH_CALL(MemcpyPeer)(void* to, int device, const void* from, int peer, size_t bytes) {
+  return cudaMemcpyPeerAsync(to, device, from, peer, bytes);
 }
 WARPWATCH_CALL(Memset2D)(void* to, size_t pitch, int byte, size_t width, size_t height) {
-  if (!width || !height) return cudaSuccess;
-  if (width > pitch || is_bad_range(to, (height - 1) * pitch + width)) return status(cudaErrorInvalidValue);
-  for (size_t row = 0; row < height; ++row) memset((char*)to + row * pitch, byte, width);
-  return note_fill(), cudaSuccess;
+  return fill_rows(to, pitch, byte, 1, width, height);
 }
-WARPWATCH_CALL(Memset)(void* to, int byte, size_t bytes) { return cudaMemset2D(to, bytes, byte, bytes, 1); }
-WARPWATCH_CALL(MemsetAsync)(void* to, int byte, size_t bytes, cudaStream_t = nullptr) {
-  return cudaMemset(to, byte, bytes);
+WARPWATCH_CALL(Memset)(void* to, int byte, size_t bytes) { return fill_rows(to, bytes, byte, 1, bytes, 1); }
+WARPWATCH_CALL(MemsetAsync)(void* to, int byte, size_t bytes, cudaStream_t stream = nullptr) {
+  return fill_rows(to, bytes, byte, 1, bytes, 1, stream);
 }
-WARPWATCH_CALL(Memset2DAsync)(void* to, size_t pitch, int byte, size_t width, size_t height, cudaStream_t = nullptr) {
-  return cudaMemset2D(to, pitch, byte, width, height);
+WARPWATCH_CALL(Memset2DAsync)(void* to, size_t pitch, int byte, size_t width, size_t height,
+                              cudaStream_t stream = nullptr) {
+  return fill_rows(to, pitch, byte, 1, width, height, stream);
 }
 
 // Stream-ordered pools
@@ -143,32 +175,42 @@ template <class T> WARPWATCH_CALL(MallocAsync)(T** pointer, size_t bytes, cudaMe
 template <class T> WARPWATCH_CALL(MallocAsync)(T** pointer, size_t bytes, cudaStream_t stream) {
   return cudaMallocFromPoolAsync(pointer, bytes, current_pool, stream);
 }
-WARPWATCH_CALL(FreeAsync)(void* pointer, cudaStream_t) { return status(release(pointer, false)); }
+WARPWATCH_CALL(FreeAsync)(void* pointer, cudaStream_t stream) {
+  if (Capture* capture = capture_of(stream)) return capture->graph->freed.add(pointer), cudaSuccess;
+  return status(release(pointer, false));
+}
 
 // __device__ and __constant__ variables
-template <class T> WARPWATCH_CALL(GetSymbolSize)(size_t* bytes, const T&) { return answer(bytes, sizeof(T)); }
+#define WARPWATCH_SYMBOL symbol_named_by(static_cast<T&&>(symbol))
+template <class T> WARPWATCH_CALL(GetSymbolSize)(size_t* bytes, T&& symbol, Site site = {}) {
+  Span found = WARPWATCH_SYMBOL;
+  if (found.bytes == SIZE_MAX)
+    fail(site, "the emulator lacks the size of a variable template or a member behind a pointer");
+  return found.start ? answer(bytes, found.bytes) : status(cudaErrorInvalidSymbol);
+}
 template <class T> WARPWATCH_CALL(GetSymbolAddress)(void** address, T&& symbol) {
-  return answer(address, address_of_symbol(static_cast<T&&>(symbol)));
+  Span found = WARPWATCH_SYMBOL;
+  return found.start ? answer(address, found.start) : status(cudaErrorInvalidSymbol);
 }
 template <class T>
 WARPWATCH_CALL(MemcpyToSymbol)(T&& symbol, const void* from, size_t bytes, size_t offset = 0,
                                cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
-  return cudaMemcpy(part_of_symbol(static_cast<T&&>(symbol), offset, bytes), from, bytes, kind);
+  return copy_symbol(WARPWATCH_SYMBOL, offset, true, from, bytes, kind, false);
 }
 template <class T>
 WARPWATCH_CALL(MemcpyFromSymbol)(void* to, T&& symbol, size_t bytes, size_t offset = 0,
                                  cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
-  return cudaMemcpy(to, part_of_symbol(static_cast<T&&>(symbol), offset, bytes), bytes, kind);
+  return copy_symbol(WARPWATCH_SYMBOL, offset, false, to, bytes, kind, false);
 }
 template <class T>
 WARPWATCH_CALL(MemcpyToSymbolAsync)(T&& symbol, const void* from, size_t bytes, size_t offset = 0,
-                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t = nullptr) {
-  return cudaMemcpyAsync(part_of_symbol(static_cast<T&&>(symbol), offset, bytes), from, bytes, kind);
+                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t stream = nullptr) {
+  return copy_symbol(WARPWATCH_SYMBOL, offset, true, from, bytes, kind, true, stream);
 }
 template <class T>
 WARPWATCH_CALL(MemcpyFromSymbolAsync)(void* to, T&& symbol, size_t bytes, size_t offset = 0,
-                                      cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t = nullptr) {
-  return cudaMemcpyAsync(to, part_of_symbol(static_cast<T&&>(symbol), offset, bytes), bytes, kind);
+                                      cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t stream = nullptr) {
+  return copy_symbol(WARPWATCH_SYMBOL, offset, false, to, bytes, kind, true, stream);
 }
 
 // Streams and events
@@ -184,25 +226,38 @@ WARPWATCH_CALL(StreamDestroy)(cudaStream_t stream) {
   delete stream;
   return cudaSuccess;
 }
-WARPWATCH_CALL(StreamSynchronize)(cudaStream_t) { return note_wait(), cudaSuccess; }
-WARPWATCH_CALL(StreamQuery)(cudaStream_t) { return cudaSuccess; }
-WARPWATCH_CALL(LaunchHostFunc)(cudaStream_t, void (*function)(void*), void* data) {
-  return function(data), cudaSuccess;
+WARPWATCH_CALL(StreamGetFlags)(cudaStream_t stream, unsigned* flags) {
+  return answer(flags, stream ? stream->flags : 0);
+}
+WARPWATCH_CALL(StreamGetPriority)(cudaStream_t, int* priority) { return answer(priority, 0); }
+WARPWATCH_CALL(StreamQuery)(cudaStream_t stream) { return refuse_in_capture(stream); }
+WARPWATCH_CALL(StreamSynchronize)(cudaStream_t stream) { return note_wait(), refuse_in_capture(stream); }
+WARPWATCH_CALL(LaunchHostFunc)(cudaStream_t stream, cudaHostFn_t function, void* data) {
+  return submit(stream, [=] { return function(data), cudaSuccess; });
+}
+WARPWATCH_CALL(StreamAddCallback)(cudaStream_t stream, cudaStreamCallback_t function, void* data, unsigned) {
+  if (cudaError_t error = refuse_in_capture(stream)) return error;
+  return function(stream, cudaSuccess, data), cudaSuccess;
 }
 WARPWATCH_CALL(EventCreateWithFlags)(cudaEvent_t* event, unsigned flags) {
-  return answer(event, new WARPWATCH_EVENT{flags, 0});
+  return answer(event, new WARPWATCH_EVENT{flags, 0, nullptr});
 }
 WARPWATCH_CALL(EventCreate)(cudaEvent_t* event, unsigned flags = 0) { return cudaEventCreateWithFlags(event, flags); }
 WARPWATCH_CALL(EventQuery)(cudaEvent_t event) { return status(event ? cudaSuccess : cudaErrorInvalidResourceHandle); }
 WARPWATCH_CALL(EventSynchronize)(cudaEvent_t event) { return note_wait(), cudaEventQuery(event); }
-WARPWATCH_CALL(StreamWaitEvent)(cudaStream_t, cudaEvent_t event, unsigned = 0) { return cudaEventQuery(event); }
+WARPWATCH_CALL(StreamWaitEvent)(cudaStream_t stream, cudaEvent_t event, unsigned = 0) {
+  Capture* capture = event && event->captured_on ? capture_of(event->captured_on) : nullptr;
+  if (capture && stream && !capture_of(stream)) captures.add({stream, capture->graph, false});
+  return cudaEventQuery(event);
+}
 WARPWATCH_CALL(EventDestroy)(cudaEvent_t event) {
   cudaError_t error = cudaEventQuery(event);
   delete event;
   return error;
 }
-WARPWATCH_CALL(EventRecord)(cudaEvent_t event, cudaStream_t = nullptr) {
-  if (event) event->recorded_at = clock64();
+WARPWATCH_CALL(EventRecord)(cudaEvent_t event, cudaStream_t stream = nullptr) {
+  if (event) event->captured_on = capture_of(stream) ? stream : nullptr;
+  if (event && !event->captured_on) event->recorded_at = clock64();
   return cudaEventQuery(event);
 }
 WARPWATCH_CALL(EventElapsedTime)(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
@@ -238,14 +293,15 @@ WARPWATCH_CALL(OccupancyMaxPotentialBlockSize)(int* blocks, int* threads, Kernel
 }
 template <class Kernel>
 WARPWATCH_CALL(LaunchKernel)(Kernel* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes = 0,
-                             cudaStream_t = nullptr) {
+                             cudaStream_t stream = nullptr) {
   static_assert(std::is_function_v<Kernel>, "the emulator lacks launches through a void*. Pass the kernel itself");
-  int earlier_error = cudaGetLastError();
-  Configuration configuration(grid, block, shared_bytes);
-  call_unpacked(kernel, arguments);
-  cudaError_t error = cudaPeekAtLastError();
-  if (!error) last_error() = earlier_error;
-  return error;
+  return launch_unpacked(kernel, grid, block, arguments, shared_bytes, stream);
+}
+template <class Kernel>
+WARPWATCH_CALL(LaunchCooperativeKernel)(Kernel* kernel, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
+  static_assert(std::is_function_v<Kernel>, "the emulator lacks launches through a void*. Pass the kernel itself");
+  return launch_unpacked(kernel, grid, block, arguments, shared_bytes, stream, true);
 }
 
 }  // namespace warpwatch_emulator::api

@@ -51,6 +51,8 @@ WARPWATCH_ATOMIC(atomicXor, old ^ value, false)
 WARPWATCH_ATOMIC_IN_SCOPE(unsafeAtomicAdd, old + value, false)
 WARPWATCH_ATOMIC_IN_SCOPE(safeAtomicAdd, old + value, false)
 WARPWATCH_ATOMIC_IN_SCOPE(atomicAddNoRet, old + value, false)
+WARPWATCH_ATOMIC_IN_SCOPE(unsafeAtomicMin, value < old ? value : old, false)
+WARPWATCH_ATOMIC_IN_SCOPE(unsafeAtomicMax, old < value ? value : old, false)
 #endif
 
 #define WARPWATCH_COMPARE_AND_SWAP(name)                                                                           \

@@ -26,6 +26,8 @@ inline double fused_multiply_add(double a, double b, double c) {
   inline T __h##name##_rn(T a, T b) { return __h##name(a, b); }                     \
   inline T __h##name##_sat(T a, T b) { return __saturatef(__h##name(a, b)); }       \
   inline T2 __h##name##2(T2 a, T2 b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
+  inline T2 __h##name##2_rn(T2 a, T2 b) { return __h##name##2(a, b); }              \
+  inline T2 __h##name##2_sat(T2 a, T2 b) { return {__h##name##_sat(a.x, b.x), __h##name##_sat(a.y, b.y)}; } \
   inline T operator op(const T& a, const T& b) { return __h##name(a, b); }          \
   inline T2 operator op(const T2& a, const T2& b) { return __h##name##2(a, b); }    \
   inline T& operator op##=(T& a, const T& b) { return a = a op b; }                 \
@@ -35,6 +37,7 @@ inline double fused_multiply_add(double a, double b, double c) {
   inline bool operator op(const T& a, const T& b) { return float(a) op float(b); }                     \
   inline bool __h##name(T a, T b) { return a op b && a == a && b == b; }                               \
   inline T2 __h##name##2(T2 a, T2 b) { return {T(float(__h##name(a.x, b.x))), T(float(__h##name(a.y, b.y)))}; } \
+  inline bool __h##name##u(T a, T b) { return a op b || !(a == a && b == b); }                         \
   inline bool __hb##name##2(T2 a, T2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 
 #define WARPWATCH_FLOAT16_FUNCTION(T, T2, name, formula)                \
@@ -50,6 +53,7 @@ inline double fused_multiply_add(double a, double b, double c) {
   struct T##_raw { unsigned short x; };                                                                      \
   struct alignas(4) T2##_raw { unsigned short x, y; };                                                       \
   struct T {                                                                                                 \
+    using is_narrow_float = void;                                                                            \
     unsigned short __x;                                                                                      \
     T() = default;                                                                                           \
     constexpr T(T##_raw raw) : __x(raw.x) {}                                                                 \
@@ -59,6 +63,7 @@ inline double fused_multiply_add(double a, double b, double c) {
     operator float() const volatile { return widened; }                                                      \
     template <class = void> T(const volatile T& other) : __x(other.__x) {}                                   \
     template <class = void> void operator=(const T& other) volatile { __x = other.__x; }                     \
+    template <class = void> void operator=(const volatile T& other) volatile { __x = other.__x; }            \
     template <class N, class = decltype(N::__x)> explicit T(const N& other) : T(float(other)) {}\
     operator T##_raw() const { return {__x}; }                                                               \
     WARPWATCH_FLOAT16_NATIVE                                                                                 \
@@ -67,6 +72,8 @@ inline double fused_multiply_add(double a, double b, double c) {
     T x, y;                                                                                                  \
     T2() = default;                                                                                          \
     constexpr T2(const T& low, const T& high) : x(low), y(high) {}                                           \
+    template <class N, class = std::enable_if_t<WARPWATCH_EMULATED_AMD && warpwatch_emulator::is_number<N>>> \
+    explicit T2(N both) : x(both), y(both) {}                                                                \
     constexpr T2(T2##_raw raw) : x(T##_raw{raw.x}), y(T##_raw{raw.y}) {}                                     \
     operator T2##_raw() const { return {x.__x, y.__x}; }                                                     \
   };                                                                                                         \
@@ -81,7 +88,7 @@ inline double fused_multiply_add(double a, double b, double c) {
   inline T __float2##word##_rd(float x) { return T##_raw{round(x, warpwatch_emulator::Rounding::down)}; }    \
   inline T __float2##word##_ru(float x) { return T##_raw{round(x, warpwatch_emulator::Rounding::up)}; }      \
   inline float __##word##2float(T x) { return x; }                                                           \
-  inline T2 make_##word##2(T low, T high) { return {low, high}; }                                            \
+  template <class = void> T2 make_##word##2(T low, T high) { return {low, high}; }                           \
   inline T2 __halves2##word##2(T low, T high) { return {low, high}; }                                        \
   inline T2 __##word##2##word##2(T x) { return {x, x}; }                                                     \
   inline T2 __float2##word##2_rn(float x) { return {x, x}; }                                                 \
@@ -134,6 +141,9 @@ inline double fused_multiply_add(double a, double b, double c) {
   inline T2 __hmax2(T2 a, T2 b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }                             \
   inline T2 __hmin2(T2 a, T2 b) { return {__hmin(a.x, b.x), __hmin(a.y, b.y)}; }                             \
   inline T __hfma(T a, T b, T c) { return warpwatch_emulator::fused_multiply_add(a, b, c); }                 \
+  inline T __hfma_sat(T a, T b, T c) { return __saturatef(__hfma(a, b, c)); }                                \
+  inline T2 __hisnan2(T2 x) { return {float(__hisnan(x.x)), float(__hisnan(x.y))}; }                         \
+  inline bool operator!=(const T2& a, const T2& b) { return __hbne2(a, b); }                                 \
   inline T __hfma_relu(T a, T b, T c) { return __hmax_nan(__hfma(a, b, c), T(0.0f)); }                       \
   inline T2 __hfma2(T2 a, T2 b, T2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; }             \
   inline T2 __hfma2_relu(T2 a, T2 b, T2 c) { return {__hfma_relu(a.x, b.x, c.x), __hfma_relu(a.y, b.y, c.y)}; } \
@@ -156,8 +166,11 @@ inline double fused_multiply_add(double a, double b, double c) {
 
 #ifdef __FLT16_MANT_DIG__
 // A template converts to _Float16 alone, and so leaves conversions to other types unambiguous.
-#define WARPWATCH_FLOAT16_NATIVE \
-  template <class N, std::enable_if_t<std::is_same_v<N, _Float16>, int> = 0> operator N() const { return N(float(*this)); }
+#define WARPWATCH_FLOAT16_NATIVE                                             \
+  template <class N, std::enable_if_t<std::is_same_v<N, _Float16>, int> = 0> \
+  operator N() const {                                                       \
+    return N(float(*this));                                                  \
+  }
 #else
 #define WARPWATCH_FLOAT16_NATIVE
 #endif

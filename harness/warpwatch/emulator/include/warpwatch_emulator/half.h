@@ -10,3 +10,4 @@ typedef __half2 half2;
 #define CUDART_INF_FP16 __ushort_as_half(0x7C00)
 #define CUDART_NAN_FP16 __ushort_as_half(0x7FFF)
 #define CUDART_MAX_NORMAL_FP16 __ushort_as_half(0x7BFF)
+#define __CUDA_FP16_TYPES_EXIST__

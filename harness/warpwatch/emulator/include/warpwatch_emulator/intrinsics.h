@@ -34,6 +34,18 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     result |= unsigned((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
   return result;
 }
+// A template, so that two floats still go to the __hadd of half.
+template <class A, class B, class = std::enable_if_t<std::is_integral_v<A> && std::is_integral_v<B>>>
+int __hadd(A a, B b) { return int(((long long)int(a) + int(b)) >> 1); }
+inline int __rhadd(int a, int b) { return int(((long long)a + b + 1) >> 1); }
+inline unsigned __uhadd(unsigned a, unsigned b) { return unsigned((uint64_t(a) + b) >> 1); }
+inline unsigned __urhadd(unsigned a, unsigned b) { return unsigned((uint64_t(a) + b + 1) >> 1); }
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
+  return shift < 32 ? __funnelshift_l(low, high, shift) : low;
+}
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
+  return shift < 32 ? __funnelshift_r(low, high, shift) : high;
+}
 #if !WARPWATCH_EMULATED_AMD
 inline int __dp4a(int a, int b, int sum) {
   for (int shift = 0; shift < 32; shift += 8) sum += int8_t(a >> shift) * int8_t(b >> shift);
@@ -58,11 +70,12 @@ inline int __double2loint(double x) { return int(__double_as_longlong(x)); }
 inline double __hiloint2double(int high, int low) { return __longlong_as_double(uint64_t(high) << 32 | unsigned(low)); }
 
 namespace warpwatch_emulator {
-// A GPU's conversions to integers saturate, and turn NaN into zero.
-template <class Integer>
+// A GPU's conversions to integers saturate. NaN gives zero, or on NVIDIA's the top bit where either side has 64 bits.
+template <class Integer, class From>
 Integer saturate(double whole) {
   using Limits = std::numeric_limits<Integer>;
-  if (whole != whole) return 0;
+  constexpr bool gives_top_bit = !WARPWATCH_EMULATED_AMD && (sizeof(From) == 8 || sizeof(Integer) == 8);
+  if (whole != whole) return Integer(Bits(gives_top_bit) << (8 * sizeof(Integer) - 1));
   return whole <= double(Limits::min())   ? Limits::min()
          : whole >= double(Limits::max()) ? Limits::max()
                                           : Integer(whole);
@@ -71,10 +84,10 @@ Integer saturate(double whole) {
 
 // Templates, so that the compiler spends no time on the many that a file does not use.
 #define WARPWATCH_TO_INTEGER(name, From, To)                                                                   \
-  template <class R = To> R name##_rn(From x) { return warpwatch_emulator::saturate<R>(nearbyint(double(x))); } \
-  template <class R = To> R name##_rz(From x) { return warpwatch_emulator::saturate<R>(trunc(double(x))); }     \
-  template <class R = To> R name##_rd(From x) { return warpwatch_emulator::saturate<R>(floor(double(x))); }     \
-  template <class R = To> R name##_ru(From x) { return warpwatch_emulator::saturate<R>(ceil(double(x))); }
+  template <class R = To> R name##_rn(From x) { return warpwatch_emulator::saturate<R, From>(nearbyint(double(x))); } \
+  template <class R = To> R name##_rz(From x) { return warpwatch_emulator::saturate<R, From>(trunc(double(x))); }     \
+  template <class R = To> R name##_rd(From x) { return warpwatch_emulator::saturate<R, From>(floor(double(x))); }     \
+  template <class R = To> R name##_ru(From x) { return warpwatch_emulator::saturate<R, From>(ceil(double(x))); }
 #define WARPWATCH_INTEGER_CONVERSIONS(short_name, Integer)                  \
   WARPWATCH_TO_INTEGER(__float2##short_name, float, Integer)                \
   WARPWATCH_TO_INTEGER(__double2##short_name, double, Integer)              \

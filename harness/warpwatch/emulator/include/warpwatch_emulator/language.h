@@ -12,9 +12,15 @@
 #include <string.h>
 #include <time.h>
 
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
 #include <limits>
+#include <new>
 #include <type_traits>
 #include <typeinfo>
+#include <utility>
 
 #include "abi.h"
 
@@ -57,6 +63,21 @@
 #else
 #define CUDART_VERSION 12080
 #define CUDA_VERSION 12080
+#endif
+
+// Helper headers test the toolkits' include guards to learn which API they may use.
+#if WARPWATCH_EMULATED_AMD
+#define HIP_INCLUDE_HIP_HIP_RUNTIME_H
+#define HIP_INCLUDE_HIP_HIP_RUNTIME_API_H
+#define HIP_INCLUDE_HIP_DRIVER_TYPES_H
+#define HIP_INCLUDE_HIP_HIP_VECTOR_TYPES_H
+#else
+#define __CUDA_RUNTIME_H__
+#define __CUDA_RUNTIME_API_H__
+#define __DRIVER_TYPES_H__
+#define __VECTOR_TYPES_H__
+#define __VECTOR_FUNCTIONS_H__
+#define __HOST_DEFINES_H__
 #endif
 
 extern WARPWATCH_HIDDEN const uint3 threadIdx, blockIdx;
@@ -124,7 +145,7 @@ __attribute__((always_inline)) inline void launch(const char* signature, unsigne
 #else
   const char* body_type = nullptr;
 #endif
-  run_grid(signature, body_type, bound, run_thread<Body>, &body);
+  run_grid(signature, body_type, bound, run_thread<Body>, &body, sizeof body);
 }
 
 template <class Declared>

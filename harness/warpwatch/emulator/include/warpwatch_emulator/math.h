@@ -1,5 +1,7 @@
 // The device's math functions that the host's library lacks. The fast ones are as exact as the ordinary ones here.
 #pragma once
+#include <fenv.h>
+
 #include "language.h"
 
 #define WARPWATCH_MIN_MAX(Result, A, B)                    \
@@ -45,6 +47,14 @@ inline double inverse_erf(double y) {
   return x;
 }
 
+// Far out, where the two factors would overflow and vanish, a continued fraction takes over.
+inline double scaled_erfc(double x) {
+  if (!(x > 5)) return exp(x * x) * erfc(x);
+  double fraction = x;
+  for (int term = 40; term; --term) fraction = x + term / 2.0 / fraction;
+  return M_2_SQRTPI / 2 / fraction;
+}
+
 inline double sine_of_pi_times(double x) {
   double whole = nearbyint(x), sine = sin(M_PI * (x - whole));
   return fmod(whole, 2) == 0 ? sine : -sine;
@@ -63,6 +73,7 @@ WARPWATCH_MATH(sinpi, warpwatch_emulator::sine_of_pi_times(x))
 WARPWATCH_MATH(cospi, warpwatch_emulator::sine_of_pi_times(0.5 - fabs(remainder(x, 2))))
 WARPWATCH_MATH(erfinv, warpwatch_emulator::inverse_erf(x))
 WARPWATCH_MATH(erfcinv, warpwatch_emulator::inverse_erfc(x))
+WARPWATCH_MATH(erfcx, warpwatch_emulator::scaled_erfc(x))
 WARPWATCH_MATH(normcdf, erfc(-x * M_SQRT1_2) / 2)
 WARPWATCH_MATH(normcdfinv, -M_SQRT2 * warpwatch_emulator::inverse_erfc(2 * x))
 inline void sincospi(double x, double* sine, double* cosine) { *sine = sinpi(x), *cosine = cospi(x); }
@@ -73,6 +84,17 @@ inline float rhypotf(float x, float y) { return float(rhypot(x, y)); }
 inline double norm3d(double x, double y, double z) { return hypot(hypot(x, y), z); }
 inline float norm3df(float x, float y, float z) { return float(norm3d(x, y, z)); }
 inline float rnorm3df(float x, float y, float z) { return float(1 / norm3d(x, y, z)); }
+inline double rnorm3d(double x, double y, double z) { return 1 / norm3d(x, y, z); }
+inline double norm4d(double x, double y, double z, double w) { return hypot(hypot(x, y), hypot(z, w)); }
+inline float norm4df(float x, float y, float z, float w) { return float(norm4d(x, y, z, w)); }
+inline double rnorm4d(double x, double y, double z, double w) { return 1 / norm4d(x, y, z, w); }
+inline float rnorm4df(float x, float y, float z, float w) { return float(rnorm4d(x, y, z, w)); }
+inline float normf(int count, const float* x) {
+  double length = 0;
+  while (count-- > 0) length = hypot(length, *x++);
+  return float(length);
+}
+inline float rnormf(int count, const float* x) { return 1 / normf(count, x); }
 inline float fdividef(float x, float y) { return x / y; }
 
 // glibc declares these names for its own use, and does not export them.
@@ -104,3 +126,36 @@ WARPWATCH_ROUNDED_TO_NEAREST(f, float)
 WARPWATCH_ROUNDED_TO_NEAREST(d, double)
 inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
+inline float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
+
+namespace warpwatch_emulator {
+// The operands and the result are volatile, so that the compiler keeps the work between the two changes of mode.
+template <class T, class Operation>
+T rounded(int mode, T a, T b, T c, Operation operation) {
+  volatile T operands[] = {a, b, c};
+  int usual = fegetround();
+  fesetround(mode);
+  volatile T result = operation(operands[0], operands[1], operands[2]);
+  fesetround(usual);
+  return result;
+}
+}  // namespace warpwatch_emulator
+
+#define WARPWATCH_IN_MODE(name, T, mode, formula, ...)                                          \
+  template <class R = T> R name(__VA_ARGS__) {                                                  \
+    return warpwatch_emulator::rounded<R>(mode, a, b, c, [](R x, R y, R z) { return (void)y, (void)z, formula; }); \
+  }
+#define WARPWATCH_DIRECTED(name, T, formula, ...)                      \
+  WARPWATCH_IN_MODE(name##_rz, T, FE_TOWARDZERO, formula, __VA_ARGS__) \
+  WARPWATCH_IN_MODE(name##_rd, T, FE_DOWNWARD, formula, __VA_ARGS__)   \
+  WARPWATCH_IN_MODE(name##_ru, T, FE_UPWARD, formula, __VA_ARGS__)
+#define WARPWATCH_DIRECTED_ARITHMETIC(letter, fused, T)                      \
+  WARPWATCH_DIRECTED(__##letter##add, T, x + y, T a, T b, T c = 0)           \
+  WARPWATCH_DIRECTED(__##letter##sub, T, x - y, T a, T b, T c = 0)           \
+  WARPWATCH_DIRECTED(__##letter##mul, T, x * y, T a, T b, T c = 0)           \
+  WARPWATCH_DIRECTED(__##letter##div, T, x / y, T a, T b, T c = 0)           \
+  WARPWATCH_DIRECTED(__##letter##rcp, T, 1 / x, T a, T b = 0, T c = 0)       \
+  WARPWATCH_DIRECTED(__##letter##sqrt, T, sqrt(x), T a, T b = 0, T c = 0)    \
+  WARPWATCH_DIRECTED(fused, T, fma(x, y, z), T a, T b, T c)
+WARPWATCH_DIRECTED_ARITHMETIC(f, __fmaf, float)
+WARPWATCH_DIRECTED_ARITHMETIC(d, __fma, double)

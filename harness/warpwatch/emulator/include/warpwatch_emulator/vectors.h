@@ -6,20 +6,53 @@ namespace warpwatch_emulator {
 template <class V> struct VectorTraits {};
 }
 
-#define WARPWATCH_VECTOR_TRAITS(V, T, n) \
-  template <> struct warpwatch_emulator::VectorTraits<V> { using Element = T; using Vector = V; enum { size = n }; };
+template <> struct warpwatch_emulator::VectorTraits<uint3> { using Element = unsigned; enum { size = 3 }; };
 
-#define WARPWATCH_VECTORS(name, T)                                                 \
-  struct name##1 { T x; };                                                         \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                               \
-  struct alignas(sizeof(T) > 4 ? 16 : 4 * sizeof(T)) name##4 { T x, y, z, w; };    \
-  constexpr name##1 make_##name##1(T x) { return {x}; }                            \
-  constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                    \
-  constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }            \
-  constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }    \
-  WARPWATCH_VECTOR_TRAITS(name##2, T, 2) WARPWATCH_VECTOR_TRAITS(name##3, T, 3) WARPWATCH_VECTOR_TRAITS(name##4, T, 4)
-#define WARPWATCH_ALL_VECTORS(name, T) \
-  struct name##3 { T x, y, z; };       \
+#if WARPWATCH_EMULATED_AMD
+// HIP's vectors have constructors, so float4{1} is four ones where CUDA's is a one and three zeros.
+template <class T, unsigned size> struct HIP_vector_type;
+#define WARPWATCH_VECTOR_OF(size, alignment, ...)                                                          \
+  template <class T> struct alignas(alignment) HIP_vector_type<T, size> {                                  \
+    using value_type = T;                                                                                  \
+    T __VA_ARGS__;                                                                                         \
+    HIP_vector_type() = default;                                                                           \
+    T& operator[](size_t index) { return (&x)[index]; }                                                    \
+    const T& operator[](size_t index) const { return (&x)[index]; }
+#define WARPWATCH_FROM_ONE template <class A, class = std::enable_if_t<std::is_convertible_v<A, T>>> constexpr
+WARPWATCH_VECTOR_OF(1, sizeof(T), x)
+  WARPWATCH_FROM_ONE HIP_vector_type(A a) : x(a) {}
+};
+WARPWATCH_VECTOR_OF(2, 2 * sizeof(T), x, y)
+  WARPWATCH_FROM_ONE explicit HIP_vector_type(A a) : x(a), y(a) {}
+  template <class A, class B> constexpr HIP_vector_type(A a, B b) : x(a), y(b) {}
+};
+WARPWATCH_VECTOR_OF(3, sizeof(T), x, y, z)
+  WARPWATCH_FROM_ONE explicit HIP_vector_type(A a) : x(a), y(a), z(a) {}
+  template <class A, class B, class C> constexpr HIP_vector_type(A a, B b, C c) : x(a), y(b), z(c) {}
+};
+WARPWATCH_VECTOR_OF(4, sizeof(T) > 4 ? 16 : 4 * sizeof(T), x, y, z, w)
+  WARPWATCH_FROM_ONE explicit HIP_vector_type(A a) : x(a), y(a), z(a), w(a) {}
+  template <class A, class B, class C, class D>
+  constexpr HIP_vector_type(A a, B b, C c, D d) : x(a), y(b), z(c), w(d) {}
+  };
+template <class T, unsigned n>
+struct warpwatch_emulator::VectorTraits<HIP_vector_type<T, n>> { using Element = T; enum { size = n }; };
+#define WARPWATCH_VECTOR(name, T, size, alignment, ...) typedef HIP_vector_type<T, size> name##size;
+#else
+#define WARPWATCH_VECTOR(name, T, size, alignment, ...) struct alignas(alignment) name##size { T __VA_ARGS__; };
+#endif
+
+// The makers are templates, so that the compiler spends no time on the many that a file does not use.
+#define WARPWATCH_VECTORS(name, T)                                                                   \
+  WARPWATCH_VECTOR(name, T, 1, sizeof(T), x)                                                         \
+  WARPWATCH_VECTOR(name, T, 2, 2 * sizeof(T), x, y)                                                  \
+  WARPWATCH_VECTOR(name, T, 4, sizeof(T) > 4 ? 16 : 4 * sizeof(T), x, y, z, w)                       \
+  template <class V = name##1> constexpr V make_##name##1(T x) { return {x}; }                       \
+  template <class V = name##2> constexpr V make_##name##2(T x, T y) { return {x, y}; }               \
+  template <class V = name##3> constexpr V make_##name##3(T x, T y, T z) { return {x, y, z}; }       \
+  template <class V = name##4> constexpr V make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+#define WARPWATCH_ALL_VECTORS(name, T)             \
+  WARPWATCH_VECTOR(name, T, 3, sizeof(T), x, y, z) \
   WARPWATCH_VECTORS(name, T)
 
 WARPWATCH_VECTORS(uint, unsigned)
@@ -58,6 +91,17 @@ WARPWATCH_VECTOR_OPERATOR(+)
 WARPWATCH_VECTOR_OPERATOR(-)
 WARPWATCH_VECTOR_OPERATOR(*)
 WARPWATCH_VECTOR_OPERATOR(/)
+WARPWATCH_VECTOR_OPERATOR(%)
+WARPWATCH_VECTOR_OPERATOR(&)
+WARPWATCH_VECTOR_OPERATOR(|)
+WARPWATCH_VECTOR_OPERATOR(^)
+WARPWATCH_VECTOR_OPERATOR(<<)
+WARPWATCH_VECTOR_OPERATOR(>>)
+template <WARPWATCH_IF_VECTOR> V operator~(V a) { return a ^= T(-1); }
+template <WARPWATCH_IF_VECTOR> V& operator++(V& a) { return a += T(1); }
+template <WARPWATCH_IF_VECTOR> V& operator--(V& a) { return a -= T(1); }
+template <WARPWATCH_IF_VECTOR> V operator++(V& a, int) { return std::exchange(a, a + T(1)); }
+template <WARPWATCH_IF_VECTOR> V operator--(V& a, int) { return std::exchange(a, a - T(1)); }
 template <WARPWATCH_IF_VECTOR> V operator-(V a) { return a *= T(-1); }
 template <WARPWATCH_IF_VECTOR> bool operator==(const V& a, const V& b) {
   WARPWATCH_EACH_ELEMENT if (((const T*)&a)[i] != ((const T*)&b)[i]) return false;

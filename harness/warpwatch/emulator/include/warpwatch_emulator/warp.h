@@ -46,11 +46,12 @@ inline int source_lane(Shuffle kind, int operand, int width, Site site) {
 }
 
 // Integers narrower than int are promoted, as the vendors' overloads promote them.
-template <class T> using Shuffled = std::conditional_t<std::is_integral_v<T> && sizeof(T) < sizeof(int), int, T>;
+// Wider types than 8 bytes are left to a project's own overloads.
+template <class T, class = std::enable_if_t<sizeof(T) <= sizeof(Bits)>>
+using Shuffled = std::conditional_t<std::is_integral_v<T> && sizeof(T) < sizeof(int), int, T>;
 
 template <class T>
 T shuffle_value(Group group, T value, int source, Site site) {
-  static_assert(sizeof(T) <= sizeof(Bits), "a shuffle moves at most 8 bytes");
   return reinterpret<T>(shuffle(group, reinterpret<Bits>(value), source, site));
 }
 

@@ -1,0 +1,7 @@
+#pragma once
+#pragma GCC system_header
+#include <warpwatch_emulator/primitives.h>
+
+namespace cub {
+using namespace warpwatch_emulator::primitives;
+}
