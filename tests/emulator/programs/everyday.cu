@@ -141,6 +141,8 @@ KERNEL_SCENARIO(more_arithmetic, 1, 1) {
   hipDoubleComplex quotient = hipCdiv(make_hipDoubleComplex(-5, 10), make_hipDoubleComplex(3, 4));
   EXPECT(fabs(quotient.x - 1) + fabs(quotient.y - 2) < 1e-15 && cuCabsf(make_cuComplex(3, 4)) == 5);
   EXPECT(__fadd_ru(1, 1e-20f) == nextafterf(1, 2) && __fadd_rd(1, 1e-20f) == 1 && __ddiv_ru(1, 3) == nextafter(__ddiv_rz(1, 3), 1));
+  EXPECT(__int2float_ru(16777217) == 16777218 && __ll2float_rz(-16777219) == -16777218 && __double2float_rd(0.1) < 0.1);
+  EXPECT(__ull2float_rd(~0ull) == 0x1.fffffep63f && __ull2double_ru((1ull << 63) + 1) == 0x1.0000000000001p63);
   EXPECT(fabs(erfcx(10.0) - exp(100.0) * erfc(10.0)) < 1e-15 && __hadd(INT_MAX, INT_MAX) == INT_MAX);
 #ifdef __HIP_PLATFORM_AMD__
   EXPECT(float4{2}.w == 2 && ((uint2(6, 3) ^ 1u) << 1u) == uint2(14, 4) && __bitextract_u32(0xABC, 4, 4) == 0xB);

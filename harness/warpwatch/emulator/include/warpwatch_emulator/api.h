@@ -80,6 +80,7 @@
   X(KernelExecTimeout, KernelExecTimeout, kernelExecTimeoutEnabled)                         \
   X(MaxPitch, MaxPitch, memPitch)                                                           \
   X(WallClockRate, WallClockRate, clockInstructionRate)                                     \
+  X(ImageSupport, ImageSupport, imageSupport)                                               \
   X(CooperativeLaunch, CooperativeLaunch, cooperativeLaunch)
 
 #define WARPWATCH_X(cuda_name, hip_name, code, message) cuda##cuda_name = code, hip##hip_name = code,
@@ -225,7 +226,7 @@ struct cudaDeviceProp {
       pciDomainID = 0, memoryPoolsSupported = 1;
   int concurrentManagedAccess = 1, pageableMemoryAccess = 0, kernelExecTimeoutEnabled = 0, deviceOverlap = 0;
   int cooperativeMultiDeviceLaunch = 0, isMultiGpuBoard = 0, isLargeBar = 0, asicRevision = 0, tccDriver = 0;
-  int clockInstructionRate = 1000000, maxTexture1D = 16384, maxTexture1DLinear = 1 << 27;
+  int imageSupport = 1, clockInstructionRate = 1000000, maxTexture1D = 16384, maxTexture1DLinear = 1 << 27;
   int maxTexture2D[2] = {16384, 16384}, maxTexture3D[3] = {16384, 16384, 8192};
   size_t textureAlignment = 256, texturePitchAlignment = 256;
 };

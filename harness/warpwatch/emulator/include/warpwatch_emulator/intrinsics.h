@@ -1,6 +1,6 @@
 // Bit tricks, conversions, cache hints and clocks.
 #pragma once
-#include "language.h"
+#include "math.h"
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -88,16 +88,25 @@ Integer saturate(double whole) {
   template <class R = To> R name##_rz(From x) { return warpwatch_emulator::saturate<R, From>(trunc(double(x))); }     \
   template <class R = To> R name##_rd(From x) { return warpwatch_emulator::saturate<R, From>(floor(double(x))); }     \
   template <class R = To> R name##_ru(From x) { return warpwatch_emulator::saturate<R, From>(ceil(double(x))); }
-#define WARPWATCH_INTEGER_CONVERSIONS(short_name, Integer)                  \
-  WARPWATCH_TO_INTEGER(__float2##short_name, float, Integer)                \
-  WARPWATCH_TO_INTEGER(__double2##short_name, double, Integer)              \
-  inline float __##short_name##2float_rn(Integer x) { return float(x); }    \
-  inline double __##short_name##2double_rn(Integer x) { return double(x); }
+#define WARPWATCH_TO_FLOAT_IN_MODE(name, From, To, mode)                                              \
+  template <class R = To> R name(From x) {                                                            \
+    return warpwatch_emulator::rounded<R, From>(mode, x, 0, 0, [](From a, From, From) { return R(a); }); \
+  }
+#define WARPWATCH_TO_FLOAT(name, From, To)                       \
+  inline To name##_rn(From x) { return To(x); }                  \
+  WARPWATCH_TO_FLOAT_IN_MODE(name##_rz, From, To, FE_TOWARDZERO) \
+  WARPWATCH_TO_FLOAT_IN_MODE(name##_rd, From, To, FE_DOWNWARD)   \
+  WARPWATCH_TO_FLOAT_IN_MODE(name##_ru, From, To, FE_UPWARD)
+#define WARPWATCH_INTEGER_CONVERSIONS(short_name, Integer)     \
+  WARPWATCH_TO_INTEGER(__float2##short_name, float, Integer)   \
+  WARPWATCH_TO_INTEGER(__double2##short_name, double, Integer) \
+  WARPWATCH_TO_FLOAT(__##short_name##2float, Integer, float)   \
+  WARPWATCH_TO_FLOAT(__##short_name##2double, Integer, double)
 WARPWATCH_INTEGER_CONVERSIONS(int, int)
 WARPWATCH_INTEGER_CONVERSIONS(uint, unsigned)
 WARPWATCH_INTEGER_CONVERSIONS(ll, long long)
 WARPWATCH_INTEGER_CONVERSIONS(ull, unsigned long long)
-inline float __double2float_rn(double x) { return float(x); }
+WARPWATCH_TO_FLOAT(__double2float, double, float)
 
 #define WARPWATCH_LOAD(name) template <class T> T name(const T* address) { return *address; }
 #define WARPWATCH_STORE(name)                                \

@@ -130,12 +130,12 @@ inline float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
 
 namespace warpwatch_emulator {
 // The operands and the result are volatile, so that the compiler keeps the work between the two changes of mode.
-template <class T, class Operation>
-T rounded(int mode, T a, T b, T c, Operation operation) {
+template <class Result, class T = Result, class Operation>
+Result rounded(int mode, T a, T b, T c, Operation operation) {
   volatile T operands[] = {a, b, c};
   int usual = fegetround();
   fesetround(mode);
-  volatile T result = operation(operands[0], operands[1], operands[2]);
+  volatile Result result = operation(operands[0], operands[1], operands[2]);
   fesetround(usual);
   return result;
 }
