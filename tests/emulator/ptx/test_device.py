@@ -30,7 +30,8 @@ def run(gpucxx, tmp_path_factory):
     @cache
     def build(program):
         output = tmp_path_factory.mktemp("ptx") / program
-        gpucxx("sm_90", "--ptx", "-std=c++17", PROGRAMS / f"{program}.cu", "-o", output)
+        linking = ["-rdc=true"] if program == "children" else []
+        gpucxx("sm_90", "--ptx", "-std=c++17", *linking, PROGRAMS / f"{program}.cu", "-o", output)
         return output
 
     def run(program, *names, **variables):
@@ -99,6 +100,11 @@ def test_an_allowed_race_has_the_result_that_a_gpu_gives(run, allowed, passes):
     result = run("mistakes", "volatile_lockstep", allow=allowed)
     assert result.stdout == "volatile_lockstep\n"
     assert (result.returncode, "race" in result.stderr) == (int(not passes), not passes)
+
+
+def test_a_kernel_launches_kernels(run):
+    result = run("children", "launches_in_order")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "launches_in_order\n", "")
 
 
 def test_tensor_copies_move_the_bytes_that_a_gpu_moves(run):

@@ -34,9 +34,10 @@ def translated(text, kernel="sample"):
 def damaged(text, rng):
     words = re.findall(r"\s+|\.?[%$\w]+|.", text)
     solid = [index for index, word in enumerate(words) if word.strip()]
-    for index in rng.sample(solid, rng.choice([1, 1, 2, 5])):
+    in_code = [index for index in solid if index > words.index(".entry")]
+    for index in rng.sample(rng.choice([solid, in_code, in_code]), rng.choice([1, 1, 2, 5])):
         alike = [word for word in rng.choices(words, k=30) if word[:1] == words[index][:1]]
-        words[index] = rng.choice(["", rng.choice(ODD_WORDS), words[rng.choice(solid)], *alike[:3]])
+        words[index] = rng.choice(["", rng.choice(ODD_WORDS), words[rng.choice(solid)], *alike[:6]])
     return "".join(words[: rng.choice(solid)] if rng.random() < 0.05 else words)
 
 

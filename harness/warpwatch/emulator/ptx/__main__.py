@@ -8,6 +8,7 @@ from warpwatch.emulator.ptx.compiling import compiled
 from warpwatch.emulator.ptx.kernels import translate_kernel
 from warpwatch.emulator.ptx.linking import Program
 from warpwatch.emulator.ptx.parser import parse
+from warpwatch.emulator.ptx.registers import count_registers
 from warpwatch.emulator.ptx.syntax import PtxError
 from warpwatch.emulator.ptx.variables import describe_variables
 from warpwatch.errors import UsageError
@@ -21,6 +22,8 @@ def main() -> None:
     parser.add_argument("--stand-in", type=Path, required=True)
     parser.add_argument("--folder", type=Path, required=True)
     parser.add_argument("--kernel", help="without it, the variables are described")
+    parser.add_argument("--ptxas", default="ptxas")
+    parser.add_argument("--registers-with", help="options for ptxas; the kernel's registers are then all that is told")
     options = parser.parse_args()
     try:
         lines = _describe(options)
@@ -36,6 +39,8 @@ def _describe(options: argparse.Namespace) -> list[str]:
     program = Program([parse(text) for text in sys.stdin.buffer.read().decode("latin-1").split("\0")])
     if options.kernel is None:
         return describe_variables(program)
+    if options.registers_with is not None and (found := program.kernel(options.kernel)):
+        return [str(count_registers(options.ptxas, options.registers_with, found[1], options.kernel))]
     if not (kernel := translate_kernel(program, options.kernel)):
         return []
     compiler = options.host_compiler

@@ -8,25 +8,24 @@ from functools import cached_property
 from warpwatch.emulator.ptx.functions import FunctionTranslation
 from warpwatch.emulator.ptx.linking import Program
 from warpwatch.emulator.ptx.names import Symbol
+from warpwatch.emulator.ptx.registers import NOMINAL_REGISTERS
 from warpwatch.emulator.ptx.shared_layout import SharedLayout
 from warpwatch.emulator.ptx.sites import Sites
 from warpwatch.emulator.ptx.syntax import Function, Module
 
 _MOST_THREADS = 1024
+_SHORT_KERNEL = 100  # instructions; ptxas is not asked about fewer
 
 
 @dataclass(frozen=True)
 class Translated:
     code: str
     description: list[str]  # as device/modules.cpp reads it
-    instructions: int
 
 
 def translate_kernel(program: Program, name: str) -> Translated | None:
-    for module in program.modules:
-        if (function := module.functions.get(name)) and function.is_kernel and function.body is not None:
-            return KernelTranslation(program).translate(function, module)
-    return None
+    found = program.kernel(name)
+    return KernelTranslation(program).translate(*found) if found else None
 
 
 class KernelTranslation:
@@ -36,6 +35,7 @@ class KernelTranslation:
         self.polls = False
         self.instructions = self.local_bytes = 0
         self._symbols: dict[str, Symbol] = {}
+        self._children: dict[int, str] = {}
         self._variables: list[str] = []
         self._called: list[tuple[Function, Module]] = []
 
@@ -64,14 +64,17 @@ class KernelTranslation:
             self._summary(kernel, module),
             *(f"parameter {offset} {one.size}" for offset, one in zip(offsets, kernel.parameters, strict=True)),
             *(f"uses {name}" for name in self._variables),
+            *(f"launches {address} {name}" for address, name in self._children.items()),
             *self.shared.lines,
             *self.sites.lines,
         ]
-        return Translated("\n".join(code) + "\n", description, self.instructions)
+        return Translated("\n".join(code) + "\n", description)
 
     def find(self, name: str, module: Module) -> Symbol | None:
         if function := self.program.function(name, module):
-            return Symbol(f"{self.program.address_of(*function):#x}ull", "function")
+            address = self.program.address_of(*function)
+            self._children |= {address: name} if function[0].is_kernel else {}
+            return Symbol(f"{address:#x}ull", "function")
         if not (found := self.program.variable(name, module)):
             return None
         variable, unique = found[0], self.program.unique_name(*found)
@@ -106,6 +109,7 @@ class KernelTranslation:
             for name, values in kernel.limits.items()
         }
         most_threads = min(math.prod(limits.get("maxntid", [_MOST_THREADS])), _MOST_THREADS)
-        figures = [module.target, most_threads, *limits.get("reqntid", (0, 0, 0))]
+        figures = [int(module.target[3:].rstrip("af")), most_threads, *limits.get("reqntid", (0, 0, 0))]
         figures += [math.prod(limits.get("reqnctapercluster", [1])), int(self.polls), self.local_bytes]
-        return "kernel " + " ".join(map(str, [*figures, self.shared.static_bytes, self.shared.dynamic_start]))
+        figures += [self.shared.static_bytes, self.shared.dynamic_start]
+        return "kernel " + " ".join(map(str, [*figures, NOMINAL_REGISTERS if self.instructions < _SHORT_KERNEL else 0]))

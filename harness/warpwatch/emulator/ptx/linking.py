@@ -20,6 +20,10 @@ class Program:
                 return found, module
         return (declared, seen_from) if declared else None
 
+    def kernel(self, name: str) -> tuple[Function, Module] | None:
+        found = ((module.functions.get(name), module) for module in self.modules)
+        return next(((one, home) for one, home in found if one and one.is_kernel and one.body is not None), None)
+
     def variable(self, name: str, seen_from: Module) -> tuple[Declaration, Module] | None:
         declared = seen_from.variables.get(name)
         for module in self.modules if declared and declared.linkage else ():

@@ -43,11 +43,9 @@ def _directive(tokens: Tokens, module: Module) -> None:
     if tokens.accept(".version"):
         tokens.take()
     elif tokens.accept(".target"):
-        target = re.fullmatch(r"sm_(\d{2,3})[af]?", tokens.token)
-        if not target:
+        if not re.fullmatch(r"sm_[0-9]{2,3}[af]?", tokens.token):
             raise tokens.unexpected("an architecture such as sm_80")
-        module.target = int(target[1])
-        tokens.take()
+        module.target = tokens.take()
         while tokens.accept(","):
             tokens.name()
     elif tokens.accept(".address_size"):

@@ -104,7 +104,7 @@ class Module:
     """Bodies and initialisers stay text until they are needed, since a launch uses few of them."""
 
     text: str
-    target: int = 0
+    target: str = "sm_0"
     files: dict[int, str] = field(default_factory=dict)
     variables: dict[str, Declaration] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)

@@ -197,6 +197,25 @@ SCENARIO(scan_across_blocks) {
   EXPECT(fetched(values, count).back() == count);
 }
 
+__global__ void hold_many(float* values, int steps) {
+  float held[100];
+#pragma unroll
+  for (int i = 0; i < 100; ++i) held[i] = values[i];
+  for (int step = 0; step < steps; ++step)
+#pragma unroll
+    for (int i = 0; i < 100; ++i) held[i] *= held[(i + 37) % 100];
+#pragma unroll
+  for (int i = 0; i < 100; ++i) values[100 + T] += held[i];
+}
+SCENARIO(block_that_needs_too_many_registers) {
+  cudaFuncAttributes attributes;
+  cudaFuncGetAttributes(&attributes, hold_many);
+  EXPECT(attributes.numRegs > 100 && attributes.maxThreadsPerBlock == 512);
+  hold_many<<<1, 513>>>(zeros<float>(), 1);
+  EXPECT(cudaGetLastError() == cudaErrorLaunchOutOfResources);
+  hold_many<<<1, 512>>>(zeros<float>(), 1);
+}
+
 struct Shape {
   __device__ virtual int area() const = 0;
 };

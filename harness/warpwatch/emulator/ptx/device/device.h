@@ -35,7 +35,7 @@ struct Kernel {
   std::string name;  // Demangled.
   std::vector<Parameter> parameters;
   size_t parameter_bytes, static_shared_bytes, local_bytes;
-  unsigned most_threads;
+  unsigned most_threads;       // By its launch bounds.
   Extent required_block;       // Zeros if any will do.
   int target;                  // 80 for sm_80.
   long allowed_dynamic_bytes;  // What cudaFuncSetAttribute granted, or -1.
@@ -43,6 +43,10 @@ struct Kernel {
 
 // Translates the kernel at the first call. Null if the module has none of that name.
 Kernel* kernel_of(Module* module, const char* name);
+
+// ptxas is asked for a thread's registers at the first call, unless the kernel is too short to need many.
+int registers_of(const Kernel& kernel);
+bool fits_registers(const Kernel& kernel, size_t threads);
 
 // Both return a cudaError_t. `parameters` is laid out as the kernel says.
 int refusal_of_launch(const Kernel& kernel, Extent grid, Extent block, size_t dynamic_shared_bytes);

@@ -24,11 +24,11 @@ struct EntryHeader {
   u16 kind, version;
   u32 header_bytes;
   u64 bytes;
-  u32 compressed_bytes, unused[2], architecture;
+  u32 compressed_bytes, options, ptx_version, architecture;
 };
 
 // Takes the newest PTX that the device can run.
-void add_ptx(const char* start, std::vector<std::string_view>& texts) {
+void add_ptx(const char* start, Ptx& ptx) {
   const FatHeader& header = *reinterpret_cast<const FatHeader*>(start);
   const EntryHeader* best = nullptr;
   u32 own = runtime::architecture.major * 10 + runtime::architecture.minor;
@@ -40,25 +40,28 @@ void add_ptx(const char* start, std::vector<std::string_view>& texts) {
   }
   if (!best) return;
   const char* text = reinterpret_cast<const char*>(best) + best->header_bytes;
-  texts.emplace_back(text, strnlen(text, best->bytes));
+  ptx.texts.emplace_back(text, strnlen(text, best->bytes));
+  if (!best->options || best->options + 8 > best->header_bytes) return;
+  const u32* span = reinterpret_cast<const u32*>(reinterpret_cast<const char*>(best) + best->options);
+  if (u64(span[0]) + span[1] <= best->header_bytes) ptx.options.assign(reinterpret_cast<const char*>(best) + span[0], span[1]);
 }
 
 }  // namespace
 
-std::vector<std::string_view> ptx_in(const void* given) {
-  std::vector<std::string_view> texts;
+Ptx ptx_in(const void* given) {
+  Ptx ptx;
   const Wrapper& wrapper = *static_cast<const Wrapper*>(given);
   if (!strncmp(static_cast<const char*>(given), reinterpret_cast<const char*>(&fat_magic), 4)) {
-    add_ptx(static_cast<const char*>(given), texts);
+    add_ptx(static_cast<const char*>(given), ptx);
   } else if (strncmp(static_cast<const char*>(given), reinterpret_cast<const char*>(&wrapper_magic), 4)) {
-    texts.emplace_back(static_cast<const char*>(given));
+    ptx.texts.emplace_back(static_cast<const char*>(given));
   } else if (wrapper.version == linked_version) {
-    for (const char* const* part = wrapper.before_linking; *part; ++part) add_ptx(*part, texts);
+    for (const char* const* part = wrapper.before_linking; *part; ++part) add_ptx(*part, ptx);
   } else {
-    add_ptx(wrapper.fat_binary, texts);
+    add_ptx(wrapper.fat_binary, ptx);
   }
-  if (texts.empty()) lacks("a way to run machine code, and this kernel has no plain PTX. Compile it with $GPUCXX");
-  return texts;
+  if (ptx.texts.empty()) lacks("a way to run machine code, and this kernel has no plain PTX. Compile it with $GPUCXX");
+  return ptx;
 }
 
 }  // namespace warpwatch_ptx

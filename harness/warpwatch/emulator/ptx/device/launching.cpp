@@ -10,6 +10,7 @@ std::vector<uint3> started_blocks;
 
 namespace {
 
+constexpr int out_of_resources = 701;
 constexpr u32 no_site = ~0u, most_parameter_bytes = 32768;
 // A loop that waits for the clock ends after few turns, and a launch that reads it can be repeated.
 constexpr u64 ticks_per_reading = 1024;
@@ -25,7 +26,7 @@ void run_one_thread(const void*) {
   ThreadState& thread = this_thread();
   void* exit_point[5];
   thread.frames = nullptr;
-  thread.volatile_loads = 0;
+  thread.volatile_loads = thread.last_error = 0;
   thread.exit_point = exit_point;
   if (!__builtin_setjmp(exit_point)) kernel->run_thread(launch_memory.parameters);
 }
@@ -112,12 +113,21 @@ int refusal_of_launch(const Kernel& chosen, Extent grid, Extent size, size_t dyn
   if (chosen.allowed_dynamic_bytes < 0) allowed = device.shared_bytes - std::min(chosen.static_shared_bytes, device.shared_bytes);
   bool is_refused = size.x * size.y * size.z > chosen.most_threads || dynamic_bytes > allowed ||
                     (required.x && (size.x != required.x || size.y != required.y || size.z != required.z));
-  return is_refused ? runtime::invalid_value : runtime::success;
+  if (is_refused) return runtime::invalid_value;
+  return fits_registers(chosen, size.x * size.y * size.z) ? runtime::success : out_of_resources;
 }
 
 int launch(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes, const void* parameters) {
   if (int error = refusal_of_launch(chosen, grid, size, dynamic_bytes)) return error;
   runtime::DeviceLocked locked;
+  run_kernel(chosen, grid, size, dynamic_bytes, parameters);
+  runtime::note_kernel(kernel->symbol.c_str(), kernel->static_shared_bytes + dynamic_bytes);
+  launch_children();
+  release_freed_memory();
+  return runtime::success;
+}
+
+void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes, const void* parameters) {
   kernel = static_cast<const LoadedKernel*>(&chosen);
   if (kernel->cluster_size > 1) lacks("clusters of blocks, which kernel " + kernel->name + " needs");
   thread_count = size.x * size.y * size.z;
@@ -143,9 +153,6 @@ int launch(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes,
   clock_at_start = clock_now;
   u64 shape[] = {u64(kernel), grid.x, grid.y, grid.z, size.x, size.y, size.z, dynamic_bytes};
   run_and_settle_doubts(run_once, std::string((char*)shape, sizeof shape).append(launch_memory.parameters, kernel->parameter_bytes));
-  release_freed_memory();
-  runtime::note_kernel(kernel->symbol.c_str(), kernel->static_shared_bytes + dynamic_bytes);
-  return runtime::success;
 }
 
 }  // namespace warpwatch_ptx

@@ -93,6 +93,7 @@ std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol) {
   Translation translation = translation_of(ptx_in(module.wrapper), symbol);
   if (!translation.code) return nullptr;
   auto loaded = std::make_unique<LoadedKernel>();
+  loaded->module = &module;
   loaded->symbol = symbol;
   loaded->name = short_name(symbol);
   loaded->allowed_dynamic_bytes = -1;
@@ -106,12 +107,14 @@ std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol) {
       loaded->lines.push_back(read_line(rest));
     } else if (word == "kernel") {
       rest >> loaded->target >> loaded->most_threads >> required.x >> required.y >> required.z >> loaded->cluster_size >>
-          loaded->polls >> loaded->local_bytes >> loaded->static_shared_bytes >> loaded->dynamic_start;
+          loaded->polls >> loaded->local_bytes >> loaded->static_shared_bytes >> loaded->dynamic_start >> loaded->registers;
     } else if (word == "parameter" && rest >> start >> bytes) {
       loaded->parameters.push_back({start, bytes});
       loaded->parameter_bytes = start + bytes;
     } else if (word == "shared" && rest >> start >> bytes >> name) {
       loaded->shared.push_back({u32(start), u32(bytes), name});
+    } else if (word == "launches" && rest >> start >> name) {
+      loaded->children[start] = name;
     } else if (word == "uses" && rest >> name) {
       loaded->variables.push_back(u64(variable_of(&module, name.c_str()).address));
     }
@@ -144,6 +147,20 @@ Variable variable_of(Module* module, const char* name) {
   if (place == module->variables.end() || (place->first != name && place->first.rfind(name + std::string("@"), 0))) return {nullptr, 0};
   if (!place->second.address) initialize(*module, place->second);
   return {place->second.address, place->second.bytes};
+}
+
+int registers_of(const Kernel& given) {
+  std::lock_guard lock(modules_lock);
+  const LoadedKernel& own = static_cast<const LoadedKernel&>(given);
+  if (!own.registers) own.registers = atoi(translation_of(ptx_in(own.module->wrapper), own.symbol.c_str(), true).lines.c_str());
+  return own.registers;
+}
+
+// A multiprocessor has four parts of 16384 registers, and a warp takes a multiple of 256 in one. Any kernel fits 256
+// threads, and ptxas has made it fit its launch bounds.
+bool fits_registers(const Kernel& given, size_t threads) {
+  if (threads <= 256 || given.most_threads < 1024) return true;
+  return (threads + 31) / 32 <= size_t(16384 / ((registers_of(given) + 7) / 8 * 256) * 4);
 }
 
 Kernel* kernel_of(Module* module, const char* name) {

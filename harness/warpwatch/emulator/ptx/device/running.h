@@ -27,7 +27,10 @@ struct SharedVariable {
 };
 
 struct LoadedKernel : Kernel {
+  Module* module;
   std::string symbol;
+  mutable int registers;  // 0 until ptxas has been asked.
+  std::map<u64, std::string> children;  // The kernels that it may launch, by address.
   void (*run_thread)(const char* parameters);
   u64* variable_slots;  // Two modules with the same code share these, so each launch fills them.
   std::vector<u64> variables;
@@ -47,6 +50,7 @@ struct ThreadState {
   ThreadOrder order;
   Frame* frames;
   void** exit_point;
+  s32 last_error;
   u32 volatile_loads;  // Of shared memory, since its last store there.
   u32 groups[3];
   std::vector<Unfinished> unfinished[3];
@@ -83,6 +87,7 @@ extern BlockState* block;
 extern u32 thread_count, shared_end, last_site;
 extern std::vector<uint3> started_blocks;  // By serial number, from 1.
 bool is_launch_memory(u64 address);
+void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes, const void* parameters);
 
 inline u32 thread_number() { return runtime::running_thread->number; }
 inline ThreadState& this_thread() { return block->threads[thread_number()]; }
@@ -91,14 +96,18 @@ inline runtime::Site site_of(u32 site) { return line_of(site).site; }
 inline bool is_shared(u64 address) { return address - SHARED(0) <= 0xFFFFFFFF; }
 
 // fat_binaries.cpp: the text of each module that the wrapper holds.
-std::vector<std::string_view> ptx_in(const void* wrapper);
+struct Ptx {
+  std::vector<std::string_view> texts;
+  std::string options;  // For ptxas.
+};
+Ptx ptx_in(const void* wrapper);
 
-// translator.cpp: the lines that describe a kernel or, with no name, the variables.
+// translator.cpp: the lines that describe a kernel, its registers or, with no name, the variables.
 struct Translation {
   std::string lines;
   void* code;  // From dlopen.
 };
-Translation translation_of(const std::vector<std::string_view>& ptx, const char* kernel_name);
+Translation translation_of(const Ptx& ptx, const char* kernel_name, bool of_registers = false);
 
 // modules.cpp
 std::string demangled(const char* name);
@@ -144,6 +153,15 @@ extern bool is_repeat, can_repeat;
 int doubt(u32 site, u64 address, int absent_lane = -1);
 void run_and_settle_doubts(void (*run)(), const std::string& identity);
 void explain_doubts(FILE* line);
+
+// What a call's parameter holds.
+template <class T>
+T argument(const void* place) {
+  return *static_cast<const T*>(place);
+}
+
+// children.cpp
+void launch_children();
 
 // system_calls.cpp
 void release_freed_memory();

@@ -6,11 +6,6 @@ namespace {
 
 std::vector<void*> freed;
 
-template <class T>
-T argument(const void* place) {
-  return *static_cast<const T*>(place);
-}
-
 // Each value lies at the next multiple of its own size.
 template <class T>
 T next_value(const char*& values) {
@@ -59,6 +54,18 @@ void call_malloc(void* result, void* bytes, u32) {
 void call_nv_aligned_device_malloc(void* result, void* bytes, void* alignment, u32 site) {
   if (argument<u64>(alignment) > 256) lacks("memory from a kernel that is aligned to more than 256 bytes");
   call_malloc(result, bytes, site);
+}
+
+void call_Malloc(void* result, void* pointer, void* bytes, u32 site) {
+  void* start;
+  call_malloc(&start, bytes, site);
+  store(argument<u64>(pointer), sizeof start, site, &start);
+  *static_cast<s32*>(result) = start ? runtime::success : runtime::out_of_memory;
+}
+
+void call_Free(void* result, void* pointer, u32 site) {
+  call_free(pointer, site);
+  *static_cast<s32*>(result) = runtime::success;
 }
 
 // The memory stays until the launch ends, so that no other allocation takes over what is known of its accesses.

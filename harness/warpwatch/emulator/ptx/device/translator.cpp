@@ -78,16 +78,17 @@ bool load_code(Translation& translation, const std::string& folder) {
 
 }  // namespace
 
-Translation translation_of(const std::vector<std::string_view>& ptx, const char* kernel_name) {
+Translation translation_of(const Ptx& ptx, const char* kernel_name, bool of_registers) {
   static Folder folder;
   Dl_info stand_in;
   dladdr((void*)translation_of, &stand_in);
   std::vector<std::string> words;
   for (const char* const* word = translator_command; *word; ++word) words.push_back(*word);
   if (kernel_name) words.push_back(std::string("--kernel=") + kernel_name);
+  if (of_registers) words.push_back("--registers-with=" + ptx.options);
   std::hash<std::string_view> hash;
   std::string of_ptx, of_words;
-  for (std::string_view text : ptx) of_ptx += std::to_string(hash(text)) + " ";
+  for (std::string_view text : ptx.texts) of_ptx += std::to_string(hash(text)) + " ";
   for (const std::string& word : words) of_words += word + " ";
   std::string kept = folder.path + "/" + std::to_string(hash(of_ptx)) + "-" + std::to_string(hash(of_words));
 
@@ -98,7 +99,7 @@ Translation translation_of(const std::vector<std::string_view>& ptx, const char*
   }
   std::string part = kept + "." + std::to_string(getpid());
   words.insert(words.end(), {"--folder=" + folder.path, std::string("--stand-in=") + stand_in.dli_fname});
-  translate(ptx, words, part);
+  translate(ptx.texts, words, part);
   const std::string& lines = translation.lines = contents_of(part);
   bool is_good = is_whole(lines) && !starts_with(lines, "error ") && !starts_with(lines, "unreadable ");
   is_good ? rename(part.c_str(), kept.c_str()) : unlink(part.c_str());

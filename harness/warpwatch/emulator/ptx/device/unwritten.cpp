@@ -21,6 +21,7 @@ struct Doubt {
 
 std::vector<Doubt> doubts;
 std::vector<bool> is_doubted;  // By site.
+std::unordered_set<u32> overrunning;
 int filler;
 const Doubt* only;  // The one line that gets the filler, or null for all.
 std::unordered_set<size_t> harmless_launches;
@@ -89,19 +90,19 @@ bool try_fillers(void (*run)(), const Writes& first) {
 int doubt(u32 site, u64 address, int absent_lane) {
   if (line_of(site).is_in_library) return -1;
   if (is_repeat) return !only || is_same_line(site, only->site) ? filler : -1;
+  auto reader = [&] { return line_text(site) + " reads it in " + agent_text(block->order.start | thread_number()); };
+  // A GPU may fault on this one, whatever becomes of the value.
+  if (is_shared(address) && u32(address) >= shared_end && shared_end > kernel->dynamic_start) {
+    if (overrunning.insert(site).second) report_unwritten(site, site, "the block does not have " + describe(address) + ": " + reader());
+    return -1;
+  }
   if (is_doubted.empty()) is_doubted.resize(kernel->lines.size());
   if (is_doubted[site & site_number]) return -1;
   is_doubted[site & site_number] = true;
   for (const Doubt& known : doubts)
     if (is_same_line(site, known.site)) return -1;
-  std::string reader = line_text(site) + " reads it in " + agent_text(block->order.start | thread_number());
-  // A GPU may fault on this one, whatever becomes of the value.
-  if (is_shared(address) && u32(address) >= shared_end && shared_end > kernel->dynamic_start) {
-    report_unwritten(site, site, "the block does not have " + describe(address) + ": " + reader);
-    return -1;
-  }
-  doubts.push_back({site, absent_lane < 0 ? "nothing has written " + describe(address) + ": " + reader
-                                          : "lane " + std::to_string(absent_lane) + " takes no part in a shuffle: " + reader});
+  doubts.push_back({site, absent_lane < 0 ? "nothing has written " + describe(address) + ": " + reader()
+                                          : "lane " + std::to_string(absent_lane) + " takes no part in a shuffle: " + reader()});
   return -1;
 }
 
@@ -109,6 +110,7 @@ int doubt(u32 site, u64 address, int absent_lane) {
 void run_and_settle_doubts(void (*run)(), const std::string& identity) {
   doubts.clear();
   is_doubted.clear();
+  overrunning.clear();
   can_repeat = true;
   run();
   report_races_with_swaps();

@@ -7,7 +7,7 @@ namespace {
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
-// Null unless the access is legal, and the page has cells that are narrow enough.
+// Null unless the access is legal, and the page's cells are narrow enough. It has none if there was no room.
 template <bool in_shared>
 ALWAYS_INLINE const Page* ready_page(u64 address, u32 bytes, u32 site) {
   if (site & strong || address & (bytes - 1)) return nullptr;
@@ -20,7 +20,7 @@ ALWAYS_INLINE const Page* ready_page(u64 address, u32 bytes, u32 site) {
     page = recent_pages[address / page_bytes % 1024];
     if (!page || address - page->address < page->first || address - page->address + bytes > page->end) return nullptr;
   }
-  return bytes >> page->shift && page->cells ? page : nullptr;
+  return bytes >> page->shift ? page : nullptr;
 }
 
 template <bool in_shared>
@@ -50,6 +50,7 @@ template <bool in_shared>
 ALWAYS_INLINE const void* usual_load(u64 address, u32 bytes, u32 site) {
   const Page* page = ready_page<in_shared>(address, bytes, site);
   if (!page) return load_in_full(address, bytes, site);
+  if (!in_shared && !page->cells) return (char*)address;
   Cell* cells = page->cells + (address % page_bytes >> page->shift);
   for (u32 i = bytes >> page->shift; i--;)
     if (!has_enough_reads<in_shared>(cells[i])) return remembered_load<in_shared>(address, bytes, site, *page, cells);
@@ -59,6 +60,7 @@ ALWAYS_INLINE const void* usual_load(u64 address, u32 bytes, u32 site) {
 template <bool in_shared>
 ALWAYS_INLINE void usual_store(u64 address, u32 bytes, u32 site, const void* value) {
   const Page* page = ready_page<in_shared>(address, bytes, site);
+  if (!in_shared && page && !page->cells && !page->written) return put((char*)address, value, bytes);
   if (!page || !(in_shared ? is_shared_variable[u32(address)] & is_shared_variable[u32(address) + bytes - 1] : !!page->before))
     return store_in_full(address, bytes, site, value);
   u64 own = block->order.stamp_now | thread_number();

@@ -3,8 +3,6 @@
 
 namespace warpwatch_host {
 
-// The host's compiler allots the registers, so this is a figure with which any block fits.
-constexpr int registers_per_thread = 32;
 constexpr char clusters[] = "clusters of more than one block";
 // Arguments of a launch may themselves launch.
 static thread_local std::vector<cudaLaunchConfig_t> pushed_configurations;
@@ -20,6 +18,7 @@ static size_t most_dynamic_bytes(const device::Kernel& kernel) {
 static int resident_blocks(const device::Kernel& kernel, size_t threads, size_t dynamic_bytes) {
   const cudaDeviceProp& gpu = properties();
   if (threads > kernel.most_threads || threads > 1024 || dynamic_bytes > most_dynamic_bytes(kernel)) return 0;
+  if (!device::fits_registers(kernel, threads)) return 0;
   size_t shared_bytes = (kernel.static_shared_bytes + dynamic_bytes + gpu.reservedSharedMemPerBlock + 127) / 128 * 128;
   size_t by_threads = gpu.maxThreadsPerMultiProcessor / ((threads + 31) / 32 * 32);
   size_t by_memory = shared_bytes ? gpu.sharedMemPerMultiprocessor / shared_bytes : by_threads;
@@ -111,7 +110,8 @@ API cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) 
   REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
   cudaFuncAttributes found{};
   found.sharedSizeBytes = kernel->static_shared_bytes, found.localSizeBytes = kernel->local_bytes;
-  found.maxThreadsPerBlock = std::min(kernel->most_threads, 1024u), found.numRegs = registers_per_thread;
+  found.maxThreadsPerBlock = std::min(kernel->most_threads, 1024u), found.numRegs = device::registers_of(*kernel);
+  while (!device::fits_registers(*kernel, found.maxThreadsPerBlock)) found.maxThreadsPerBlock -= 32;
   found.ptxVersion = kernel->target, found.binaryVersion = architecture.major * 10 + architecture.minor;
   found.maxDynamicSharedSizeBytes = most_dynamic_bytes(*kernel);
   found.preferredShmemCarveout = function_of(function)->carveout;

@@ -109,6 +109,14 @@ void call_malloc(void* result, void* bytes, u32 site);
 void call_nv_aligned_device_malloc(void* result, void* bytes, void* alignment, u32 site);
 void call_free(void* pointer, u32 site);
 [[noreturn]] void call_assertfail(void* message, void* file, void* line, void* function, void* width, u32 site);
+// Those of the runtime's device side keep its names.
+void call_GetParameterBufferV2(void* result, void* kernel, void* grid, void* block, void* shared_bytes, u32 site);
+void call_LaunchDeviceV2(void* result, void* parameters, void* stream, u32 site);
+void call_MemcpyAsync(void* result, void* to, void* from, void* bytes, void* kind, void* stream, u32 site);
+void call_Malloc(void* result, void* pointer, void* bytes, u32 site);
+void call_Free(void* result, void* pointer, u32 site);
+void call_GetLastError(void* result, u32 site);
+void call_PeekAtLastError(void* result, u32 site);
 
 void sleep(u32 site);
 [[noreturn]] void exit_thread();

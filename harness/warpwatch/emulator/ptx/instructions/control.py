@@ -1,11 +1,17 @@
 """Branches and calls."""
 
+import re
+
 from warpwatch.emulator.ptx.names import Register, Symbol, UnsupportedError
 from warpwatch.emulator.ptx.operation import Operation, translates
 from warpwatch.emulator.ptx.syntax import Function, Module, Name, Operand, Vector
 
 # What the driver would supply, with the number of results and parameters of each. kernel.h declares them.
 _SYSTEM_CALLS = {"vprintf": 3, "malloc": 2, "free": 1, "__assertfail": 5, "__nv_aligned_device_malloc": 3}
+_SYSTEM_CALLS |= {"GetParameterBufferV2": 5, "LaunchDeviceV2": 3, "MemcpyAsync": 6, "Malloc": 3, "Free": 2}
+_SYSTEM_CALLS |= {"GetLastError": 1, "PeekAtLastError": 1}
+# A kernel's launches run in the order in which it made them, so its streams and events have nothing to do.
+_ORDERING_CALLS = re.compile(r"Stream(CreateWithFlags|Destroy|WaitEvent)|Event(CreateWithFlags|Record\w*|Destroy)")
 
 
 @translates("bra")
@@ -69,9 +75,12 @@ def call(op: Operation) -> str:
     found = kernel.program.function(name, op.function.module)
     if found and found[0].body is not None and _fits(found[0], passed):
         return _call(op, found, arguments)
-    if _SYSTEM_CALLS.get(name) == len(passed):
-        return f"call_{name.strip('_')}({arguments},{op.site()});"
-    raise UnsupportedError(f"dynamic parallelism, in {name}" if "cuda" in name else f"the function {name}")
+    own = name.removeprefix("__cudaCDP2").removesuffix("_ptsz")
+    if _SYSTEM_CALLS.get(own) == len(passed):
+        return f"call_{own.strip('_')}({arguments},{op.site()});"
+    if _ORDERING_CALLS.fullmatch(own) and len(passed) > 1:
+        return f"*(u32*){passed[0].code}=0;" + f"**(u64**){passed[1].code}=0;" * ("Create" in own)
+    raise UnsupportedError(f"the function {name}")
 
 
 def _call(op: Operation, found: tuple[Function, Module], arguments: str) -> str:
