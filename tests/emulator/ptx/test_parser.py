@@ -34,7 +34,7 @@ def translated(text, kernel="sample"):
 def damaged(text, rng):
     words = re.findall(r"\s+|\.?[%$\w]+|.", text)
     solid = [index for index, word in enumerate(words) if word.strip()]
-    in_code = [index for index in solid if index > words.index(".entry")]
+    in_code = solid[solid.index(words.index(".entry")) :]
     for index in rng.sample(rng.choice([solid, in_code, in_code]), rng.choice([1, 1, 2, 5])):
         alike = [word for word in rng.choices(words, k=30) if word[:1] == words[index][:1]]
         words[index] = rng.choice(["", rng.choice(ODD_WORDS), words[rng.choice(solid)], *alike[:6]])
@@ -43,7 +43,7 @@ def damaged(text, rng):
 
 def test_damaged_ptx_gives_code_that_compiles_or_a_message_with_the_line(sample):
     codes, refusals = set(), 0
-    for seed in range(300):
+    for seed in range(600):
         text = damaged(sample, random.Random(seed))
         try:
             if kernel := translated(text)[1]:

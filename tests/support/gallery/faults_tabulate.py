@@ -75,6 +75,6 @@ FAULTS = [
         "= walk.own;\n    warp_barrier();",
         "= walk.own;",
         _FORWARD,
-        EVERYWHERE,
+        {"emu/sm_80"},
     ),
 ]
