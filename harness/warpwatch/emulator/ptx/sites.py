@@ -4,10 +4,12 @@ import posixpath
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import takewhile
 
 from warpwatch.emulator.ptx.syntax import Module, Place
 
 _CCCL = re.compile(r"/(cub|thrust|cccl|cooperative_groups|cuda/(std|__\w+))/")
+_CUB = re.compile(r"/(cub|thrust)/")
 _TOOLKIT = re.compile(r"/(targets/[^/]+|cuda(-[\d.]+)?|cu\d+|nvidia/\w+|usr)/include/")
 
 
@@ -22,9 +24,11 @@ class Sites:
             if place.line and place.file in module.files:
                 frames.append((_plain(module.files[place.file]), place.line))
             place = place.caller
-        own = (frame for frame in frames if not _TOOLKIT.search(frame[0]) and not _CCCL.search(frame[0]))
-        file, line = next(own, frames[0] if frames else ("", 0))
-        is_in_library = bool(frames and _CCCL.search(frames[0][0]))
+        inner = list(takewhile(lambda frame: _TOOLKIT.search(frame[0]) or _CCCL.search(frame[0]), frames))
+        file, line = (*frames[len(inner) :], *inner, ("", 0))[0]
+        is_in_library = any(_CCCL.search(path) for path, _ in inner)
+        if {"strong", "writes"} <= set(flags) and any(_CUB.search(path) for path, _ in inner):
+            flags = [*flags, "releases"]  # its scans hand a tile on with no fence, once they have read it
         self.lines.append(f"site {int(is_in_library)} {line} {file}\t{lacking}")
         return "|".join([str(len(self.lines) - 1), *flags])
 

@@ -4,6 +4,8 @@
 #include <cooperative_groups/reduce.h>
 #include <cuda_fp16.h>
 #include <cuda_pipeline.h>
+#include <thrust/execution_policy.h>
+#include <thrust/unique.h>
 
 #include <cub/block/block_load.cuh>
 #include <cub/block/block_radix_sort.cuh>
@@ -145,6 +147,11 @@ KERNEL(copy_to_a_barrier, out[0] == 63 + 127, 1, 64) {
   out[T] = first + tile[63 - T];
 }
 
+// CUB writes a vote's modifiers in this order.
+KERNEL(modifiers_in_another_order, out[0] == 0b1010, 1, 4) {
+  asm volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; vote.ballot.sync.b32 %0, p, 15; }" : "=r"(out[T]) : "r"(T % 2));
+}
+
 KERNEL(groups_of_lanes_and_of_warps, out[0] == 63 * 32 && out[1] == 2 * 16, 1, 128) {
   auto tile = cg::tiled_partition<64>(cg::this_thread_block());
   int sum = cg::reduce(tile, in[T], cg::plus<int>());
@@ -195,6 +202,14 @@ SCENARIO(scan_across_blocks) {
   cudaMalloc(&scratch, bytes);
   cub::DeviceScan::InclusiveSum(scratch, bytes, values, values, count);
   EXPECT(fetched(values, count).back() == count);
+}
+
+SCENARIO(unique_in_place) {
+  std::vector<int> pairs(words);
+  for (int i = 0; i < words; ++i) pairs[i] = i / 2;
+  int* values = zeros();
+  cudaMemcpy(values, pairs.data(), words * 4, cudaMemcpyHostToDevice);
+  EXPECT(thrust::unique(thrust::device, values, values + words) == values + words / 2);
 }
 
 __global__ void hold_many(float* values, int steps) {

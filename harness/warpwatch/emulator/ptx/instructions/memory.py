@@ -51,7 +51,7 @@ def store(op: Operation) -> str:
     if space == "local":
         return f"void*v=local({address},{size},{op.site('writes')});{_fill(op, 'v', 1, type_, count)}"
     function = "store_shared" if space == "shared" else "store"
-    return f"{_fill(op, 'staged', 1, type_, count)}{function}({address},{size},{op.site(*flags)},staged);"
+    return f"{_fill(op, 'staged', 1, type_, count)}{function}({address},{size},{op.site(*flags, 'writes')},staged);"
 
 
 @translates("atom", "red")

@@ -3,8 +3,9 @@
 from warpwatch.emulator.ptx.operation import Operation, translates
 
 
-@translates("shfl.sync")
+@translates("shfl")
 def shuffle(op: Operation) -> str:
+    op.need("sync")
     mode, type_ = op.need("up", "down", "bfly", "idx"), op.need("b32")
     value, is_in_range = op.pair(0)
     arguments = ",".join(op.read(index, type_) for index in (1, 2, 3, 4))
@@ -12,8 +13,9 @@ def shuffle(op: Operation) -> str:
     return code + op.write(value, type_, "v") + op.write(is_in_range, "pred", "v>>32")
 
 
-@translates("vote.sync")
+@translates("vote")
 def vote(op: Operation) -> str:
+    op.need("sync")
     mode, type_ = op.need("all", "any", "uni", "ballot"), op.need("pred", "b32")
     result = {"all": "v.agreed==v.active", "uni": "!v.agreed||v.agreed==v.active"}.get(mode, "v.agreed")
     return f"Ballot v=ballot({op.read(1, 'pred')},{op.read(2, 'b32')},{op.site()});{op.write(0, type_, result)}"
@@ -29,8 +31,9 @@ def match(op: Operation) -> str:
     return code + op.write(are_equal, "pred", "v.agreed==v.active")
 
 
-@translates("redux.sync")
+@translates("redux")
 def reduce(op: Operation) -> str:
+    op.need("sync")
     update, type_ = op.need("add", "min", "max", "and", "or", "xor"), op.need("u32", "s32", "b32")
     how = f"Update::{update}_,Element::{'s32' if type_ == 's32' else 'u32'}"
     return op.write(0, "b32", f"reduce({how},{op.read(1, 'b32')},{op.read(2, 'b32')},{op.site()})")
