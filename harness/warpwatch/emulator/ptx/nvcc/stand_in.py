@@ -104,6 +104,7 @@ class StandIn:
         # Translations are kept under the translator's command, which must therefore change with the translator.
         release = digest_of(None, [*_PTX.glob("*.py"), *_PTX.glob("instructions/**/*.py"), *_PTX.glob("include/*.h")])
         command = [*module_command("warpwatch.emulator.ptx", release), self.compiler_flag]
+        command.insert(1, "-S")  # It needs no installed package, and finding those can take longer than translating.
         command.append(f"--ptxas={self.toolkit.bin / 'ptxas'}")
         words = "".join(f"{_literal(os.fsencode(word))}, " for word in command)
         return (
