@@ -110,3 +110,37 @@ def test_host_code_that_reads_a_constant_of_the_device_is_warned_of(gpucxx, tmp_
     )
     (warning,) = gpucxx("gfx90a", "-c", "-MMD", "k.cu", cwd=tmp_path).stderr.splitlines()
     assert warning.startswith("k.cu:7: warning: host code reads lanes, which is 64 here and for the device, but 32")
+
+
+def test_host_code_that_cannot_have_its_own_text_runs_with_a_warning(gpucxx, tmp_path):
+    (tmp_path / "k.cu").write_text(
+        "#ifdef __CUDA_ARCH__\n#define SIDE 1\n#define BITS __popc\n"
+        "__host__ __device__ int renamed(int x) { return x; }\n"
+        "#else\n#define SIDE 0.0\n#define BITS host_bits\nint renamed(int y) { return y; }\n"
+        "int host_bits(int x) { return __builtin_popcount(x); }\n#endif\n"
+        "__host__ __device__ int bits(int x) { return BITS(x); }\n"
+        "struct Sided { double side; __host__ __device__ Sided() : side{SIDE} {} };\n"
+        "__host__ __device__ auto of_two_types() { return SIDE - SIDE; }\n"
+        "__global__ void k(int* x, float y) { *x = (int)y; }\n"
+        'int main() { int x; k<<<1, 1>>>(&x, 1e20f); printf("%d %d", bits(renamed(7)) + int(of_two_types()), x); }\n'
+    )
+    renamed, helper, initialisers, file = gpucxx("sm_80", "k.cu", "-o", "k", cwd=tmp_path).stderr.splitlines()
+    assert renamed.startswith("k.cu:4: warning: host code gets the device's definition")
+    assert helper.startswith("k.cu:11: warning: host code takes the device's branches")
+    assert "(host_bits)" in helper
+    assert initialisers.startswith("k.cu:12: warning: host code gets the device's declaration and initialisers")
+    assert "without the host's own branches in host code. Respell this to get them back: k.cu:13:" in file
+    assert subprocess.check_output([tmp_path / "k"], text=True) == "3 2147483647"
+
+
+def test_valid_code_that_the_rewriter_breaks_runs_with_a_warning(gpucxx, tmp_path):
+    (tmp_path / "k.cu").write_text(
+        "__device__ int total;\n"
+        "template <class T> __device__ T magnitude() { return static_cast<T>(abs); }\n"
+        "__global__ void k() { total = magnitude<int (*)(int)>()(-3); }\n"
+        'int main() { int x = 0; k<<<1, 1>>>(); cudaMemcpyFromSymbol(&x, total, 4); printf("%d", x); }\n'
+    )
+    (warning,) = gpucxx("gfx90a", "k.cu", "-o", "k", cwd=tmp_path).stderr.splitlines()
+    assert warning.startswith("warning: the emulator builds this file without lockstep")
+    assert "k.cu:2:" in warning
+    assert subprocess.check_output([tmp_path / "k"], text=True) == "3"

@@ -97,18 +97,51 @@ def _rewrite_and_compile(command: Command, compiler: HostCompiler, reading: list
     if preprocessed.returncode:
         return Outcome(False, warnings)
     try:
-        text, about_host = _with_host_branches(command, compiler, reading, text)
-        warnings += about_host.encode("latin-1")
-        plain = rewrite(text, command.architecture, has_ext_vectors=compiler.is_clang)
+        merged, about_host = _with_host_branches(command, compiler, reading, text)
     except SourceError as error:
         return Outcome(False, warnings + f"{error}\n".encode("latin-1"))
+    outcome = _compile_text(command, compiler, merged, goal, in_full=True)
+    errors = "" if outcome.succeeded else _decoded(outcome.diagnostics)
+    causes = hip_release.explain(errors, command.architecture) + missing_features.in_code(errors)
+    if errors and not causes:
+        outcome = _with_less_rewriting(command, compiler, text, merged, goal, errors) or outcome
+    return Outcome(outcome.succeeded, warnings + (about_host + causes).encode("latin-1") + outcome.diagnostics)
+
+
+def _compile_text(command: Command, compiler: HostCompiler, text: str, goal: list[str], *, in_full: bool) -> Outcome:
+    try:
+        plain = rewrite(text, command.architecture, has_ext_vectors=compiler.is_clang, in_full=in_full)
+    except SourceError as error:
+        return Outcome(False, f"{error}\n".encode("latin-1"))
+    except RecursionError:
+        return Outcome(False, b"error: statements nest too deeply for the emulator. Split the function.\n")
     flags = [*_code_flags(command, compiler), *goal, "-x", "c++-cpp-output", "-"]
     result = compiler.run(flags, plain.encode("latin-1"))
     if result.returncode and compiler.is_stricter_than_clang(result.stderr):
         result = compiler.run(["-fpermissive", *flags], plain.encode("latin-1"))
-    errors = _decoded(result.stderr) if result.returncode else ""
-    causes = hip_release.explain(errors, command.architecture) + missing_features.in_code(errors)
-    return Outcome(result.returncode == 0, warnings + causes.encode("latin-1") + result.stderr)
+    return Outcome(result.returncode == 0, result.stderr)
+
+
+def _with_less_rewriting(
+    command: Command, compiler: HostCompiler, text: str, merged: str, goal: list[str], errors: str
+) -> Outcome | None:
+    """The rewriter knows no types, so it can break valid code. Builds that, and says what it then goes without."""
+    least = _compile_text(command, compiler, text, goal, in_full=False)
+    if not least.succeeded:
+        return None
+    branches = "the host's own branches in host code"
+    details = "lockstep, poison in local variables, and a GPU's answers for casts and shifts"
+    outcome, lost = least, details
+    if merged != text:
+        attempts = [(text, True, branches), (merged, False, details), (text, False, f"{branches}, {details}")]
+        for source, in_full, lost in attempts:  # noqa: B007
+            if (outcome := _compile_text(command, compiler, source, goal, in_full=in_full)).succeeded:
+                break
+    first = next((line for line in errors.splitlines() if "error" in line), errors.partition("\n")[0])
+    # Tools take any line with "error:" for a failure.
+    said = first.replace("error: ", "")
+    warning = f"warning: the emulator builds this file without {lost}. Respell this to get them back: {said}\n"
+    return Outcome(outcome.succeeded, warning.encode("latin-1") + outcome.diagnostics)
 
 
 def _with_host_branches(command: Command, compiler: HostCompiler, reading: list[str], text: str) -> tuple[str, str]:

@@ -43,13 +43,32 @@ KERNEL_SCENARIO(floats_are_clamped_to_an_integers_range, 1, 1) {
   EXPECT((int)huge == INT_MAX && int(-huge) == INT_MIN && static_cast<unsigned>(huge) == UINT_MAX && (Index)values[1] == 0);
   EXPECT((int)not_a_number == 0 && (uint32_t)(negative * 2) == 0 && (int)fabsf(-huge) - 1 == INT_MAX - 1 && (int)-*values == INT_MIN);
   EXPECT(cast_to<int>(double(huge)) == INT_MAX && cast_to<float>(2.5) == 2.5f && (int)half(huge) == INT_MAX && on_either_side(huge) == INT_MAX);
-  const int bin = huge * 2, next = 1;
-  EXPECT(bin == INT_MAX && next == 1 && (short)huge == -1 && (unsigned short)negative == 0 && (unsigned char)negative == (amd ? 253 : 0));
+  const int bin = huge * 2, next = 1, direct(huge), local(values[0]);
+  EXPECT(bin == INT_MAX && direct == bin && local == bin && next == 1 && (short)huge == -1 && (unsigned short)negative == 0 && (unsigned char)negative == (amd ? 253 : 0));
   EXPECT((int)(double)not_a_number == (amd ? 0 : INT_MIN) && __double2int_rn(not_a_number) == (amd ? 0 : INT_MIN));
   if (!amd) EXPECT((long long)huge == LLONG_MAX && (size_t)negative == 0 && (long long)not_a_number == LLONG_MIN);
   unsigned char narrow;
   narrow = negative * -100;  // The host and a GPU agree on this one.
   EXPECT(narrow == 44 && (int)2147483520.f == 2147483520 && (int)-2147483648.5 == INT_MIN && sizeof(int) * 2 == 8);
+}
+__device__ unsigned returned(float value) {
+  auto unchanged = [&] { return value; };
+  if (unchanged() != value) return 1;
+  return value;
+}
+KERNEL_SCENARIO(so_are_assigned_and_returned_ones, 1, 1) {
+  int plain, row[2][2], *pointer = row[0];
+  Index index;
+  plain = huge;
+  if (plain) row[1][0] = -huge; else *pointer = 0;
+  *pointer = not_a_number;
+  index = negative;
+  EXPECT(plain == INT_MAX && row[1][0] == INT_MIN && row[0][0] == 0 && index == 0 && returned(huge) == UINT_MAX);
+  {
+    auto [plain, other] = float2{0, 0};
+    plain = 1.5f;
+    EXPECT(plain == 1.5f && other == 0);
+  }
 }
 SCENARIO(host_code_keeps_its_own_conversions) {
 #ifdef __x86_64__
@@ -59,9 +78,9 @@ SCENARIO(host_code_keeps_its_own_conversions) {
 #endif
 }
 KERNEL_SCENARIO(stops_at_a_conversion_that_the_text_does_not_show, 1, 1) {
-  volatile int stored[1];
-  stored[0] = huge;  // 1e+20 does not fit a signed integer of 32 bits
-  EXPECT(stored[0] == INT_MAX);
+  volatile struct { int member; } stored{};
+  stored.member = huge;  // 1e+20 does not fit a signed integer of 32 bits
+  EXPECT(stored.member == INT_MAX);
 }
 
 __device__ volatile int thirty_two = 32;
@@ -71,6 +90,12 @@ KERNEL_SCENARIO(shifts_beyond_the_width, 1, 1) {
   int n = count.value.value;
   volatile long long results[] = {(1u << n) - 1, -8 >> (n + 1), 1ll << n};
   EXPECT(results[0] == (amd ? 0 : UINT_MAX) && results[1] == (amd ? -4 : -1) && results[2] == 0x100000000);
+  volatile int words[] = {5, -8};
+  words[0] <<= n;
+  if (n) words[1] >>= n + 1;
+  EXPECT(words[0] == (amd ? 5 : 0) && words[1] == (amd ? -4 : -1));
+  struct { unsigned field : 3; } packed{1};
+  EXPECT((packed.field << (n - 31)) - 3 < 0 && ((packed.field) >> (n - 32)) - 3 < 0);  // A narrow field becomes an int.
 }
 
 struct Plain { float a, b; };
@@ -94,7 +119,6 @@ KERNEL_SCENARIO(local_variables_start_as_poison, 1, 2) {
 #define SIDE 'd'
 #else
 #define SIDE 'h'
-inline int host_helper() { return 1; }
 #endif
 template <class T> __host__ __device__ T side() { return SIDE; }
 struct Sided { __host__ __device__ char side() const { return SIDE; } };
@@ -105,11 +129,3 @@ SCENARIO(each_side_takes_its_own_branch) {
   call<<<1, 1>>>(out, closure);
   EXPECT(!strcmp(out, "ddd") && side<int>() == 'h' && Sided().side() == 'h' && closure() == 'h' && SIDE == 'h');
 }
-__host__ __device__ int helped() {  // declared only for the host (host_helper)
-#if SIDE == 'h'
-  return host_helper();
-#else
-  return 2;
-#endif
-}
-SCENARIO(stops_at_a_host_branch_that_cannot_be_built) { helped(); }

@@ -134,3 +134,29 @@ SCENARIO(in_a_functor) {
   for_each_lane<<<1, 64>>>(Reverse{values});
   EXPECT(values[0] == 63 && values[63] == 0);
 }
+
+struct Row {
+  int* cells;
+  __device__ int size(int t) { return cells[t] = t, cells[63 - t]; }
+};
+struct Shape { static __device__ constexpr int size(int rows) { return 64 * rows; } };
+KERNEL_SCENARIO(meetings_fit_into_any_statement, 1, 64) {
+  __shared__ int cells[64], *links[64];
+  int t = threadIdx.x, turns = 2;
+  constexpr int lanes = Shape::size(1);
+  EXPECT(Row{cells}.size(t) == lanes - 1 - t);
+  links[t] = cells, links[t ^ 1] = 0;
+  EXPECT(!links[t]);
+  switch (turns) {
+    case 1:
+      do {
+        cells[t] = cells[t ^ 1];
+        [[fallthrough]];
+        case 2: cells[t] = cells[t ^ 2];
+      } while (--turns);
+  }
+  EXPECT(cells[t] == (t ^ 1));
+  if (t < 64) [[likely]] { cells[t] = t; } else { cells[t] = 0; }
+  int across = cells[63 - t];
+  EXPECT(across == 63 - t);
+}

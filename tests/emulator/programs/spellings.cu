@@ -181,3 +181,72 @@ SCENARIO(every_form_of_device_variable) {
   EXPECT(!hipMemcpyFromSymbol(&o, ops, 8) && !hipMemcpyFromSymbol(&o, fp, 8));
   EXPECT(hipMemcpyToSymbol(v, &i, 4) == 13 && hipGetLastError());
 }
+
+struct Digits {
+  int value = 0;
+  template <class T> __device__ Digits& operator<<(const T& digit) { return value = value * 10 + int(digit), *this; }
+  __device__ Digits& operator>>(int& to) { return to = value, *this; }
+};
+enum class Flag { low = 1 };
+__device__ constexpr Flag operator<<(Flag flag, int by) { return Flag(int(flag) + by); }
+struct Pinned {
+  int value;
+  __device__ Pinned(int value) : value(value) {}
+  Pinned(const Pinned&) = delete;
+  __device__ explicit operator int() const { return value; }
+};
+__device__ int operator>>(int left, const Pinned& right) { return left + right.value; }
+KERNEL_SCENARIO(shift_operators_of_ones_own, 1, 1) {
+  int two = 2 + threadIdx.x, read;
+  unsigned word = 5;
+  Digits digits;
+  Pinned three(3);
+  digits << two << three;
+  digits.operator<<(two) >> read;
+  EXPECT(read == 232 && int(Flag::low << two) == 3 && two >> three == 5);
+  EXPECT((word << (two - 2) | word >> (34 - two)) == 5);
+}
+
+template <class Mix, class Step> struct Unrelated {};
+__device__ float Mix(float x) { return x + 0.5f; }
+struct Stepper { __device__ float operator()(float x) const { return x + 1; } };
+__device__ Stepper Step;
+template <class T> __device__ void through_reference(T&& x) { T same = x; same += 1, static_cast<T>(x) += 1; }
+template <class T> __device__ bool is_the_same(T x) { T same = x; return &same == &x; }
+template <class T> __device__ int made_in_place() { T made = T(Pinned(4)); return made.value; }
+template <class T> __device__ T nothing() { T none = NULL; return none; }
+__device__ int overloaded(int) { return 1; }
+__device__ int overloaded(float) { return 2; }
+template <class T> __device__ int chosen() { return static_cast<T>(overloaded)(0); }
+KERNEL_SCENARIO(a_name_that_only_may_be_an_integers_type, 1, 1) {
+  float x = threadIdx.x;
+  EXPECT(Mix(x) == 0.5f && Step(x) == 1);
+  through_reference(x);
+  EXPECT(x == 2 && is_the_same<const float&>(x) && made_in_place<Pinned>() == 4 && !nothing<int*>());
+  EXPECT(chosen<int (*)(float)>() == 2 && noexcept((int)x));
+}
+
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define ON_DEVICE 1
+__host__ __device__ int defined_twice(int x) { return x + 1; }
+#else
+#define ON_DEVICE 0
+inline int defined_twice(int x) { return x; }
+#endif
+__host__ __device__ int jumps(int x) {
+  if (x) goto done;
+  return -1;
+done:
+  return ON_DEVICE;
+}
+struct Braced {
+  int side;
+  __host__ __device__ Braced() : side{-1} { side = ON_DEVICE; }
+};
+template <class Function> __global__ void expect_device(Function function) { EXPECT(function() == 1 && jumps(1) == 1 && defined_twice(0) == 1 && Braced().side == 1); }
+SCENARIO(branches_in_labelled_nested_and_repeated_functions) {
+  EXPECT(jumps(1) == 0 && defined_twice(0) == 0 && Braced().side == 0);
+  [] { expect_device<<<1, 1>>>([] __device__() { return ON_DEVICE; }); }();
+  struct Local { __device__ int operator()() const { return ON_DEVICE; } };
+  expect_device<<<1, 1>>>(Local{});
+}

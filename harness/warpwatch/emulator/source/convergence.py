@@ -50,6 +50,9 @@ def rewrite(unit: Unit, functions: list[DeviceFunction], meetings: list[Meeting]
         )
     ends = {keyword: unit.statement_end(keyword) for keyword in loops}
     loops = {keyword: body for keyword, body in loops.items() if any(keyword < at < ends[keyword] for at in events)}
+    loops = {
+        keyword: body for keyword, body in loops.items() if not _is_jumped_into(unit, tracked, keyword, ends[keyword])
+    }
     # Insertions at one offset keep their order, so the outer ones come first.
     for meeting in (meeting for meeting in meetings if meeting.needs_braces):
         unit.insert(meeting.end, " }")
@@ -71,6 +74,17 @@ def rewrite(unit: Unit, functions: list[DeviceFunction], meetings: list[Meeting]
             unit.insert(close, ")")
 
 
+def _is_jumped_into(unit: Unit, bodies: set[int], start: int, end: int) -> bool:
+    """Whether a `case` or a `goto` enters a loop, which C++ forbids past the variable that would count its turns."""
+    switches = [(word.start(), unit.statement_end(word.start())) for word in unit.words(r"switch\b", start, end)]
+    cases = unit.words(r"case\b|default\s*:", start, end)
+    if any(not any(first < case.start() < last for first, last in switches) for case in cases):
+        return True
+    brace = min(brace for brace in bodies if brace < start < unit.partner(brace))
+    jumps = (unit.words(rf"goto\s+{label}\b", brace, unit.partner(brace)) for label in unit.labels(start, end))
+    return any(not start < jump.start() < end for found in jumps for jump in found)
+
+
 def _meet(unit: Unit, meeting: Meeting, rank: int) -> None:
     call = f"{RUNTIME}keep_step({rank})"
     if meeting.is_statement:
@@ -78,7 +92,8 @@ def _meet(unit: Unit, meeting: Meeting, rank: int) -> None:
         return
     unit.insert(meeting.start, f"({call}, ")
     unit.insert(meeting.end, ")")
-    if meeting.value and unit.code[meeting.value[0]] != "{":
+    # Braces and a null pointer's 0 would lose their meaning as an argument.
+    if meeting.value and not re.match(r"\{|(0|__null)\s*$", unit.code[slice(*meeting.value)]):
         unit.insert(unit.preceding(meeting.value[0]) + 1, f" {RUNTIME}value_now(")
         unit.insert(meeting.value[1], ")")
 

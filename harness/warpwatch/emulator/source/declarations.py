@@ -17,7 +17,7 @@ _MODIFIERS = re.compile(r"(?:[\s*&]|\.\.\.|(?:const|volatile|__restrict(?:__)?)\
 _NESTED = re.compile(r"\((\s*[*&][\s*&]*(?:(?:const|__restrict(?:__)?)\s+)*)(\w+)\s*\)\s*(?=\[)")
 _FUNCTION_POINTER = re.compile(r"\(\s*\*\s*(\w+)\s*(?:\[[^\]]*\]\s*)?\)\s*\(")
 _NOT_A_TYPE = KEYWORDS_BEFORE_AN_EXPRESSION | {"goto", "delete", "new", "throw", "using", "typedef", "namespace"}
-_NOT_A_TYPE |= {"template", "class", "sizeof", "asm", "__asm__", "operator", "friend", "__extension__"}
+_NOT_A_TYPE |= {"template", "class", "sizeof", "asm", "__asm__", "operator", "friend", "__extension__", "__label__"}
 
 
 @dataclass(frozen=True)

@@ -25,24 +25,24 @@ class DeviceFunction:
         return self.body_start < offset < self.body_end
 
 
-def device_functions(unit: Unit) -> list[DeviceFunction]:
+def device_functions(unit: Unit, first: int = 0, last: int | None = None) -> list[DeviceFunction]:
     """Returns every definition that is marked __global__ or __device__, in source order."""
     functions = {}
-    for marker in unit.words(r"__(global|device)__\b"):
+    for marker in unit.words(r"__(global|device)__\b", first, last):
         brace = unit.next_of("{;", marker.end())
         if unit.code[brace] != "{" or unit.code[unit.preceding(brace)] == "=":
             continue
         if ")" not in ATTRIBUTE.sub("", unit.code[marker.end() : brace]):
             continue
         if re.search(r"\)\s*(noexcept\s*)?:[^:]", unit.code[marker.end() : brace]):
-            brace = _skip_initialisers(unit, brace)
+            brace = skip_initialisers(unit, brace)
         start = unit.statement_start(marker.start())
         on_host = "__host__" in unit.code[start:brace]
         functions[brace] = DeviceFunction(marker[1] == "global", on_host, start, brace, unit.partner(brace))
     return list(functions.values())
 
 
-def _skip_initialisers(unit: Unit, brace: int) -> int:
+def skip_initialisers(unit: Unit, brace: int) -> int:
     """Returns the brace that opens a constructor's body, skipping the braces in its list of initialisers."""
     while unit.code[brace] == "{" and unit.code[unit.preceding(brace)] not in ")}.":
         brace = unit.next_of("{", unit.partner(brace) + 1)

@@ -50,6 +50,8 @@ def callee_start(unit: Unit, end: int) -> int:
             if unit.word_ending_at(unit.preceding(opening)) in _CONDITIONS:
                 return start
             start = opening
+        elif character == "}" and unit.code[start] == ".":  # A temporary, as in `Row{cells}.sum()`.
+            start = unit.partner(last)
         elif character == ">" and (last + 1 == start or not unit.code.startswith("::", start)):  # Not `a > ::b`.
             start = _template_arguments_start(unit, last)
         elif (word := unit.word_ending_at(last)) not in _NOT_PART_OF_A_NAME:

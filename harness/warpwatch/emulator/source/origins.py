@@ -57,8 +57,7 @@ class Members:
 
     @classmethod
     def of(cls, unit: Unit) -> "Members":
-        code = "".join(unit.code[start:end] for start, end in unit.own_stretches)
-        code = re.sub(r"=[^;{}]*|\breturn\b[^;{}]*", "", code)
+        code = re.sub(r"=[^;{}]*|\breturn\b[^;{}]*", "", unit.own_code)
         pointers = frozenset(re.findall(r"[*&]\s*(?:const\s+|__restrict\w*\s+)*(\w+)\s*(?:[;\[]|,\s*\*)", code))
         lists = re.findall(r"\b(?:int|unsigned|long|short|bool|float|double|u?int\d+_t|size_t)\s+([\w\s,]+);", code)
         numbers = frozenset(name.strip() for names in lists for name in names.split(","))

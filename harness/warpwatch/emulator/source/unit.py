@@ -104,7 +104,8 @@ class Unit:
 
     def statement_end(self, offset: int) -> int:
         """Returns the offset of the last character of the statement that begins at `offset`."""
-        offset = self.following(offset)
+        while self.code.startswith("[[", offset := self.following(offset)):
+            offset = self.partner(offset) + 1
         if self.code[offset : offset + 1] == "{":
             return self.partner(offset)
         if control := _CONTROL.match(self.code, offset):
@@ -125,6 +126,14 @@ class Unit:
             elif loop.start() not in ends_of_do:
                 loops[loop.start()] = self.partner(loop.end() - 1) + 1
         return loops
+
+    def labels(self, start: int, end: int) -> list[str]:
+        """Returns the labels in a stretch that some `goto` names."""
+        return [name for name in self._goto_targets if any(self.words(rf"{name}\s*:(?!:)", start, end))]
+
+    @cached_property
+    def _goto_targets(self) -> list[str]:
+        return sorted(set(re.findall(r"\bgoto\s+(\w+)", self.own_code)))
 
     def enclosing_brace(self, offset: int) -> int | None:
         index = bisect_right(self._braces, offset - 1)
@@ -155,6 +164,10 @@ class Unit:
         """Where the text of the project's own files starts and ends."""
         own, ends = self.own_files(self.text), [*(marker.start() for marker in self._markers[1:]), len(self.text)]
         return [(marker.start(), end) for marker, end in zip(self._markers, ends, strict=False) if marker[2] in own]
+
+    @cached_property
+    def own_code(self) -> str:
+        return "".join(self.code[start:end] for start, end in self.own_stretches)
 
     def one_line(self, start: int, end: int) -> str:
         return _DIRECTIVE.sub(" ", self.text[start:end]).replace("\n", " ")

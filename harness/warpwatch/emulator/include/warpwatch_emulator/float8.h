@@ -58,7 +58,7 @@ struct Float8Scalar {
             class = std::enable_if_t<is_number<N> || std::is_same_v<N, __half> || std::is_same_v<N, __nv_bfloat16>>>
   WARPWATCH_EXPLICIT_IN_CUDA Float8Scalar(N value) : __x(round_to_float8(double(value), true, format)) {}
   template <class N, class = std::enable_if_t<std::is_arithmetic_v<N>>>
-  explicit operator N() const { return in_range<N>(float8_value(__x, format)); }
+  explicit operator N() const { return (in_range<N>(), float8_value(__x, format)); }
 };
 
 template <Float8 format>

@@ -10,7 +10,7 @@ WARPWATCH_INLINE bool is_on_device() { return __builtin_is_constant_evaluated() 
 
 // arithmetic.py
 template <class To, class From>
-WARPWATCH_INLINE To to_integer(From value, const char* file, int line) {
+WARPWATCH_INLINE To to_integer(From value, const char* file, int line) noexcept {
   using Limits = std::numeric_limits<To>;
   bool fits =
       (value >= From(Limits::min()) || value > From(Limits::min()) - 1) && value < From(Limits::max() / 2 + 1) * 2;
@@ -23,37 +23,45 @@ template <> inline constexpr bool is_integer<void> = false;
 template <class T, class = void> constexpr bool is_narrow_float = false;
 template <class T> constexpr bool is_narrow_float<T, typename T::is_narrow_float> = true;
 
-template <class To, class From, std::enable_if_t<std::is_scalar_v<From>, int> = 0>
-WARPWATCH_INLINE auto in_range(From value, [[maybe_unused]] const char* file = __builtin_FILE(),
-                               [[maybe_unused]] int line = __builtin_LINE()) {
-  if constexpr (std::is_floating_point_v<From> && is_integer<To>)
-    return to_integer<std::remove_cv_t<To>>(value, file, line);
-  else return value;
+// An operand is marked as in `(in_range<int>(), x)`. Where no overload takes it, the built-in comma leaves it
+// exactly as it was, be it a reference, a bit field or an object that cannot be copied.
+template <class To> struct InRange { const char* file; int line; };
+template <class To>
+WARPWATCH_INLINE InRange<To> in_range(const char* file = __builtin_FILE(), int line = __builtin_LINE()) noexcept {
+  return {file, line};
 }
-template <class To, class From, std::enable_if_t<!std::is_scalar_v<std::decay_t<From>>, int> = 0>
-WARPWATCH_INLINE decltype(auto) in_range(From&& value, [[maybe_unused]] const char* file = __builtin_FILE(),
-                                         [[maybe_unused]] int line = __builtin_LINE()) {
-  if constexpr (is_narrow_float<std::decay_t<From>> && is_integer<To>) return in_range<To>(float(value), file, line);
-  else return static_cast<From&&>(value);
+template <class To, class From, std::enable_if_t<is_integer<To> && std::is_floating_point_v<From>, int> = 0>
+WARPWATCH_INLINE auto operator,(InRange<To> at, From value) noexcept {
+  return to_integer<std::remove_cv_t<To>>(value, at.file, at.line);
+}
+template <class To, class From, std::enable_if_t<is_integer<To> && is_narrow_float<From>, int> = 0>
+WARPWATCH_INLINE auto operator,(InRange<To> at, const From& value) noexcept {
+  return to_integer<std::remove_cv_t<To>>(float(value), at.file, at.line);
 }
 
-// NVIDIA's shifts read their count as unsigned, and do not wrap it.
+// shifts.py. NVIDIA's shifts read their count as unsigned, and do not wrap it.
 template <class Count> struct ShiftCount { Count count; };
-template <class Count>
-WARPWATCH_INLINE auto shift_count(Count count) {
-  if constexpr (std::is_integral_v<Count>) return ShiftCount<Count>{count};
-  else return count;
-}
+struct BeforeCount {};
+WARPWATCH_INLINE BeforeCount shift_count() noexcept { return {}; }
+template <class Count, std::enable_if_t<std::is_integral_v<Count>, int> = 0>
+WARPWATCH_INLINE ShiftCount<Count> operator,(BeforeCount, Count count) noexcept { return {count}; }
 #define WARPWATCH_SHIFT(op, emptied)                                                                       \
   template <class T, class Count, std::enable_if_t<std::is_scalar_v<T>, int> = 0>                          \
-  WARPWATCH_INLINE auto operator op(T value, ShiftCount<Count> by) -> decltype(value op by.count) {        \
+  WARPWATCH_INLINE auto operator op(T value, ShiftCount<Count> by) noexcept -> decltype(value op by.count) { \
     constexpr unsigned bits = 8 * sizeof(value op by.count);                                               \
     if (__builtin_expect(unsigned(by.count) < bits, true) || !is_on_device()) return value op by.count;    \
     return emptied;                                                                                        \
   }                                                                                                        \
+  /* The count goes on as a temporary, so that an operator which would write to it does not compile. */    \
   template <class T, class Count, std::enable_if_t<!std::is_scalar_v<std::decay_t<T>>, int> = 0>           \
   WARPWATCH_INLINE decltype(auto) operator op(T&& value, ShiftCount<Count> by) {                           \
-    return static_cast<T&&>(value) op by.count;                                                            \
+    return static_cast<T&&>(value) op Count(by.count);                                                     \
+  }                                                                                                        \
+  /* g++ warns of a volatile reference that is not read. */                                                \
+  template <class T, class Count, class Result = std::conditional_t<std::is_volatile_v<T>, std::decay_t<T>, T&>> \
+  WARPWATCH_INLINE Result operator op##=(T& value, ShiftCount<Count> by) noexcept {                        \
+    value = value op by;                                                                                   \
+    return value;                                                                                          \
   }
 WARPWATCH_SHIFT(<<, 0)
 WARPWATCH_SHIFT(>>, value >> (bits - 1) >> 1)
