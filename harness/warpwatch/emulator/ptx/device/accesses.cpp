@@ -77,8 +77,9 @@ inline const void* load_from(u64 address, u32 bytes, u32 site) {
     is_fresh |= !is_written<in_shared>(cell);
   });
   alignas(32) static char replaced[32];
-  return is_fresh && may_be_unwritten<in_shared>(place.page, place.bytes, bytes) ? doubted<in_shared>(place, address, bytes, site, replaced)
-                                                               : place.bytes;
+  return is_fresh && may_be_unwritten<in_shared>(place.page, place.bytes, bytes)
+             ? doubted<in_shared>(place, address, bytes, site, replaced)
+             : place.bytes;
 }
 
 template <bool in_shared>
@@ -120,7 +121,8 @@ void before_strong_load(u64 address, u32 site) {
 void store_strong(u64 address, u32 bytes, u32 site, const void* value) {
   bool is_in_step = is_shared(address) && site & is_volatile;
   if (is_in_step) this_thread().volatile_loads = 0, keep_in_step(site);
-  char* to = is_shared(address) ? update<true>(address, bytes, site, false) : update<false>(address, bytes, site, false);
+  char* to =
+      is_shared(address) ? update<true>(address, bytes, site, false) : update<false>(address, bytes, site, false);
   if (memcmp(to, value, bytes)) runtime::idle_spins = 0;
   put(to, value, bytes);
   if (is_in_step) keep_in_step(site);
@@ -131,7 +133,8 @@ void store_strong(u64 address, u32 bytes, u32 site, const void* value) {
 void lay_out_shared(u32 dynamic_bytes) {
   shared_end = kernel->dynamic_start + dynamic_bytes;
   is_shared_variable.assign(shared_end + 2 * shared_margin, false);
-  for (const SharedVariable& variable : kernel->shared) memset(&is_shared_variable[variable.start], true, variable.bytes);
+  for (const SharedVariable& variable : kernel->shared)
+    memset(&is_shared_variable[variable.start], true, variable.bytes);
   memset(&is_shared_variable[kernel->dynamic_start], true, dynamic_bytes);
 }
 
@@ -165,7 +168,8 @@ void finish_load(const Unfinished& access) {
   if (!is_shared(access.address)) return;
   u64 own = block->order.stamp_now | thread_number();
   each_cell<true>(locate<true>(access.address, access.bytes, access.site), access.bytes, [&](Cell& cell, u32 at) {
-    if ((cell.write & clock_mask) > (access.stamp & clock_mask)) report_race(access.address + at, cell.write, cell.write_site, access.site);
+    if ((cell.write & clock_mask) > (access.stamp & clock_mask))
+      report_race(access.address + at, cell.write, cell.write_site, access.site);
     note_read_or_atomic<true>(cell, access.address + at, own, access.site);
   });
 }
@@ -179,7 +183,8 @@ void finish_store(u64 address, u32 bytes) {
 
 void* local(u64 address, u32 bytes, u32 site) {
   for (const Frame* frame = this_thread().frames; frame && !(address & (bytes - 1)); frame = frame->outer)
-    if (u64 offset = address - u64(frame->start); offset < frame->bytes && offset + bytes <= frame->bytes) return (void*)address;
+    if (u64 offset = address - u64(frame->start); offset < frame->bytes && offset + bytes <= frame->bytes)
+      return (void*)address;
   fail_to_reach(address, bytes, site);
 }
 
@@ -191,6 +196,8 @@ Frame::Frame(void* start_, u32 bytes_, bool is_fresh)
 
 Frame::~Frame() { this_thread().frames = outer; }
 
-Space space_of(u64 address) { return is_shared(address) ? Space::shared : is_on_stack(address) ? Space::local : Space::global; }
+Space space_of(u64 address) {
+  return is_shared(address) ? Space::shared : is_on_stack(address) ? Space::local : Space::global;
+}
 
 }  // namespace warpwatch_ptx

@@ -61,7 +61,8 @@ void combine(Update update, Element element, void* value, const void* operand, b
     case Element::s64: return as(s64(), as_integers);
     case Element::u128: return as(u128(), as_integers);
     case Element::f64: return as(f64(), [&](f64 a, f64 b) { return combined_floats(update, a, b); });
-    case Element::f32: return as(f32(), [&](f32 a, f32 b) { return flushes ? flushed(flushed(a) + flushed(b)) : a + b; });
+    case Element::f32:
+      return as(f32(), [&](f32 a, f32 b) { return flushes ? flushed(flushed(a) + flushed(b)) : a + b; });
     case Element::f16:
       return as(u16(), [&](u16 a, u16 b) {
         return runtime::round_to_half(combined_floats(update, runtime::half_values[a], runtime::half_values[b]));
@@ -78,7 +79,8 @@ void atomic(u64 address, u32 bytes, u32 site, Update update, Element element, vo
   memcpy(old, value, bytes);
   if (update != Update::cas_) {
     // The ISA has a float's subnormals flushed in global memory, and kept in shared memory.
-    for (u32 at = 0; at < bytes; at += bytes_of(element)) combine(update, element, value + at, given + at, !is_shared(address));
+    for (u32 at = 0; at < bytes; at += bytes_of(element))
+      combine(update, element, value + at, given + at, !is_shared(address));
   } else if (!memcmp(value, given, bytes)) {
     memcpy(value, given + bytes, bytes);
   }

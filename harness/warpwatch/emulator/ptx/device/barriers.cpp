@@ -65,7 +65,9 @@ Count barrier(u32 number, u32 threads, bool waits, bool is_aligned, bool predica
   return {u32(count.arrived), u32(count.agreed)};
 }
 
-void synchronize_warpgroup(u32 site) { counted_barrier({numbered_barriers + thread_number() / 128, 128, false, 0}, true, site); }
+void synchronize_warpgroup(u32 site) {
+  counted_barrier({numbered_barriers + thread_number() / 128, 128, false, 0}, true, site);
+}
 
 void initialize_mbarrier(u64 address, u32 count, u32 site) {
   if (!is_shared(address)) fault(site, "an mbarrier must lie in shared memory");

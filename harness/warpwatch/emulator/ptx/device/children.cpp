@@ -32,7 +32,8 @@ void call_GetParameterBufferV2(void* result, void* address, void* grid, void* si
   call_malloc(result, &bytes, site);
   void* parameters = argument<void*>(result);
   if (!parameters) lacks("room for so many launches from one kernel, at " + line_text(site));
-  prepared[parameters] = {chosen, argument<Extent>(grid), argument<Extent>(size), argument<u32>(shared_bytes), parameters, nullptr, false};
+  prepared[parameters] = {
+      chosen, argument<Extent>(grid), argument<Extent>(size), argument<u32>(shared_bytes), parameters, nullptr, false};
 }
 
 void call_LaunchDeviceV2(void* result, void* parameters, void* stream, u32 site) {
@@ -47,7 +48,13 @@ void call_LaunchDeviceV2(void* result, void* parameters, void* stream, u32 site)
 }
 
 void call_MemcpyAsync(void* result, void* to, void* from, void* bytes, void*, void* stream, u32 site) {
-  Child copy{nullptr, {}, {}, argument<u64>(bytes), argument<void*>(from), argument<void*>(to), argument<u64>(stream) == tail_stream};
+  Child copy{nullptr,
+             {},
+             {},
+             argument<u64>(bytes),
+             argument<void*>(from),
+             argument<void*>(to),
+             argument<u64>(stream) == tail_stream};
   if (runtime::overruns_allocation(copy.from, copy.bytes) || runtime::overruns_allocation(copy.to, copy.bytes))
     fault(site, "illegal memory access: this copy runs beyond an allocation");
   can_repeat = false;

@@ -78,8 +78,9 @@ inline void check_others(const Cell& cell, u64 address, u64 own, u32 site) {
 template <bool in_shared>
 inline int remember(Cell& cell, u64 own, u32 site) {
   u64 first = cell.others[0], difference = (first ^ own) & ~clock_mask;
-  bool is_superseded = difference < 32 && !((cell.other_sites[0] ^ site) & writes) &&
-                       (!difference || (first & clock_mask) >> agent_bits < block->order.warps[own % 1024 / 32].synchronized);
+  bool is_superseded =
+      difference < 32 && !((cell.other_sites[0] ^ site) & writes) &&
+      (!difference || (first & clock_mask) >> agent_bits < block->order.warps[own % 1024 / 32].synchronized);
   int slot = !is_superseded && !is_settled<in_shared>(first);
   cell.others[slot] = own;
   cell.other_sites[slot] = site;
@@ -99,7 +100,8 @@ inline void note_read_or_atomic(Cell& cell, u64 address, u64 own, u32 site) {
 // a counter.
 inline void note_observing(Cell& cell) {
   for (int i = 0; i < 2; ++i)
-    if (cell.other_sites[i] & writes && !(cell.other_sites[i] & (of_block | is_volatile))) cell.others[i] = cell.other_sites[i] = 0;
+    if (cell.other_sites[i] & writes && !(cell.other_sites[i] & (of_block | is_volatile)))
+      cell.others[i] = cell.other_sites[i] = 0;
 }
 
 // `stamp` differs from `own` for an asynchronous copy.

@@ -7,7 +7,8 @@ namespace {
 void leave_unfinished(Queue queue, u64 address, u32 bytes, u32 site) {
   ThreadState& thread = this_thread();
   block->has_async_work = true;
-  thread.unfinished[int(queue)].push_back({address, block->order.stamp_now | thread_number(), bytes, site, thread.groups[int(queue)]});
+  thread.unfinished[int(queue)].push_back(
+      {address, block->order.stamp_now | thread_number(), bytes, site, thread.groups[int(queue)]});
 }
 
 void finish(Queue queue, size_t count) {
@@ -70,7 +71,10 @@ void copy_bulk(u64 to, u64 from, u32 bytes, u64 barrier, Update update, Element 
   Mbarrier* landed = barrier ? &mbarrier_at(barrier, site) : nullptr;
   for (u32 at = 0; at < bytes; at += chunk_bytes) {
     char chunk[chunk_bytes];
-    memcpy(chunk, landed ? load(from + at, chunk_bytes, site) : load_until_waited(Queue::bulk_copies, from + at, chunk_bytes, site), chunk_bytes);
+    memcpy(chunk,
+           landed ? load(from + at, chunk_bytes, site)
+                  : load_until_waited(Queue::bulk_copies, from + at, chunk_bytes, site),
+           chunk_bytes);
     if (landed && update == Update::none) land(*landed, to + at, chunk, site);
     else send(to + at, chunk, chunk_bytes, update, element, site);
   }

@@ -43,7 +43,8 @@ void add_ptx(const char* start, Ptx& ptx) {
   ptx.texts.emplace_back(text, strnlen(text, best->bytes));
   if (!best->options || best->options + 8 > best->header_bytes) return;
   const u32* span = reinterpret_cast<const u32*>(reinterpret_cast<const char*>(best) + best->options);
-  if (u64(span[0]) + span[1] <= best->header_bytes) ptx.options.assign(reinterpret_cast<const char*>(best) + span[0], span[1]);
+  if (u64(span[0]) + span[1] <= best->header_bytes)
+    ptx.options.assign(reinterpret_cast<const char*>(best) + span[0], span[1]);
 }
 
 }  // namespace

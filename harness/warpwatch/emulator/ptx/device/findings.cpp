@@ -75,7 +75,8 @@ bool report(const char* kind, u32 site, u32 other_site, const std::string& sente
 
 void report_once(u32 site, u32 other_site, const std::string& sentence) {
   std::string first = line_text(site), second = line_text(other_site);
-  if (line_pairs.insert(std::min(first, second) + std::max(first, second)).second) races += report("race", site, other_site, sentence);
+  if (line_pairs.insert(std::min(first, second) + std::max(first, second)).second)
+    races += report("race", site, other_site, sentence);
 }
 
 const char* verb(u32 site) {
@@ -94,7 +95,9 @@ std::string describe_shared(s64 offset) {
     return std::max<s64>({variable.start - offset, offset - variable.start - variable.bytes + 1, 0});
   };
   for (const SharedVariable& variable : kernel->shared)
-    if (variable.start && (gap(variable) < gap(nearest) || (nearest.name.empty() && !nearest.bytes && gap(nearest) > 1))) nearest = variable;
+    if (variable.start &&
+        (gap(variable) < gap(nearest) || (nearest.name.empty() && !nearest.bytes && gap(nearest) > 1)))
+      nearest = variable;
   if (nearest.name.empty()) return part_of(offset - nearest.start, "dynamic shared memory", nearest.bytes);
   // nvcc splits a small array into variables that end in _$_0, _$_1 and so on.
   std::string name = demangled(nearest.name.substr(0, nearest.name.find("_$_")).c_str());
@@ -107,7 +110,8 @@ std::string describe(u64 address) {
   if (is_shared(address)) return describe_shared(s32(address));
   char text[128];
   if (runtime::describe_allocation((void*)address, text, sizeof text)) return text;
-  if (const Frame* frame = runtime::running_thread && space_of(address) == Space::local ? this_thread().frames : nullptr)
+  if (const Frame* frame =
+          runtime::running_thread && space_of(address) == Space::local ? this_thread().frames : nullptr)
     return part_of(address - u64(frame->start), "the function's local arrays", frame->bytes);
   snprintf(text, sizeof text, "address 0x%llx%s", address, page_of(address).end ? "" : ", which is no device memory");
   return text;
@@ -139,8 +143,8 @@ bool has_found_race() { return races; }
 void report_race(u64 address, u64 stamp, u32 earlier, u32 site) {
   if (is_repeat || races >= most_races_of_a_launch || !site_pairs.insert(u64(earlier) << 32 | site).second) return;
   std::string first = line_text(earlier), second = line_text(site);
-  std::string sentence = "race on " + describe(address) + ": " + first + " " + verb(earlier) + " in " + agent_text(stamp) +
-                         ", and " + second + " " + verb(site) + " in " +
+  std::string sentence = "race on " + describe(address) + ": " + first + " " + verb(earlier) + " in " +
+                         agent_text(stamp) + ", and " + second + " " + verb(site) + " in " +
                          agent_text(block->order.start | thread_number()) + ", with nothing to order them";
   if (earlier & swaps && !(site & writes)) races_with_swaps.push_back({site, earlier, sentence});
   else if (site & swaps && !(earlier & writes)) races_with_swaps.push_back({earlier, site, sentence});
@@ -157,12 +161,16 @@ void report_races_with_swaps() {
 
 void report_lack_of_room() {
   static const LoadedKernel* last;
-  std::string text = "the PTX emulator lacks room to look for races in all the memory that " + kernel->name + " touches";
-  if (!hand_to_harness("lacks", text) && kernel != last) dprintf(STDERR_FILENO, "warpwatch emulator: %s\n", text.c_str());
+  std::string text =
+      "the PTX emulator lacks room to look for races in all the memory that " + kernel->name + " touches";
+  if (!hand_to_harness("lacks", text) && kernel != last)
+    dprintf(STDERR_FILENO, "warpwatch emulator: %s\n", text.c_str());
   last = kernel;
 }
 
-void report_unwritten(u32 site, u32 other_site, const std::string& text) { report("unwritten", site, other_site, text); }
+void report_unwritten(u32 site, u32 other_site, const std::string& text) {
+  report("unwritten", site, other_site, text);
+}
 
 void lacks(const std::string& feature) {
   std::string text = "the PTX emulator lacks " + feature;

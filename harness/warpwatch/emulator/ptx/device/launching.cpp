@@ -110,7 +110,8 @@ int refusal_of_launch(const Kernel& chosen, Extent grid, Extent size, size_t dyn
   const Extent& required = chosen.required_block;
   const runtime::Architecture& device = runtime::architecture;
   size_t allowed = chosen.allowed_dynamic_bytes;
-  if (chosen.allowed_dynamic_bytes < 0) allowed = device.shared_bytes - std::min(chosen.static_shared_bytes, device.shared_bytes);
+  if (chosen.allowed_dynamic_bytes < 0)
+    allowed = device.shared_bytes - std::min(chosen.static_shared_bytes, device.shared_bytes);
   bool is_refused = size.x * size.y * size.z > chosen.most_threads || dynamic_bytes > allowed ||
                     (required.x && (size.x != required.x || size.y != required.y || size.z != required.z));
   if (is_refused) return runtime::invalid_value;
@@ -152,7 +153,8 @@ void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_b
   begin_findings();
   clock_at_start = clock_now;
   u64 shape[] = {u64(kernel), grid.x, grid.y, grid.z, size.x, size.y, size.z, dynamic_bytes};
-  run_and_settle_doubts(run_once, std::string((char*)shape, sizeof shape).append(launch_memory.parameters, kernel->parameter_bytes));
+  run_and_settle_doubts(
+      run_once, std::string((char*)shape, sizeof shape).append(launch_memory.parameters, kernel->parameter_bytes));
 }
 
 }  // namespace warpwatch_ptx

@@ -50,21 +50,25 @@ void read_variables(Module& module) {
     std::string name;
     Module::Pointer pointer;
     if (word == "variable" && rest >> name) last = &(module.variables[name] = {}), rest >> last->bytes >> last->hex;
-    if (word == "pointer" && rest >> pointer.at >> pointer.target >> pointer.offset >> pointer.byte) last->pointers.push_back(pointer);
+    if (word == "pointer" && rest >> pointer.at >> pointer.target >> pointer.offset >> pointer.byte)
+      last->pointers.push_back(pointer);
   });
   module.has_read_variables = true;
 }
 
 void initialize(Module& module, Module::Storage& storage) {
   storage.address = static_cast<char*>(allocate_uncounted(std::max<size_t>(storage.bytes, 1)));
-  if (!storage.address) runtime::fail(runtime::nowhere(), "the host has no memory for a variable of %zu bytes", storage.bytes);
+  if (!storage.address)
+    runtime::fail(runtime::nowhere(), "the host has no memory for a variable of %zu bytes", storage.bytes);
   memset(storage.address, 0, storage.bytes);
   mark_written(storage.address, storage.bytes);
   auto digit = [&](size_t at) { return storage.hex[at] <= '9' ? storage.hex[at] - '0' : storage.hex[at] - 'a' + 10; };
   for (size_t at = 0; at < storage.hex.size() / 2; ++at) storage.address[at] = digit(2 * at) * 16 + digit(2 * at + 1);
   for (const Module::Pointer& pointer : storage.pointers) {
-    u64 value = (u64(variable_of(&module, pointer.target.c_str()).address) + pointer.offset) >> 8 * std::max(pointer.byte, 0);
-    memcpy(storage.address + pointer.at, &value, std::min<size_t>(pointer.byte < 0 ? 8 : 1, storage.bytes - pointer.at));
+    u64 value =
+        (u64(variable_of(&module, pointer.target.c_str()).address) + pointer.offset) >> 8 * std::max(pointer.byte, 0);
+    memcpy(storage.address + pointer.at, &value,
+           std::min<size_t>(pointer.byte < 0 ? 8 : 1, storage.bytes - pointer.at));
   }
 }
 
@@ -106,8 +110,9 @@ std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol) {
     if (word == "site") {
       loaded->lines.push_back(read_line(rest));
     } else if (word == "kernel") {
-      rest >> loaded->target >> loaded->most_threads >> required.x >> required.y >> required.z >> loaded->cluster_size >>
-          loaded->polls >> loaded->local_bytes >> loaded->static_shared_bytes >> loaded->dynamic_start >> loaded->registers;
+      rest >> loaded->target >> loaded->most_threads >> required.x >> required.y >> required.z >>
+          loaded->cluster_size >> loaded->polls >> loaded->local_bytes >> loaded->static_shared_bytes >>
+          loaded->dynamic_start >> loaded->registers;
     } else if (word == "parameter" && rest >> start >> bytes) {
       loaded->parameters.push_back({start, bytes});
       loaded->parameter_bytes = start + bytes;
@@ -125,7 +130,8 @@ std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol) {
 }  // namespace
 
 std::string demangled(const char* name) {
-  std::unique_ptr<char, void (*)(void*)> plain(strncmp(name, "_Z", 2) ? nullptr : abi::__cxa_demangle(name, nullptr, nullptr, nullptr), free);
+  std::unique_ptr<char, void (*)(void*)> plain(
+      strncmp(name, "_Z", 2) ? nullptr : abi::__cxa_demangle(name, nullptr, nullptr, nullptr), free);
   return plain ? plain.get() : name;
 }
 
@@ -144,7 +150,8 @@ Variable variable_of(Module* module, const char* name) {
   auto place = module->variables.find(name);
   // A variable that is static in a linked file has that file's number after its name.
   if (place == module->variables.end()) place = module->variables.lower_bound(name + std::string("@"));
-  if (place == module->variables.end() || (place->first != name && place->first.rfind(name + std::string("@"), 0))) return {nullptr, 0};
+  if (place == module->variables.end() || (place->first != name && place->first.rfind(name + std::string("@"), 0)))
+    return {nullptr, 0};
   if (!place->second.address) initialize(*module, place->second);
   return {place->second.address, place->second.bytes};
 }
@@ -152,7 +159,8 @@ Variable variable_of(Module* module, const char* name) {
 int registers_of(const Kernel& given) {
   std::lock_guard lock(modules_lock);
   const LoadedKernel& own = static_cast<const LoadedKernel&>(given);
-  if (!own.registers) own.registers = atoi(translation_of(ptx_in(own.module->wrapper), own.symbol.c_str(), true).lines.c_str());
+  if (!own.registers)
+    own.registers = atoi(translation_of(ptx_in(own.module->wrapper), own.symbol.c_str(), true).lines.c_str());
   return own.registers;
 }
 

@@ -93,7 +93,8 @@ bool is_ordered(u64 stamp, bool is_global_read) {
   if (!(stamp & asynchronous)) {
     if (agent == own || time < order.synchronized) return true;
     const WarpOrder& warp = order.warps[own / 32];
-    Clock heard = std::max({warp.synchronized, this_thread().order.of_lane[agent % 32], is_global_read ? warp.exchanged : 0});
+    Clock heard =
+        std::max({warp.synchronized, this_thread().order.of_lane[agent % 32], is_global_read ? warp.exchanged : 0});
     if (agent / 32 == own / 32 && time < heard) return true;
   }
   each_acquired(own, [&](const Knowledge& acquired) { is_known |= time < acquired.at(agent); });
@@ -140,7 +141,8 @@ void release_to(Knowledge& others, u32 thread) {
   BlockOrder& order = block->order;
   others.of_all_threads = std::max(others.of_all_threads, order.synchronized);
   for (u32 lane = 0, first = thread & ~31; lane < 32 && first + lane < thread_count; ++lane)
-    others.raise(first + lane, std::max(order.warps[thread / 32].synchronized, block->threads[thread].order.of_lane[lane]));
+    others.raise(first + lane,
+                 std::max(order.warps[thread / 32].synchronized, block->threads[thread].order.of_lane[lane]));
   each_acquired(thread, [&](const Knowledge& acquired) { others.add(acquired); });
   tick();
   others.raise(thread, order.now);

@@ -85,7 +85,8 @@ void release_freed_memory() {
 }
 
 void call_assertfail(void* message, void* file, void* line, void*, void*, u32) {
-  runtime::fail({argument<const char*>(file), argument<s32>(line)}, "assertion failed: %s", argument<const char*>(message));
+  runtime::fail({argument<const char*>(file), argument<s32>(line)}, "assertion failed: %s",
+                argument<const char*>(message));
 }
 
 void sleep(u32 site) { runtime::spin(site_of(site)); }

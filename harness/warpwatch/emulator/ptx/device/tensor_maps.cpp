@@ -26,9 +26,11 @@ static_assert(sizeof(TensorMap) <= 128);
 
 int encode(void* to, TensorMap map, int type, u32 rank, void* address, const u64* sizes, const u64* strides,
            const u32* steps, int interleave, int swizzle, int fill) {
-  if (interleave || swizzle > 3 || u32(type) >= sizeof element_bytes) lacks("tensor maps that are interleaved, packed or of tf32");
+  if (interleave || swizzle > 3 || u32(type) >= sizeof element_bytes)
+    lacks("tensor maps that are interleaved, packed or of tf32");
   u32 row_bytes = map.box[0] * element_bytes[type];
-  bool is_valid = to && u64(to) % 64 == 0 && u64(address) % 16 == 0 && row_bytes % 16 == 0 && (!swizzle || row_bytes <= 16u << swizzle);
+  bool is_valid = to && u64(to) % 64 == 0 && u64(address) % 16 == 0 && row_bytes % 16 == 0 &&
+                  (!swizzle || row_bytes <= 16u << swizzle);
   for (u32 i = 0; i < rank; ++i) {
     map.sizes[i] = sizes[i] - 1;
     map.strides[i] = i ? strides[i - 1] : element_bytes[type];
@@ -56,8 +58,10 @@ int encode_tiled(void* to, int type, u32 rank, void* address, const u64* sizes, 
 }
 
 int encode_patches(void* to, int type, u32 rank, void* address, const u64* sizes, const u64* strides, const int* lower,
-                   const int* upper, u32 channels, u32 pixels, const u32* steps, int interleave, int swizzle, int, int fill) {
-  if (rank < 3 || rank > most_dimensions || !channels || channels > 256 || !pixels || pixels > 1024) return runtime::invalid_value;
+                   const int* upper, u32 channels, u32 pixels, const u32* steps, int interleave, int swizzle, int,
+                   int fill) {
+  if (rank < 3 || rank > most_dimensions || !channels || channels > 256 || !pixels || pixels > 1024)
+    return runtime::invalid_value;
   TensorMap map{};
   map.box[0] = channels, map.pixels = pixels;
   int limit = rank == 3 ? 32768 : rank == 4 ? 128 : 16;
@@ -78,7 +82,8 @@ int replace_address(void* map, void* address) {
 void advance(const TensorMap& map, const s32* start, s64* at) {
   for (u32 i = 1; i < map.rank; ++i) {
     at[i] += map.steps[i];
-    if (i + 1 == map.rank || at[i] < (map.pixels ? map.sizes[i] + 1ll + map.upper[i - 1] : start[i] + map.box[i])) return;
+    if (i + 1 == map.rank || at[i] < (map.pixels ? map.sizes[i] + 1ll + map.upper[i - 1] : start[i] + map.box[i]))
+      return;
     at[i] = map.pixels ? map.lower[i - 1] : start[i];
   }
 }
@@ -97,7 +102,8 @@ void* tensor_map_function(const char* name) {
   return strcmp(name, "cuTensorMapReplaceAddress") ? nullptr : (void*)replace_address;
 }
 
-void copy_tensor(u64 address, u32 rank, const s32* start, const s32* offsets, u64 shared, u64 barrier, Update update, u32 site) {
+void copy_tensor(u64 address, u32 rank, const s32* start, const s32* offsets, u64 shared, u64 barrier, Update update,
+                 u32 site) {
   char bytes[128];
   for (u32 at = 0; at < sizeof bytes; at += chunk_bytes) load_part(bytes + at, address + at, chunk_bytes, site);
   TensorMap map;

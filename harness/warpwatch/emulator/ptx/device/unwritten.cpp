@@ -93,7 +93,8 @@ int doubt(u32 site, u64 address, int absent_lane) {
   auto reader = [&] { return line_text(site) + " reads it in " + agent_text(block->order.start | thread_number()); };
   // A GPU may fault on this one, whatever becomes of the value.
   if (is_shared(address) && u32(address) >= shared_end && shared_end > kernel->dynamic_start) {
-    if (overrunning.insert(site).second) report_unwritten(site, site, "the block does not have " + describe(address) + ": " + reader());
+    if (overrunning.insert(site).second)
+      report_unwritten(site, site, "the block does not have " + describe(address) + ": " + reader());
     return -1;
   }
   if (is_doubted.empty()) is_doubted.resize(kernel->lines.size());
@@ -101,8 +102,9 @@ int doubt(u32 site, u64 address, int absent_lane) {
   is_doubted[site & site_number] = true;
   for (const Doubt& known : doubts)
     if (is_same_line(site, known.site)) return -1;
-  doubts.push_back({site, absent_lane < 0 ? "nothing has written " + describe(address) + ": " + reader()
-                                          : "lane " + std::to_string(absent_lane) + " takes no part in a shuffle: " + reader()});
+  doubts.push_back({site, absent_lane < 0
+                              ? "nothing has written " + describe(address) + ": " + reader()
+                              : "lane " + std::to_string(absent_lane) + " takes no part in a shuffle: " + reader()});
   return -1;
 }
 

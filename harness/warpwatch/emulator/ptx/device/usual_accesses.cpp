@@ -29,7 +29,8 @@ __attribute__((noinline)) const void* remembered_load(u64 address, u32 bytes, u3
   u64 own = block->order.stamp_now | thread_number();
   for (Cell* end = cell + (bytes >> page.shift); cell < end; ++cell) {
     bool is_open = in_shared ? is_settled<true>(cell->write) : !cell->write;
-    if (!(is_open || is_harmless<in_shared>(cell->write, own)) || (cell->other_sites[0] | cell->other_sites[1]) & writes ||
+    if (!(is_open || is_harmless<in_shared>(cell->write, own)) ||
+        (cell->other_sites[0] | cell->other_sites[1]) & writes ||
         (!is_written<in_shared>(*cell) && may_be_unwritten<in_shared>(page, value, bytes)))
       return load_in_full(address, bytes, site);
     cell->is_only_read = remember<in_shared>(*cell, own, site) && is_open;
@@ -61,7 +62,8 @@ template <bool in_shared>
 ALWAYS_INLINE void usual_store(u64 address, u32 bytes, u32 site, const void* value) {
   const Page* page = ready_page<in_shared>(address, bytes, site);
   if (!in_shared && page && !page->cells && !page->written) return put((char*)address, value, bytes);
-  if (!page || !(in_shared ? is_shared_variable[u32(address)] & is_shared_variable[u32(address) + bytes - 1] : !!page->before))
+  if (!page ||
+      !(in_shared ? is_shared_variable[u32(address)] & is_shared_variable[u32(address) + bytes - 1] : !!page->before))
     return store_in_full(address, bytes, site, value);
   u64 own = block->order.stamp_now | thread_number();
   Cell *cell = page->cells + (address % page_bytes >> page->shift), *end = cell + (bytes >> page->shift);
@@ -82,7 +84,9 @@ const void* load(u64 address, u32 bytes, u32 site) {
   return is_shared(address) ? load_shared(address, bytes, site) : usual_load<false>(address, bytes, site);
 }
 
-void store_shared(u32 offset, u32 bytes, u32 site, const void* value) { usual_store<true>(SHARED(offset), bytes, site, value); }
+void store_shared(u32 offset, u32 bytes, u32 site, const void* value) {
+  usual_store<true>(SHARED(offset), bytes, site, value);
+}
 
 void store(u64 address, u32 bytes, u32 site, const void* value) {
   is_shared(address) ? store_shared(address, bytes, site, value) : usual_store<false>(address, bytes, site, value);

@@ -12,7 +12,8 @@ void note_exchange(u32 mask) {
   const runtime::Thread& thread = *runtime::running_thread;
   WarpOrder& warp = block->order.warps[thread.number / 32];
   // One lane often waits for a flag, and tells the others.
-  if (Knowledge& acquired = this_thread().order.acquired; !acquired.is_empty()) warp.acquired.add(acquired), acquired.clear();
+  if (Knowledge& acquired = this_thread().order.acquired; !acquired.is_empty())
+    warp.acquired.add(acquired), acquired.clear();
   bool is_last = !(thread.warp->live & ~thread.warp->at_collective & ~runtime::bit(thread.lane) & mask);
   if (!is_last) return;
   tick();

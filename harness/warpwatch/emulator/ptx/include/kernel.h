@@ -101,7 +101,8 @@ void copy_async(u64 to, u64 from, u32 bytes, u32 bytes_read, u32 site);
 void arrive_when_copied(u64 barrier, bool counts, u32 site);
 // With no barrier, these join the thread's group of bulk copies.
 void copy_bulk(u64 to, u64 from, u32 bytes, u64 barrier, Update update, Element element, u32 site);
-void copy_tensor(u64 map, u32 rank, const s32* at, const s32* offsets, u64 shared, u64 barrier, Update update, u32 site);
+void copy_tensor(u64 map, u32 rank, const s32* at, const s32* offsets, u64 shared, u64 barrier, Update update,
+                 u32 site);
 
 // The driver's functions, which take pointers to their result and their arguments.
 void call_vprintf(void* result, void* format, void* values, u32 site);
