@@ -42,6 +42,10 @@ class Findings:
             return CaseError("wrong", mistakes[0], _from_the_root(detail), survivable=is_sound)
         if lacking := next((text for kind, text in found if kind == "lacks"), None):
             return CaseError("skipped", lacking, survivable=is_sound)
+        clues = [text for kind, text in found if kind == "clue"]
+        if error and error.status == "wrong" and clues:
+            error.reason = f"{error.reason.rstrip('.')}. {clues[0]}"
+            error.detail = "\n".join(filter(None, [error.detail, *clues[1:_MOST_SHOWN]]))
         if error:
             error.reason, error.detail = _from_the_root(error.reason), _from_the_root(error.detail)
         return error

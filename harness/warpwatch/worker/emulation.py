@@ -1,7 +1,7 @@
 """What a case asks of an emulated cell."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
@@ -10,6 +10,7 @@ from warpwatch.worker.protocol import Settings
 
 ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
 _ALLOW_VARIABLE = "WARPWATCH_EMULATOR_ALLOW"
+_ARRAYS_VARIABLE = "WARPWATCH_EMULATOR_ARRAYS"
 _MOST_FLOPS = 1e8
 _MOST_BYTES = 16e6
 
@@ -29,6 +30,17 @@ def allow_races(settings: Settings, places: Sequence[str]) -> None:
 @cache
 def _allowed_by_the_cell() -> str:
     return os.environ.get(_ALLOW_VARIABLE, "")
+
+
+@contextmanager
+def naming_arrays(settings: Settings, places: Iterable[str]) -> Iterator[None]:
+    """Tells a PTX cell's device where the arrays lie, so that it can name them, and the line of a stray access."""
+    if settings.backend == "ptx":
+        os.environ[_ARRAYS_VARIABLE] = " ".join(places)
+    try:
+        yield
+    finally:
+        os.environ.pop(_ARRAYS_VARIABLE, None)
 
 
 @contextmanager

@@ -16,10 +16,11 @@ KERNELS = """\
       __shared__ int tile[64];
       if (fault != 2 || threadIdx.x) tile[threadIdx.x] = threadIdx.x;
       if (fault != 1) __syncthreads();
-      y[threadIdx.x] = tile[63 - threadIdx.x];
+      y[threadIdx.x] = tile[63 - threadIdx.x] + (fault == 7 ? y[threadIdx.x] : 0);
       __syncthreads();
       if (fault == 3) tile[0] = threadIdx.x;
       if (fault == 5) tile[threadIdx.x + 1000] = 0;
+      if (fault == 6) y[threadIdx.x + 64] = 0;
     }
     extern "C" int run(int* y, int fault) {
       if (CUdeviceptr memory; fault == 4) cuMemAlloc(&memory, 4);
@@ -60,7 +61,7 @@ CALL = """
 SUITE = """
     import warpwatch
 
-    FAULTS = "none race unwritten meant driver overrun".split()
+    FAULTS = "none race unwritten meant driver overrun stray added".split()
 
     class Reverse(warpwatch.Kernel):
         library, cases = "libk.so", [warpwatch.Case(fault=fault) for fault in [*FAULTS[1:], "none"]]
@@ -139,6 +140,18 @@ def test_a_finding_is_wrong_and_names_its_lines_from_the_root(rows, fault, lines
     row = reverse(rows, fault)
     assert row["status"] == "wrong"
     assert all(f" src/k.cu:{line} " in row["reason"] for line in lines), row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "clue"),
+    [
+        ("stray", "src/k.cu:10 writes byte 256 of y, which has 256 bytes, in thread (0,0,0) of block (0,0,0)"),
+        ("added", "src/k.cu:6 reads byte 0 of y, which nothing has written, in thread (0,0,0) of block (0,0,0)"),
+    ],
+)
+def test_a_stray_access_to_a_benchmarks_array_is_named_by_its_line(rows, fault, clue):
+    row = reverse(rows, fault)
+    assert row["status"] == "wrong" and row["reason"].endswith(f". {clue}")
 
 
 def test_what_is_lacking_skips_one_case_and_a_fault_crashes_one(rows):

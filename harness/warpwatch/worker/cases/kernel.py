@@ -32,7 +32,7 @@ from warpwatch.worker.checks.rivals import UNCHECKED, answer_of_rival, judge_riv
 from warpwatch.worker.checks.trusted import TrustedAnswers
 from warpwatch.worker.declarations import bound, unused_settings
 from warpwatch.worker.device import watching
-from warpwatch.worker.emulation import skip_if_too_large, threads_in_order
+from warpwatch.worker.emulation import naming_arrays, skip_if_too_large, threads_in_order
 from warpwatch.worker.frameworks.arrays import count_differences
 from warpwatch.worker.frameworks.dlpack import converter
 from warpwatch.worker.frameworks.tuning import noting_choices
@@ -153,7 +153,7 @@ class KernelCase(TimedCase):
             self._buffers.poison(poison)
             self._device.synchronize()
             side = self._side(self._libraries[-1])
-            with watching(self._device):
+            with watching(self._device), naming_arrays(self._settings, self._buffers.places()):
                 side()
             self._device.synchronize()
 

@@ -55,6 +55,12 @@ class Buffer:
         self._poison = NAN_POISON
         self._initial: Any = None
 
+    def place(self) -> str:
+        """Where it and its guard bands lie in this process, whether it starts as poison, and its name."""
+        first = self._whole.ctypes.data
+        edges = (first, first + self._start, first + self._end, first + self._whole.size)
+        return " ".join([*map(str, edges), str(int(self.content is None)), "_".join(self.name.split()) or "_"])
+
     def is_like(self, other: "Buffer") -> bool:
         contents = [None if one.content is None else one.content.tobytes() for one in (self, other)]
         return (self.layout, type(self._device), contents[0]) == (other.layout, type(other._device), contents[1])

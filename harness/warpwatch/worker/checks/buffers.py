@@ -1,6 +1,6 @@
 """All the buffers of a case."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -101,6 +101,9 @@ class Buffers(Operands):
     def starts(self) -> list[Array]:
         """A copy of the first bytes of each output."""
         return [buffer.read_start(_GLIMPSE_BYTES) for buffer in self.outputs.values() if buffer.bytes.size]
+
+    def places(self) -> Iterator[str]:
+        return (buffer.place() for buffer in self._all())
 
     def check_untouched(self) -> None:
         for buffer in self._all():

@@ -1,4 +1,6 @@
 // Loads and stores: where their bytes are, and whether the thread may touch them.
+#include <algorithm>
+
 #include "conflicts.h"
 
 namespace warpwatch_ptx {
@@ -55,6 +57,11 @@ inline void each_cell(const Located& place, u32 bytes, Visit visit) {
 template <bool in_shared>
 __attribute__((noinline)) char* doubted(const Located& place, u64 address, u32 bytes, u32 site, char* to) {
   const Page& page = place.page;
+  if (!in_shared && page.is_benchmarks) {
+    bool is_poison = std::all_of(place.bytes, place.bytes + bytes, [](u8 byte) { return byte == runtime::poison; });
+    if (is_poison && !page.cells[place.offset >> page.shift].written_in) note_read_of_poison(address, site);
+    return place.bytes;
+  }
   u32 unwritten = 0;
   for (u32 at = 0, bit = place.offset - page.first; at < bytes; ++at, ++bit)
     if (!is_written<in_shared>(page.cells[(place.offset + at) >> page.shift]))

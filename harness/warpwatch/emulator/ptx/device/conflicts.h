@@ -26,7 +26,7 @@ inline bool is_written(const Cell& cell) {
 // Poison is the quick sign of global memory that nothing wrote.
 template <bool in_shared>
 inline bool may_be_unwritten(const Page& page, const char* value, u32 bytes) {
-  return in_shared || (page.written && (u8(value[0]) == runtime::poison || u8(value[bytes - 1]) == runtime::poison));
+  return in_shared || ((page.written || page.is_benchmarks) && (u8(value[0]) == runtime::poison || u8(value[bytes - 1]) == runtime::poison));
 }
 
 inline void set_write(Cell& cell, u64 stamp, u32 site, bool is_redundant) {

@@ -108,6 +108,7 @@ std::string describe_shared(s64 offset) {
 
 std::string describe(u64 address) {
   if (is_shared(address)) return describe_shared(s32(address));
+  if (is_benchmark_array(address)) return describe_benchmark_array(address);
   char text[128];
   if (runtime::describe_allocation((void*)address, text, sizeof text)) return text;
   if (const Frame* frame =
@@ -158,6 +159,8 @@ void report_races_with_swaps() {
     if (!starts_of_swaps.count(race.read)) report_once(race.read, race.swap, race.sentence);
   races_with_swaps.clear();
 }
+
+void report_clue(const std::string& text) { hand_to_harness("clue", text); }
 
 void report_lack_of_room() {
   static const LoadedKernel* last;

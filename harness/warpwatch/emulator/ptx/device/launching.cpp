@@ -150,6 +150,7 @@ void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_b
   memcpy(launch_memory.parameters, parameters, kernel->parameter_bytes);
   std::copy(kernel->variables.begin(), kernel->variables.end(), kernel->variable_slots);
   lay_out_shared(dynamic_bytes);
+  read_benchmark_arrays();
   begin_findings();
   clock_at_start = clock_now;
   u64 shape[] = {u64(kernel), grid.x, grid.y, grid.z, size.x, size.y, size.z, dynamic_bytes};

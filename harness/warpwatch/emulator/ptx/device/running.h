@@ -125,6 +125,13 @@ void finish_load(const Unfinished& access);
 void finish_store(u64 address, u32 bytes);
 std::string describe(u64 address);
 
+// benchmark_arrays.cpp
+void read_benchmark_arrays();
+bool is_benchmark_array(u64 address);
+std::string describe_benchmark_array(u64 address);
+void note_read_of_poison(u64 address, u32 site);
+void note_written_run(const Page& page, u32 first, u32 end);
+
 // atomics.cpp
 u32 bytes_of(Element element);
 void combine(Update update, Element element, void* value, const void* operand, bool flushes);
@@ -139,6 +146,7 @@ void finish_bulk_copy(Mbarrier& barrier, u32 bytes);
 // findings.cpp
 void report_race(u64 address, u64 stamp, u32 earlier_site, u32 site);
 void report_unwritten(u32 site, u32 other_site, const std::string& text);
+void report_clue(const std::string& text);
 void report_lack_of_room();
 void note_start_of_swap(u32 site);
 void begin_findings();

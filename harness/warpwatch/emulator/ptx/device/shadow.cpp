@@ -109,6 +109,7 @@ Page& find_page(u64 address) {
     if (u8* bits = written_bits(*allocation)) page.written = bits + (first - u64(allocation->region.data)) / 8;
   } else if (is_new && start && may_use_host_memory(address)) {
     page.end = page_bytes;
+    page.is_benchmarks = is_benchmark_array(address);
   }
   return *(recent_pages[start / page_bytes % 1024] = &page);
 }
@@ -120,6 +121,14 @@ void begin_writing(Page& page) {
     set_bits(page.written, 0, page.end - page.first);
     page.written = nullptr;
   }
+}
+
+Access last_writer(const Page& page, u64 address) {
+  if (!page.cells) return {};
+  const Cell& cell = page.cells[address % page_bytes >> page.shift];
+  for (int i = 1; i >= 0; --i)
+    if (cell.other_sites[i] & writes) return {cell.others[i], cell.other_sites[i]};
+  return {cell.write, cell.write_site};
 }
 
 bool WrittenPage::operator==(const WrittenPage& other) const {
@@ -160,6 +169,12 @@ void mark_global_writes() {
     if (page.written)
       each_written_run(page, [&](u32 first, u32 end) { set_bits(page.written, first - page.first, end - page.first); });
   }
+}
+
+void note_stray_writes() {
+  for (const auto& entry : pages)
+    if (entry.second.is_benchmarks)
+      each_written_run(entry.second, [&](u32 first, u32 end) { note_written_run(entry.second, first, end); });
 }
 
 void forget_pages() {

@@ -28,6 +28,7 @@ struct Page {
   u64 address;
   u8* written;  // The allocation's bit for byte `first` and on, or null if all of it counts as written.
   char* before;  // Its contents before the launch, once it is written to.
+  bool is_benchmarks = false;  // It is part of a benchmark's array.
 };
 
 void narrow(Page& page, u32 bytes);
@@ -40,6 +41,11 @@ inline Page& page_of(u64 address) {
   return page && address - page->address < page_bytes ? *page : find_page(address);
 }
 void begin_writing(Page& page);
+struct Access {
+  u64 stamp;  // 0 if there is none.
+  u32 site;
+};
+Access last_writer(const Page& page, u64 address);
 
 // What a launch wrote to global memory, by page.
 struct WrittenPage {
@@ -52,6 +58,7 @@ Writes global_writes();
 void undo_global_writes();
 void redo(const Writes& writes);
 void mark_global_writes();
+void note_stray_writes();
 void forget_pages();
 
 }  // namespace warpwatch_ptx

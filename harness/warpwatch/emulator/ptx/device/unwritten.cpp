@@ -36,14 +36,9 @@ struct Difference {
 };
 
 Difference difference_at(u64 address, u32 site) {
-  const Page& page = page_of(address);
-  const Cell* cell = page.cells ? &page.cells[address % page_bytes >> page.shift] : nullptr;
-  u64 stamp = cell ? cell->write : 0;
-  u32 writer = stamp ? cell->write_site : site;
-  for (int i = 0; cell && i < 2; ++i)
-    if (cell->other_sites[i] & writes) stamp = cell->others[i], writer = cell->other_sites[i];
-  if (!stamp) return {site, "whether the kernel writes " + describe(address)};
-  return {writer, "what " + line_text(writer) + " writes in " + agent_text(stamp)};
+  Access writer = last_writer(page_of(address), address);
+  if (!writer.stamp) return {site, "whether the kernel writes " + describe(address)};
+  return {writer.site, "what " + line_text(writer.site) + " writes in " + agent_text(writer.stamp)};
 }
 
 std::optional<Difference> repeat(void (*run)(), const Writes& first) {
@@ -117,6 +112,7 @@ void run_and_settle_doubts(void (*run)(), const std::string& identity) {
   run();
   report_races_with_swaps();
   size_t key = doubts.empty() ? 0 : std::hash<std::string>()(identity);
+  note_stray_writes();
   if (doubts.empty() || !can_repeat || has_found_race() || harmless_launches.count(key)) {
     mark_global_writes();
   } else {
