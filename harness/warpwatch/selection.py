@@ -103,6 +103,11 @@ def may_match_inside(module: str, pattern: str) -> bool:
     return any(f"{module}.".startswith(start) or is_inside(start, module) for start in starts)
 
 
+def asks_inside(module: str, pattern: str) -> bool:
+    """Whether the pattern spells out the module, or the benchmark program, as the start of a name."""
+    return re.search(rf"(?<![\w.-]){re.escape(module)}\.", pattern.replace("\\", "")) is not None
+
+
 def anchored_start(alternative: str) -> str:
     """The text with which every name that matches must start."""
     anchored = re.match(r"\^((?:[\w-]|\\\.)*)(?![*?{])", alternative)

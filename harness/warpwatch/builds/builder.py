@@ -25,7 +25,7 @@ from warpwatch.builds.inventory import read_checked
 from warpwatch.builds.needs import Needs, needs_of, suite_text
 from warpwatch.builds.packages import missed_in
 from warpwatch.builds.prebuilt import listing, prebuilt_folder
-from warpwatch.builds.ptx import real_runtime_in
+from warpwatch.builds.ptx import allowed_races, real_runtime_in
 from warpwatch.builds.python_code import imports_triton
 from warpwatch.builds.python_setup import PythonSetup
 from warpwatch.builds.steps import BuildError, BuildStoppedError, Place, Steps
@@ -200,7 +200,7 @@ class Builder:
         binaries = _BINARIES.validate_json(kept["binaries"])
         build = replace(build, folder=folder, log=kept["log"], seconds=kept["seconds"], binaries=binaries)
         build = replace(build, built_from=built_from(attempt.source, place.environment))
-        build = replace(build, tools=self._toolchain.readable)
+        build = replace(build, tools=self._toolchain.readable, notes=(*build.notes, *allowed_races(self._cell)))
         return replace(build, variables={**variables, **self._asv.run_env}, surroundings=surroundings)
 
 

@@ -14,6 +14,7 @@ from warpwatch.errors import CellUnavailableError, explaining
 from warpwatch.project.cell import Cell
 from warpwatch.runtime.commands import NOT_FOUND, Runtime, as_module, probe
 from warpwatch.runtime.faults import check_output
+from warpwatch.worker.emulation import ALLOW_VARIABLE
 
 _RELOCATABLE = b"\x01\x00"  # an ELF file's type, at byte 16
 
@@ -43,6 +44,12 @@ def prepare_toolkit(cell: Cell, runtime: Runtime, cache: Path) -> PtxToolkit | N
         raise CellUnavailableError(f"the stand-in for the CUDA runtime cannot be built: {done.cause}")
     exported = (shlex.split(line)[1] for line in done.unredacted.splitlines() if line.startswith("export "))
     return PtxToolkit(done.output, dict(setting.split("=", 1) for setting in exported), tuple(folders))
+
+
+def allowed_races(cell: Cell) -> list[str]:
+    """A variable that was left in the shell must not hide races unseen."""
+    places = {**({} if cell.image else os.environ), **cell.env}.get(ALLOW_VARIABLE) if cell.backend == "ptx" else None
+    return [f"{ALLOW_VARIABLE} allows races at {places}"] if places else []
 
 
 def real_runtime_in(folder: Path) -> str:

@@ -7,7 +7,7 @@ from warpwatch.project.cell import Cell
 from warpwatch.project.config import Project
 from warpwatch.project.matrix import select_cells
 from warpwatch.records import case_of
-from warpwatch.selection import case_matches, chosen_cases, in_shard
+from warpwatch.selection import asks_inside, case_matches, chosen_cases, in_shard
 from warpwatch.worker.protocol import CaseInfo
 
 
@@ -35,4 +35,4 @@ def choose_cases(cases: Sequence[CaseInfo], pattern: str) -> list[CaseInfo]:
     if broken and not any(case_matches(case_of(info), pattern) for info in cases):
         return broken
     chosen = set(chosen_cases(list(map(case_of, cases)), pattern, "the suite"))
-    return [info for info in cases if case_of(info) in chosen]
+    return [info for info in cases if case_of(info) in chosen or (info.broken and asks_inside(info.benchmark, pattern))]

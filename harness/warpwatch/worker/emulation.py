@@ -9,7 +9,7 @@ from warpwatch.suite.case import Case, Skip, Work
 from warpwatch.worker.protocol import Settings
 
 ORDER_VARIABLE = "WARPWATCH_EMULATOR_ORDER"
-_ALLOW_VARIABLE = "WARPWATCH_EMULATOR_ALLOW"
+ALLOW_VARIABLE = "WARPWATCH_EMULATOR_ALLOW"
 _ARRAYS_VARIABLE = "WARPWATCH_EMULATOR_ARRAYS"
 _MOST_FLOPS = 1e8
 _MOST_BYTES = 16e6
@@ -24,12 +24,12 @@ def skip_if_too_large(case: Case, work: Work) -> None:
 def allow_races(settings: Settings, places: Sequence[str]) -> None:
     """Allows races at these files and lines, and at those that the cell allows, until the next call."""
     if settings.backend == "ptx":
-        os.environ[_ALLOW_VARIABLE] = ",".join(filter(None, [_allowed_by_the_cell(), *places]))
+        os.environ[ALLOW_VARIABLE] = ",".join(filter(None, [_allowed_by_the_cell(), *places]))
 
 
 @cache
 def _allowed_by_the_cell() -> str:
-    return os.environ.get(_ALLOW_VARIABLE, "")
+    return os.environ.get(ALLOW_VARIABLE, "")
 
 
 @contextmanager

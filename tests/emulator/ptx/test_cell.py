@@ -21,6 +21,7 @@ KERNELS = """\
       if (fault == 3) tile[0] = threadIdx.x;
       if (fault == 5) tile[threadIdx.x + 1000] = 0;
       if (fault == 6) y[threadIdx.x + 64] = 0;
+      if (fault == 8 && y[threadIdx.x + 64] == 12345) __trap();
     }
     extern "C" int run(int* y, int fault) {
       if (CUdeviceptr memory; fault == 4) cuMemAlloc(&memory, 4);
@@ -61,7 +62,7 @@ CALL = """
 SUITE = """
     import warpwatch
 
-    FAULTS = "none race unwritten meant driver overrun stray added".split()
+    FAULTS = "none race unwritten meant driver overrun stray added beyond".split()
 
     class Reverse(warpwatch.Kernel):
         library, cases = "libk.so", [warpwatch.Case(fault=fault) for fault in [*FAULTS[1:], "none"]]
@@ -145,13 +146,14 @@ def test_a_finding_is_wrong_and_names_its_lines_from_the_root(rows, fault, lines
 @pytest.mark.parametrize(
     ("fault", "clue"),
     [
+        ("beyond", "src/k.cu:11 reads byte 256 of y, which has 256 bytes, in thread (0,0,0) of block (0,0,0)"),
         ("stray", "src/k.cu:10 writes byte 256 of y, which has 256 bytes, in thread (0,0,0) of block (0,0,0)"),
         ("added", "src/k.cu:6 reads byte 0 of y, which nothing has written, in thread (0,0,0) of block (0,0,0)"),
     ],
 )
 def test_a_stray_access_to_a_benchmarks_array_is_named_by_its_line(rows, fault, clue):
     row = reverse(rows, fault)
-    assert row["status"] == "wrong" and row["reason"].endswith(f". {clue}")
+    assert row["status"] == "wrong" and clue in row["reason"]
 
 
 def test_what_is_lacking_skips_one_case_and_a_fault_crashes_one(rows):
@@ -161,6 +163,17 @@ def test_what_is_lacking_skips_one_case_and_a_fault_crashes_one(rows):
         "the PTX emulator lacks the driver API (cuMemAlloc_v2)",
     )
     assert overrun["status"] == "crashed" and " src/k.cu:9" in overrun["reason"]
+
+
+def test_a_failed_program_is_told_when_one_of_its_cases_is_chosen_among_others(project):
+    rows = project.json("run", "--quick", "--bench", r"racy\.reverse|fault=none", status=1)["results"]
+    assert "src/k.cu:8" in only(rows, benchmark="racy")["reason"]
+
+
+def test_races_that_the_shell_allows_are_said(project, monkeypatch):
+    monkeypatch.setitem(project.env, "WARPWATCH_EMULATOR_ALLOW", "k.cu")
+    done = project.cli("run", "--quick", "--bench", r"^b\.Reverse\(fault=meant")
+    assert done.returncode == 0 and "WARPWATCH_EMULATOR_ALLOW allows races at k.cu" in done.stderr
 
 
 def test_a_waiver_allows_its_own_line_for_its_own_cases(rows):

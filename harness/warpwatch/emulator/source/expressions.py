@@ -46,7 +46,7 @@ def items(unit: Unit, opening: int) -> list[tuple[int, int]]:
 
 def postfixes(unit: Unit, end: int) -> list[tuple[int, int]]:
     """Returns each subscript, call, member and list of template arguments that follows an operand."""
-    found = []
+    found: list[tuple[int, int]] = []
     while True:
         start = unit.following(end)
         if unit.code[start : start + 1] in ("(", "["):

@@ -16,7 +16,7 @@ from warpwatch.measure.priorities import by_priority
 from warpwatch.measure.request import Request
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.records import Comparison, KernelRun, Result, case_of
-from warpwatch.selection import case_matches, is_inside
+from warpwatch.selection import asks_inside, case_matches, is_inside
 from warpwatch.worker.protocol import CaseError, CaseInfo
 
 # Pairs of processes go round all their cases, so under a time limit a long list would end with none decided.
@@ -130,7 +130,8 @@ def _of_the_same_code(
 def _of_base_alone(base_suite: Sequence[CaseInfo], suite: Sequence[CaseInfo], bench: str) -> list[CaseInfo]:
     """The chosen cases that the head's build makes the suite leave out, unless a failure that is told hides them."""
     names = {info.name for info in suite}
-    broken = [info.benchmark for info in suite if info.broken and case_matches(case_of(info), bench)]
+    failed = (info for info in suite if info.broken)
+    broken = [one.benchmark for one in failed if case_matches(case_of(one), bench) or asks_inside(one.benchmark, bench)]
     others = [info for info in base_suite if not info.broken and info.name not in names]
     chosen = (info for info in others if case_matches(case_of(info), bench))
     return [info for info in chosen if not any(is_inside(info.benchmark, module) for module in broken)]

@@ -1,6 +1,6 @@
 // Kernels with one mistake each. A comment on a line says what the report of it must say, and that it names the line.
 #include <cuda_pipeline.h>
-
+#include <mma.h>
 #include <cassert>
 #include <cub/block/block_reduce.cuh>
 #include <cuda/barrier>
@@ -237,6 +237,12 @@ KERNEL(write_beyond_a_local_array, true, 1, 1) {
 
 KERNEL(misaligned_vector, true, 1, 1) {
   *reinterpret_cast<int4*>(out) = *reinterpret_cast<int4*>(in + in[1]);  // misaligned address
+}
+
+KERNEL(misaligned_fragment, true, 1, 32) {
+  nvcuda::wmma::fragment<nvcuda::wmma::matrix_a, 16, 16, 16, __half, nvcuda::wmma::row_major> tile;
+  nvcuda::wmma::load_matrix_sync(tile, reinterpret_cast<__half*>(in), in[17]);  // misaligned address or stride
+  out[T] = tile.x[2];
 }
 
 __global__ void clear(int* values) {

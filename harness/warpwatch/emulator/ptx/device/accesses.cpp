@@ -59,7 +59,7 @@ __attribute__((noinline)) char* doubted(const Located& place, u64 address, u32 b
   const Page& page = place.page;
   if (!in_shared && page.is_benchmarks) {
     bool is_poison = std::all_of(place.bytes, place.bytes + bytes, [](u8 byte) { return byte == runtime::poison; });
-    if (is_poison && !page.cells[place.offset >> page.shift].written_in) note_read_of_poison(address, site);
+    note_read(address, bytes, site, is_poison && !page.cells[place.offset >> page.shift].written_in);
     return place.bytes;
   }
   u32 unwritten = 0;

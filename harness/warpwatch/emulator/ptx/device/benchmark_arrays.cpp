@@ -1,5 +1,5 @@
-// A benchmark's arrays lie between guard bands, and the harness judges what becomes of them. The device only adds the
-// line of a stray access, as a clue: the host writes these arrays unseen, so poison there proves nothing.
+// A benchmark's arrays lie between guard bands, and an access there is reported. A read of poison inside one is only a
+// clue to a wrong result, since the host writes these arrays unseen.
 #include <sstream>
 
 #include "running.h"
@@ -26,9 +26,9 @@ bool is_inside(const Array& array, u64 address) { return address >= array.start 
 
 void note(const Array& array, u64 address, u32 site, u64 stamp, const char* verb) {
   if (is_repeat || !noted.insert(site).second) return;
-  std::string byte = "byte " + std::to_string(s64(address - array.start)) + " of " + array.name;
-  std::string fact = is_inside(array, address) ? "nothing has written" : "has " + std::to_string(array.end - array.start) + " bytes";
-  report_clue(line_text(site) + verb + byte + ", which " + fact + ", in " + agent_text(stamp));
+  std::string access = line_text(site) + verb + describe_benchmark_array(address), who = ", in " + agent_text(stamp);
+  if (is_inside(array, address)) report_clue(access + ", which nothing has written" + who);
+  else report_unwritten(site, site, access + ", which has " + std::to_string(array.end - array.start) + " bytes" + who);
 }
 
 }  // namespace
@@ -50,9 +50,10 @@ std::string describe_benchmark_array(u64 address) {
   return array ? "byte " + std::to_string(s64(address - array->start)) + " of " + array->name : "";
 }
 
-void note_read_of_poison(u64 address, u32 site) {
+void note_read(u64 address, u32 bytes, u32 site, bool is_poison) {
   const Array* array = array_around(address);
-  if (array && (!is_inside(*array, address) || (array->is_poisoned && !line_of(site).is_in_library)))
+  if (array && is_inside(*array, address) && address + bytes > array->end) address = array->end;
+  if (array && (!is_inside(*array, address) || (is_poison && array->is_poisoned && !line_of(site).is_in_library)))
     note(*array, address, site, block->order.start | thread_number(), " reads ");
 }
 

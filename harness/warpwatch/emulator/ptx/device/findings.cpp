@@ -60,13 +60,18 @@ bool is_allowed(u32 site) {
   return false;
 }
 
+std::string pair_of_lines(u32 site, u32 other_site) {
+  std::string first = line_text(site), second = line_text(other_site);
+  return std::min(first, second) + std::max(first, second);
+}
+
 // Returns whether it counts. A program that launches a kernel many times hears of each pair of lines once.
 bool report(const char* kind, u32 site, u32 other_site, const std::string& sentence) {
   static std::set<std::string> printed;
   std::string text = sentence + "; in kernel " + kernel->name;
   bool counts = !is_allowed(site) && !is_allowed(other_site);
   if (hand_to_harness(counts ? kind : "allowed", text) || !counts) return counts;
-  if (printed.insert(kind + line_text(site) + line_text(other_site)).second) {
+  if (printed.insert(kind + pair_of_lines(site, other_site)).second) {
     fflush(stdout);
     dprintf(STDERR_FILENO, "warpwatch emulator: %s\n", text.c_str());
   }
@@ -74,8 +79,7 @@ bool report(const char* kind, u32 site, u32 other_site, const std::string& sente
 }
 
 void report_once(u32 site, u32 other_site, const std::string& sentence) {
-  std::string first = line_text(site), second = line_text(other_site);
-  if (line_pairs.insert(std::min(first, second) + std::max(first, second)).second)
+  if (line_pairs.insert(pair_of_lines(site, other_site)).second)
     races += report("race", site, other_site, sentence);
 }
 

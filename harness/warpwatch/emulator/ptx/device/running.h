@@ -129,7 +129,7 @@ std::string describe(u64 address);
 void read_benchmark_arrays();
 bool is_benchmark_array(u64 address);
 std::string describe_benchmark_array(u64 address);
-void note_read_of_poison(u64 address, u32 site);
+void note_read(u64 address, u32 bytes, u32 site, bool is_poison);
 void note_written_run(const Page& page, u32 first, u32 end);
 
 // atomics.cpp

@@ -83,6 +83,8 @@ void exchange_fragment(void* const* lanes) {
     if (other.address != first.address || other.stride != first.stride)
       fault(first.site, "all lanes of a warp must give a wmma load or store the same address and stride");
   }
+  // The ISA asks for more than this, which kernels that pad their rows often do not keep.
+  if ((first.address | first.stride) % 4) fault(first.site, "misaligned address or stride in a wmma load or store");
   char matrix[warp_lanes * most_pieces_in_lane][piece_bytes];
   auto piece = [&](int index) { return of_lane<Transfer>(lanes, index % warp_lanes).pieces[index / warp_lanes]; };
   int pieces = first.bytes() / piece_bytes, bits = bits_of(first.fragment.type);
