@@ -112,6 +112,16 @@ def test_tensor_copies_move_the_bytes_that_a_gpu_moves(run):
     assert printed == (PROGRAMS / "tensor_copies.txt").read_text()
 
 
+def test_textures_give_what_a_gpu_gave(run):
+    printed = run("texture_samples", "textures", "surfaces").stdout.splitlines()
+    for line, recorded in zip(printed, (PROGRAMS / "texture_samples.txt").read_text().splitlines(), strict=True):
+        (name, *values), (recorded_name, *expected) = line.split(), recorded.split()
+        # Texels lie between 0 and 1, and a filter's weights have 8 fractional bits.
+        allowed = 2**-8 if name.endswith("filtered") else 0
+        assert name == recorded_name
+        assert list(map(float, values)) == pytest.approx(list(map(float, expected)), rel=0, abs=allowed), name
+
+
 def test_translations_are_kept_and_survive_damage(run, tmp_path, monkeypatch):
     run("sound")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

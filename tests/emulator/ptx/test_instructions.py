@@ -23,6 +23,7 @@ UNRECORDED = {
     "trap": "it ends the launch",
     "brkpt": "it ends the launch",
     "setmaxnreg": "it has no result, and needs a kernel with a fixed number of registers",
+    **dict.fromkeys(("tex", "tld4", "txq", "suld.b", "sust.b", "suq"), "texture_samples.txt has its recording"),
 }
 
 

@@ -112,7 +112,9 @@ inline double sample_channel(const __hip_texture& texture, int axes, const float
     if (!is_linear) return channel_at(texture, at, channel);
     if (weight) sum += weight * channel_at(texture, at, channel);
   }
-  return sum;
+  // NVIDIA's GPUs filter a line as an image of one row, at that row's edge.
+  bool meets_border = !WARPWATCH_EMULATED_AMD && axes == 1 && texture.sampling.addressMode[1] == cudaAddressModeBorder;
+  return meets_border ? (sum + texture.sampling.borderColor[channel]) / 2 : sum;
 }
 
 template <class T, class = void> struct Channels { using Element = T; };

@@ -95,6 +95,9 @@ struct Sampler {
         at[axis] += corner >> axis & 1, weight *= corner >> axis & 1 ? weights[axis] : 1 - weights[axis];
       if (weight) add(sum, texel(image, at), weight);
     }
+    // A GPU filters a line as an image of one row, at that row's edge.
+    if (lookup.dimensions == 1 && texture.rules.addressMode[1] == cudaAddressModeBorder)
+      for (int i = 0; i < 4; ++i) sum[i] = (sum[i] + texture.rules.borderColor[i]) / 2;
     return sum;
   }
 
