@@ -87,6 +87,7 @@ def test_a_sections_link_keeps_the_filter_in_the_page_and_in_its_address(browser
         for _ in range(2):
             assert page.input_value("#search") == "ctc" and page.locator("#rivals tbody tr:visible").count() == 3
             assert is_below_the_bar(page, page.locator("#rivals h2"))
+            page.evaluate("scrollTo(0, 0)")  # an offset that the reload must not bring back
             page.reload()
         assert "Nothing here matches the filter" in words(page.locator("#alarms"))
         page.fill("#search", "m=1, k=4096")

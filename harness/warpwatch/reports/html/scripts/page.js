@@ -14,6 +14,8 @@
     const target = state.has("at") ? byId(state.get("at")) : byId("opened") ?? (byId("missing").hidden ? null : byId("missing"));
     if (target?.closest("[hidden]")) filter.clear();
     if (isPlain && filter.address() !== "#") history.replaceState(null, "", filter.address({ at: address }));
+    // After a reload the browser may put back its old offset, later than the scroll below and in another layout.
+    history.scrollRestoration = target ? "manual" : "auto";
     if (!target) return;
     if (target.tagName === "DETAILS") {
       target.open = true;
