@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from warpwatch.emulator.architectures import ARCHITECTURES, Architecture
+from warpwatch.emulator.host_compiler import compiler_words
 from warpwatch.errors import UsageError, suggestion
 
 _OWN_FLAGS = ("--arch=", "--host-compiler=", "--hip-version=")
@@ -69,7 +70,7 @@ def parse(arguments: list[str]) -> Command:
             f"the emulator lacks waves of 64 lanes on {architecture.name} (-mwavefrontsize64). "
             "Check that width in a gfx90a cell."
         )
-    command = Command(architecture, [compiler] if Path(compiler).exists() else compiler.split())
+    command = Command(architecture, compiler_words(compiler))
     words = _host_words(iter(word for word in arguments if word.split("=")[0] not in own))
     language = None
     for word in words:

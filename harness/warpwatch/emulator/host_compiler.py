@@ -11,6 +11,11 @@ from warpwatch.errors import UsageError
 INCLUDE_FOLDER = Path(__file__).parent / "include"
 
 
+def compiler_words(setting: str) -> list[str]:
+    """Splits a command such as `ccache g++`, but not a path that has a space in it."""
+    return [setting] if Path(setting).exists() else setting.split()
+
+
 @dataclass(frozen=True)
 class HostCompiler:
     command: list[str]

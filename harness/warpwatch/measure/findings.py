@@ -53,9 +53,7 @@ class Findings:
     def _take(self) -> list[tuple[str, str]]:
         text = ""
         with suppress(FileNotFoundError), self._file.open(errors="replace") as file:
-            # A benchmark's loop may fill the file with races that are allowed.
-            lines = (line for line in file if not line.startswith("allowed\t"))
-            while len(text) < _MOST_BYTES and (line := next(lines, "")):
+            while len(text) < _MOST_BYTES and (line := file.readline()):
                 text += line
             self._file.unlink()
         parts = (line.partition("\t") for line in _from_the_root(redact(text)).splitlines())

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from warpwatch.emulator.host_compiler import compiler_words
 from warpwatch.emulator.ptx.compiling import compiled
 from warpwatch.emulator.ptx.kernels import translate_kernel
 from warpwatch.emulator.ptx.linking import Program
@@ -43,8 +44,7 @@ def _describe(options: argparse.Namespace) -> list[str]:
         return [str(count_registers(options.ptxas, options.registers_with, found[1], options.kernel))]
     if not (kernel := translate_kernel(program, options.kernel)):
         return []
-    compiler = options.host_compiler
-    command = [compiler] if Path(compiler).exists() else compiler.split()
+    command = compiler_words(options.host_compiler)
     return [f"code {compiled(kernel, command, options.stand_in, options.folder).name}", *kernel.description]
 
 

@@ -1,6 +1,7 @@
 // Atomic operations, and the reductions that share their arithmetic.
 #include <cmath>
 
+#include "operations.h"
 #include "running.h"
 
 namespace warpwatch_ptx {
@@ -33,8 +34,6 @@ double combined_floats(Update update, double old, double operand) {
   if (old == operand) return std::signbit(old) == (update == Update::min_) ? old : operand;
   return update == Update::min_ ? fmin(old, operand) : fmax(old, operand);
 }
-
-float flushed(float value) { return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.f, value) : value; }
 
 }  // namespace
 

@@ -44,6 +44,7 @@ struct Kernel {
 // Translates the kernel at the first call. Null if the module has none of that name.
 Kernel* kernel_of(Module* module, const char* name);
 
+size_t most_dynamic_bytes(const Kernel& kernel);
 // ptxas is asked for a thread's registers at the first call, unless the kernel is too short to need many.
 int registers_of(const Kernel& kernel);
 bool fits_registers(const Kernel& kernel, size_t threads);

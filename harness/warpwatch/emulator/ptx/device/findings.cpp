@@ -68,9 +68,9 @@ std::string pair_of_lines(u32 site, u32 other_site) {
 // Returns whether it counts. A program that launches a kernel many times hears of each pair of lines once.
 bool report(const char* kind, u32 site, u32 other_site, const std::string& sentence) {
   static std::set<std::string> printed;
+  if (is_allowed(site) || is_allowed(other_site)) return false;
   std::string text = sentence + "; in kernel " + kernel->name;
-  bool counts = !is_allowed(site) && !is_allowed(other_site);
-  if (hand_to_harness(counts ? kind : "allowed", text) || !counts) return counts;
+  if (hand_to_harness(kind, text)) return true;
   if (printed.insert(kind + pair_of_lines(site, other_site)).second) {
     fflush(stdout);
     dprintf(STDERR_FILENO, "warpwatch emulator: %s\n", text.c_str());

@@ -105,14 +105,16 @@ u64 special(int which) {
 
 void exit_thread() { __builtin_longjmp(this_thread().exit_point, 1); }
 
+size_t most_dynamic_bytes(const Kernel& chosen) {
+  size_t shared_bytes = runtime::architecture.shared_bytes;
+  if (chosen.allowed_dynamic_bytes >= 0) return chosen.allowed_dynamic_bytes;
+  return shared_bytes - std::min(chosen.static_shared_bytes, shared_bytes);
+}
+
 int refusal_of_launch(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes) {
   if (int error = runtime::refusal_of_shape(as_dim3(grid), as_dim3(size))) return error;
   const Extent& required = chosen.required_block;
-  const runtime::Architecture& device = runtime::architecture;
-  size_t allowed = chosen.allowed_dynamic_bytes;
-  if (chosen.allowed_dynamic_bytes < 0)
-    allowed = device.shared_bytes - std::min(chosen.static_shared_bytes, device.shared_bytes);
-  bool is_refused = size.x * size.y * size.z > chosen.most_threads || dynamic_bytes > allowed ||
+  bool is_refused = size.x * size.y * size.z > chosen.most_threads || dynamic_bytes > most_dynamic_bytes(chosen) ||
                     (required.x && (size.x != required.x || size.y != required.y || size.z != required.z));
   if (is_refused) return runtime::invalid_value;
   return fits_registers(chosen, size.x * size.y * size.z) ? runtime::success : out_of_resources;

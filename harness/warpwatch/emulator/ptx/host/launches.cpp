@@ -10,11 +10,6 @@ static thread_local std::vector<cudaLaunchConfig_t> pushed_configurations;
 static device::Extent extent_of(dim3 size) { return {size.x, size.y, size.z}; }
 static size_t count_of(dim3 size) { return size_t(size.x) * size.y * size.z; }
 
-static size_t most_dynamic_bytes(const device::Kernel& kernel) {
-  if (kernel.allowed_dynamic_bytes >= 0) return kernel.allowed_dynamic_bytes;
-  return architecture.shared_bytes - std::min(architecture.shared_bytes, kernel.static_shared_bytes);
-}
-
 static int resident_blocks(const device::Kernel& kernel, size_t threads, size_t dynamic_bytes) {
   const cudaDeviceProp& gpu = properties();
   if (threads > kernel.most_threads || threads > 1024 || dynamic_bytes > most_dynamic_bytes(kernel)) return 0;
