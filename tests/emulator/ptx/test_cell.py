@@ -23,7 +23,9 @@ KERNELS = """\
       if (fault == 6) y[threadIdx.x + 64] = 0;
       if (fault == 8 && y[threadIdx.x + 64] == 12345) __trap();
     }
+    __global__ void peek(int* y) { if (y[threadIdx.x] == 12345) __trap(); }
     extern "C" int run(int* y, int fault) {
+      if (fault == 9) peek<<<1, 65>>>(y);
       if (CUdeviceptr memory; fault == 4) cuMemAlloc(&memory, 4);
       reverse<<<1, 64>>>(y, fault);
       return cudaGetLastError();
@@ -62,7 +64,7 @@ CALL = """
 SUITE = """
     import warpwatch
 
-    FAULTS = "none race unwritten meant driver overrun stray added beyond".split()
+    FAULTS = "none race unwritten meant driver overrun stray added beyond peeked".split()
 
     class Reverse(warpwatch.Kernel):
         library, cases = "libk.so", [warpwatch.Case(fault=fault) for fault in [*FAULTS[1:], "none"]]
@@ -147,6 +149,7 @@ def test_a_finding_is_wrong_and_names_its_lines_from_the_root(rows, fault, lines
     ("fault", "clue"),
     [
         ("beyond", "src/k.cu:11 reads byte 256 of y, which has 256 bytes, in thread (0,0,0) of block (0,0,0)"),
+        ("peeked", "src/k.cu:13 reads byte 256 of y, which has 256 bytes, in thread (64,0,0) of block (0,0,0)"),
         ("stray", "src/k.cu:10 writes byte 256 of y, which has 256 bytes, in thread (0,0,0) of block (0,0,0)"),
         ("added", "src/k.cu:6 reads byte 0 of y, which nothing has written, in thread (0,0,0) of block (0,0,0)"),
     ],

@@ -14,7 +14,7 @@ struct Array {
 };
 
 std::vector<Array> arrays;
-std::unordered_set<u32> noted;
+std::unordered_set<u64> noted;  // A site once for a clue, and once for an overrun.
 
 const Array* array_around(u64 address) {
   for (const Array& array : arrays)
@@ -25,7 +25,7 @@ const Array* array_around(u64 address) {
 bool is_inside(const Array& array, u64 address) { return address >= array.start && address < array.end; }
 
 void note(const Array& array, u64 address, u32 site, u64 stamp, const char* verb) {
-  if (is_repeat || !noted.insert(site).second) return;
+  if (is_repeat || !noted.insert(u64(site) << 1 | is_inside(array, address)).second) return;
   std::string access = line_text(site) + verb + describe_benchmark_array(address), who = ", in " + agent_text(stamp);
   if (is_inside(array, address)) report_clue(access + ", which nothing has written" + who);
   else report_unwritten(site, site, access + ", which has " + std::to_string(array.end - array.start) + " bytes" + who);
