@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from support.forked_cli import Forks
 from support.projects import Scratch
+from support.seeds import draw_seeds_from, next_seed
 
 collect_ignore = ["suite/host_memory"]  # a project that the tests copy
 
@@ -14,7 +15,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # OpenBLAS's idle threads would spin in each of the thousands of processes that the tests start.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-Scratch.forks = Forks()
+Scratch.forks = Forks(next_seed)
 gc.set_threshold(50_000)  # as the command line does, whose jobs many tests call in this process
 
 
@@ -23,6 +24,11 @@ def _collections_pass_over_earlier_files():
     """A collection would take a second to go through all that the earlier files have imported."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    draw_seeds_from(item.nodeid)
 
 
 def pytest_sessionfinish():

@@ -72,12 +72,13 @@ SUITE = """
 
     class Top(Kernel):
         cases = checks(seen=[128, 64])
+        draws = iter(range(1000))
 
         def arrays(self, case, rng):
             return {"x": rng.permutation(np.arange(128) // 5).astype("float32"), "chosen": Output(32, "int32")}
 
         def launch(self, lib, case, x, chosen):
-            order = np.random.default_rng().permutation(case.seen)
+            order = np.random.default_rng(next(self.draws)).permutation(case.seen)
             chosen[:] = order[np.argsort(-x[order])[:32]]
 
         def judge(self, case, x, chosen):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -177,6 +178,60 @@ def test_the_time_for_which_another_program_had_the_core_is_left_out(tmp_path):
         finally:
             other.kill()
     assert (row["method"], row["value"]) == ("cpu-time", pytest.approx(0.03, rel=0.1))
+
+
+def test_a_fork_that_has_never_waited_knows_that_it_only_computed():
+    program = """if True:
+        import os, time
+        from warpwatch.worker.timers.steady import Preemption
+
+        def sample():
+            preemption = Preemption()
+            preemption.start()
+            end = time.thread_time() + 0.002
+            while time.thread_time() < end:
+                pass
+            preemption.removed_from(1.0)
+            return preemption.only_computed
+
+        for _ in range(9):
+            if not os.fork():
+                os._exit(sample())
+            print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    told = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert told.count("1") > told.count("0"), "only a page fault that waits for the disk makes a sample unsure"
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/schedstat").exists(), reason="Linux does not count the waits here")
+def test_an_import_that_only_waits_for_a_core_is_not_slow(tmp_path):
+    suite = """
+        import os, time
+        from pathlib import Path
+
+        def waited():
+            return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
+
+        if not Path(os.environ["LOG"]).exists():
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+            enough, children = waited() + 0.55, []
+            for _ in range(3):
+                children.append(os.fork())
+                while not children[-1]:
+                    pass
+            while waited() < enough:
+                os.sched_yield()
+            for child in children:
+                os.kill(child, 9)
+                os.waitpid(child, 0)
+        open(os.environ["LOG"], "a").write("b ")
+
+        def track_other(): return 1
+    """
+    project = project_with(tmp_path, suite)
+    project.commit({"demo.py": "WORK = 2"})
+    row = only(project.json("compare", "HEAD^", "HEAD")["verdicts"])
+    assert len((tmp_path / "log").read_text().split()) == 2 * row["pairs"] == 6
 
 
 def test_long_calls_share_a_core_and_a_failure_there_is_reported(tmp_path):

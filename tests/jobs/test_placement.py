@@ -26,16 +26,18 @@ SUITE = """
 
         def start(self, y, nanoseconds, is_copy, microseconds_held):
             mock_hip.enqueue(lambda: mock_hip.host(y).fill(1), nanoseconds / 1e9)
-            time.sleep(microseconds_held / 1e6)
+            if microseconds_held:  # even a sleep of no time can lose the core
+                time.sleep(microseconds_held / 1e6)
 
         def reference(self, case):
             return np.ones(1)
 
     class Scatters(Moves):
-        noise = random.Random(0)
+        noises = {}  # each side has its own, so that the random order of the launches changes nothing
 
         def start(self, y, nanoseconds, *_):
-            mock_hip.enqueue(lambda: mock_hip.host(y).fill(1), (nanoseconds + self.noise.uniform(-300, 300)) / 1e9)
+            noise = self.noises.setdefault(nanoseconds, random.Random(int(nanoseconds))).uniform(-300, 300)
+            mock_hip.enqueue(lambda: mock_hip.host(y).fill(1), (nanoseconds + noise) / 1e9)
 
     class NeedsItsFolder(Moves):
         def start(self, y, nanoseconds, is_copy, _):

@@ -78,7 +78,7 @@ def test_each_side_of_one_process_finds_its_own_code(tmp_path, is_installed):
     files = {"value.txt": "VALUE", **({"backend.py": BACKEND, "pyproject.toml": PYPROJECT} if is_installed else {})}
     commands = {"build_command": None, "install_command": None} if is_installed else {}
     nap = answering(
-        "import time", "from sorter.constants import ANSWER", "time.sleep((42 - ANSWER) / 100)", "return 42"
+        "import time", "from sorter.constants import ANSWER", "if ANSWER != 42: time.sleep(0.02)", "return 42"
     )
     modules = {**APART, "when_timed": nap}
     verdicts = compared(tmp_path, modules, "from sorter.constants import ANSWER", files, **commands)

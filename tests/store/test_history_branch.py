@@ -17,6 +17,7 @@ from warpwatch.store import files, history, upkeep
 from warpwatch.store.tables import Store
 
 RELEASED = Path(__file__).with_name("released_history.sh")
+DRAWS = random.Random(0)
 
 
 class Job:
@@ -29,7 +30,7 @@ class Job:
         self.store = Store(self.root / "results")
 
     def add(self, commit, samples=0):
-        self.store.append([result(commit=commit, samples=tuple(random.random() for _ in range(samples)))])
+        self.store.append([result(commit=commit, samples=tuple(DRAWS.random() for _ in range(samples)))])
         return self
 
     def run(self, *words, status=0):
@@ -112,7 +113,7 @@ def test_the_released_script_and_the_commands_read_each_others_branches(job):
 
 def test_large_files_are_split_and_a_large_save_takes_several_pushes(job, host, monkeypatch):
     first = job("first")
-    rows = [result(commit=f"c{number}", samples=tuple(random.random() for _ in range(2000))) for number in range(40)]
+    rows = [result(commit=f"c{number}", samples=tuple(DRAWS.random() for _ in range(2000))) for number in range(40)]
     first.store.append(rows[:20])
     host.refuse_files_over(100_000)
     refused = first.project.cli("store", "save")

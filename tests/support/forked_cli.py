@@ -49,9 +49,9 @@ class Parent:
         self._socket.close()
         self._process.wait()
 
-    def run(self, command, cwd, env):
+    def run(self, command, cwd, env, seed):
         readers, writers = zip(os.pipe(), os.pipe(), os.pipe(), strict=True)
-        request = json.dumps([command[3:], str(cwd), {name: os.fspath(value) for name, value in env.items()}])
+        request = json.dumps([command[3:], str(cwd), seed, {name: os.fspath(value) for name, value in env.items()}])
         socket.send_fds(self._socket, [request.encode()], writers)
         for writer in writers:
             os.close(writer)
@@ -73,7 +73,8 @@ def _read_all(descriptor):
 
 
 class Forks:
-    def __init__(self):
+    def __init__(self, next_seed):
+        self._next_seed = next_seed
         self._env, self._lock, self._parents = dict(os.environ), threading.Lock(), {}
         # Forks share their parent's hash seed. With two in turn, output that depends on a set's order still varies.
         self._turns = cycle(range(2))
@@ -86,7 +87,7 @@ class Forks:
                     self._parents[turn] = Parent(self._env)
             # `python -m` would import a namesake in the folder in place of a module that the parent has.
             if not self._parents[turn].modules & {path.name.partition(".")[0] for path in Path(cwd).iterdir()}:
-                return self._parents[turn].run(command, cwd, env)
+                return self._parents[turn].run(command, cwd, env, self._next_seed())
         return None
 
 
@@ -138,9 +139,11 @@ def _leave(statuses):
 if __name__ == "__main__":
     atexit.register(_leave, _statuses := [])
     _import_all()
+    _draw_seeds_from = runpy.run_path(str(Path(__file__).with_name("seeds.py")))["draw_seeds_from"]
     _requests = socket.socket(fileno=int(sys.argv[1]))
     _requests.send(" ".join(name for name in sys.modules if "." not in name).encode())
-    sys.argv[1:], _folder, _env = _await_fork(_requests)
+    sys.argv[1:], _folder, _seed, _env = _await_fork(_requests)
+    _draw_seeds_from(_seed)
     os.chdir(_folder)
     os.environ.clear()
     os.environ.update(_env)

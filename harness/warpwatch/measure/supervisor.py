@@ -1,7 +1,6 @@
 """One supervised worker. After its death or a hang the next call starts another, so each costs one case."""
 
 import tempfile
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -50,7 +49,7 @@ class Supervisor:
         self.second_revision: Supervisor | None = None  # the next workers can run this one's Python code too
         self._channel: Channel | None = None
         self._is_forked = self._has_case = self._has_second = False
-        self.import_seconds = self._started = 0.0
+        self.import_seconds = 0.0
         self._must_spawn = project.file.launch_method == "spawn"
         self._is_in_fork = False  # a copy of the worker answers, and holds an isolated case
         self._last_run: CaseInfo | None = None  # in the worker itself
@@ -126,7 +125,7 @@ class Supervisor:
     def start(self, *, is_fresh: bool = False) -> Channel:
         """A fresh worker is no fork and imports the whole suite, so that its memory is always the same."""
         if self._channel is None:
-            self._started, own = time.monotonic(), self._installation()
+            own = self._installation()
             request = {"suite": str(self._suite), "cwd": str(self._scratch), "variables": self._own_variables()}
             forked = self._forks.fork(self._scratch, installation=own, **request) if not is_fresh else None
             argv = (self.python, *as_module("warpwatch.worker"), str(self._suite))
@@ -183,7 +182,7 @@ class Supervisor:
         listed = list_with_tests(self.settings.tests, self._list, self._stop_worker)
         found = [CaseInfo(**fields) for fields in listed]
         if not self._discovered:
-            self._discovered, self.import_seconds = True, time.monotonic() - self._started
+            self._discovered, self.import_seconds = True, self.call("import_seconds")
         if not any(info.broken for info in found):
             names = {info.name for info in found}
             left_out = tuple(f"{module}." for module in self.modules.unwanted)

@@ -29,6 +29,7 @@ from warpwatch.worker.recovery import (
 )
 from warpwatch.worker.revisions import Revisions
 from warpwatch.worker.serving import AnsweredError, Server
+from warpwatch.worker.timers.steady import own_seconds
 from warpwatch.worker.triton_kernels.no_gpu import note_tensor_for_a_gpu
 from warpwatch.worker.variables import variables_set
 
@@ -55,6 +56,7 @@ class Service:
         self._context = Context(settings)
         self._case: OpenCase | None = None
         self._info: CaseInfo | None = None
+        self._import_seconds = 0.0
         self._held = 0  # bytes on the GPU before the case
         self._hazards: Hazards | None = None
         self._imports, self._variables = Imports(), variables_set()
@@ -102,10 +104,13 @@ class Service:
         """It is tried once, since a second try would meet modules that are half imported."""
         if self._context.revisions:
             self._hazards = Hazards(self._context.revisions)
+        started = own_seconds()
         try:
             return discover(self._suite, self._context.settings, self._unwanted)
         except BaseException as error:
             return as_case_error(error, self._suite)
+        finally:
+            self._import_seconds = own_seconds() - started
 
     @property
     def _entries(self) -> dict[str, Entry]:
@@ -115,6 +120,10 @@ class Service:
 
     def cases(self) -> list[CaseInfo]:
         return [entry.info for entry in self._entries.values()]
+
+    def import_seconds(self) -> float:
+        """How long the suite's import took, without the time for which other programs had the core."""
+        return self._import_seconds
 
     def footprint(self) -> Footprint:
         assert self._hazards

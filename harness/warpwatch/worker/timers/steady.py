@@ -5,10 +5,12 @@ import os
 import resource
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 _ALL_THREADS_SHARE = 1.02
+_NAP_SECONDS = 2e-4
 
 
 class Preemption:
@@ -18,6 +20,7 @@ class Preemption:
     """
 
     def __init__(self) -> None:
+        self._can_tell = _counts_switches()
         self.was_removed = False
         self.only_computed = False  # in the last sample, this thread never waited, and no other worked
         self._start: tuple[resource.struct_rusage, float, float] | None = None
@@ -32,13 +35,31 @@ class Preemption:
             return seconds
         cpu, of_all = time.thread_time() - start[2], time.process_time() - start[1]
         before, after = start[0], resource.getrusage(resource.RUSAGE_THREAD)
-        # A sandbox that counts no switches has none at all, and cannot tell.
-        never_waited = 0 < after.ru_nvcsw == before.ru_nvcsw
+        never_waited = after.ru_nvcsw == before.ru_nvcsw and self._can_tell
         self.only_computed = never_waited and of_all < cpu * _ALL_THREADS_SHARE
         if never_waited and after.ru_nivcsw > before.ru_nivcsw and 0 < cpu < seconds:
             self.was_removed = True
             return cpu
         return seconds
+
+
+def own_seconds() -> float:
+    """A clock that stands still while this thread is ready to run and has no core, where Linux says so."""
+    with suppress(OSError, IndexError, ValueError):
+        return time.monotonic() - int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
+    return time.monotonic()
+
+
+def _counts_switches() -> bool:
+    """Some sandboxes do not. A new fork on a busy machine may have had none yet, so it is given one."""
+    if not _switches():
+        time.sleep(_NAP_SECONDS)
+    return _switches() > 0
+
+
+def _switches() -> int:
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_nvcsw + usage.ru_nivcsw
 
 
 @contextmanager
