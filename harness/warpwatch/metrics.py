@@ -78,6 +78,7 @@ _define("scalar_registers", "registers", **_RESOURCE)
 _define("spills", "spills", **_BINARY)
 _define("scratch", "bytes", **_BINARY)
 _define("shared_memory", "bytes", **_RESOURCE)
+WAVE_OCCUPANCY = _define("wave_occupancy", "waves a SIMD", higher_is_better=True, **_RESOURCE)
 CODE_SIZE = _define("code_size", "bytes", **_RESOURCE)
 # By asv's types of benchmark. Any other type gives a VALUE.
 OF_ASV_TYPE = {"time": TIME, "peakmemory": PEAK_MEMORY, "memory": MEMORY}

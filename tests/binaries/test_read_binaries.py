@@ -105,6 +105,7 @@ def test_amd_metrics_are_those_of_the_assembly(build):
     assert kernels[HIDDEN].metrics["shared_memory"] == 32 * 4
     summary = assembly.partition("\nspilling:")[2]
     labels = {"registers": "TotalNumVgprs", "scalar_registers": "NumSgprs", "scratch": "ScratchSize"}
+    labels["wave_occupancy"] = "Occupancy"
     for metric, label in labels.items():
         assert kernels[SPILLING].metrics[metric] == int(re.search(rf"{label}: (\d+)", summary)[1])
     assert kernels[SPILLING].metrics["spills"] > 0 == kernels[INTERNAL].metrics["spills"]

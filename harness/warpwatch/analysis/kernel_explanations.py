@@ -17,7 +17,7 @@ from warpwatch.analysis.explanation_parts import (
 )
 from warpwatch.analysis.kernel_changes import paired_names, short_name, template_of
 from warpwatch.binaries import KernelCode
-from warpwatch.metrics import METRICS, Metric
+from warpwatch.metrics import METRICS, WAVE_OCCUPANCY, Metric
 from warpwatch.project.edits import Edit, diff_for
 from warpwatch.records import Cause, Explanation
 
@@ -31,14 +31,21 @@ class ChangedKernel:
 
     @property
     def moved(self) -> list[tuple[Metric, int, int]]:
-        """The metrics that differ, with both values, those that gate first."""
+        """The metrics that differ, with both values, those that gate first and then the occupancy."""
         before = self.base.metrics if self.base else dict.fromkeys(self.head.metrics, 0)
         rows = ((METRICS[name], before.get(name, value), value) for name, value in self.head.metrics.items())
-        return sorted((row for row in rows if row[1] != row[2]), key=lambda row: not row[0].gates)
+        return sorted(
+            (row for row in rows if row[1] != row[2]), key=lambda row: (not row[0].gates, row[0] is not WAVE_OCCUPANCY)
+        )
 
     @property
     def has_spilled(self) -> bool:
         return any(metric.gates and after > before for metric, before, after in self.moved)
+
+    @property
+    def waves_lost(self) -> int:
+        """Of those that a SIMD has room for. It is negative for a gain."""
+        return sum(before - after for metric, before, after in self.moved if metric is WAVE_OCCUPANCY and self.base)
 
 
 def changed_kernels(base: Sequence[KernelCode], head: Sequence[KernelCode]) -> list[ChangedKernel]:
@@ -48,8 +55,9 @@ def changed_kernels(base: Sequence[KernelCode], head: Sequence[KernelCode]) -> l
     kernels = (ChangedKernel(old.get(pairs.get(code.name, "")), code) for code in head)
     changed = (one for one in kernels if not one.base or one.base.code_hash != one.head.code_hash or one.moved)
 
-    def weight(one: ChangedKernel) -> tuple[bool, float]:
-        return one.has_spilled, sum(abs(after - before) / max(before, 1) for _, before, after in one.moved)
+    def weight(one: ChangedKernel) -> tuple[bool, bool, float]:
+        moves = sum(abs(after - before) / max(before, 1) for _, before, after in one.moved)
+        return one.has_spilled, one.waves_lost > 0, moves
 
     return sorted(changed, key=weight, reverse=True)
 
@@ -69,6 +77,8 @@ def explain_kernel(
     evidence = [Evidence(m.name, before, after, m.unit * (m.unit == "bytes")) for m, before, after in one.moved]
     cause: Cause = "unknown"
     what = "has other code" if one.base else "is new"
+    if one.waves_lost:
+        cause, what = "occupancy", f"leaves room for {'fewer' if one.waves_lost > 0 else 'more'} waves"
     if base.listings and head.listings:
         old, new = (list(chain(*side.listings.values())) for side in (base, head))
         evidence.append(Evidence("instructions", len(old), len(new)))

@@ -8,6 +8,7 @@ import msgpack
 
 from warpwatch.binaries import elf
 from warpwatch.binaries.amd_code import CodeHashes
+from warpwatch.binaries.amd_occupancy import waves_a_simd
 from warpwatch.binaries.bounds import cut, expand, unpack
 from warpwatch.binaries.elf import Elf
 from warpwatch.binaries.fingerprint import digest, fingerprint, steady
@@ -38,20 +39,23 @@ def read_bundles(data: bytes, folders: Sequence[bytes]) -> Iterator[DeviceCode]:
                 yield DeviceCode(fingerprint=digest([target, steady(image, folders)]), note=note)
 
 
-def read_code_object(file: Elf, folders: Sequence[bytes]) -> DeviceCode:
+def read_code_object(file: Elf, folders: Sequence[bytes], dynamic_lds: int = 0) -> DeviceCode:
+    """`dynamic_lds` is the bytes that a launch adds to each workgroup's, where that is known."""
     metadata = _metadata(file)
     described = metadata.get("amdhsa.kernels", [])
     if not all(isinstance(kernel, dict) for kernel in described):
         raise UnreadableError("its kernels' metadata is damaged")
-    arch = str(metadata.get("amdhsa.target", "")).partition("--")[2]
+    # The triple's last field is empty, or "unknown" from a new LLVM.
+    arch = "".join(str(metadata.get("amdhsa.target", "")).split("-", 4)[4:])
     hashes = CodeHashes(file)
-    functions = {
-        symbol.name.decode(errors="replace"): symbol for symbol in file.symbols() if symbol.type == elf.STT_FUNC
-    }
+    functions, objects = (
+        {symbol.name.decode(errors="replace"): symbol for symbol in file.symbols() if symbol.type == kind}
+        for kind in (elf.STT_FUNC, elf.STT_OBJECT)
+    )
     kernels = []
     for facts in described:
         name = str(facts.get(".symbol", "")).removesuffix(".kd")
-        if name not in functions:
+        if name not in functions or f"{name}.kd" not in objects:
             raise UnreadableError("it describes a kernel that it lacks")
         metrics = {
             "registers": _count(facts, ".vgpr_count"),  # with the accumulation registers, on chips that have them
@@ -61,6 +65,15 @@ def read_code_object(file: Elf, folders: Sequence[bytes]) -> DeviceCode:
             "shared_memory": _count(facts, ".group_segment_fixed_size"),
             "code_size": functions[name].size,
         }
+        waves = waves_a_simd(
+            arch,
+            file.bytes_of(objects[f"{name}.kd"]),
+            lds=metrics["shared_memory"] + dynamic_lds,
+            threads=_count(facts, ".max_flat_workgroup_size"),
+            lanes=_count(facts, ".wavefront_size"),
+        )
+        if waves is not None:
+            metrics["wave_occupancy"] = waves
         kernels.append(KernelCode(name=name, arch=arch, metrics=metrics, code_hash=hashes.of(functions[name])))
     note = "" if metadata else "a code object has no metadata of version 3 or later, so its kernels are not listed"
     return DeviceCode(fingerprint=fingerprint(file, folders), kernels=tuple(kernels), note=note, image=file.data)

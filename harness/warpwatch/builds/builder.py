@@ -42,7 +42,7 @@ _BINARIES = TypeAdapter(Binaries)
 _LFS_POINTER = b"version https://git-lfs."
 _LARGEST_POINTER = 1024
 _HALF_KEY = 12
-_FORMAT = 2  # of what is kept with a build
+_FORMAT = 3  # of what is kept with a build
 _NAMES_SHOWN = 12
 
 

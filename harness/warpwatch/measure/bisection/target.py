@@ -27,7 +27,7 @@ class Target:
 
     cell: str
     benchmark: str = ""
-    case: str = ""  # for a binary's metric the kernel, or empty for the largest value of any
+    case: str = ""  # for a binary's metric the kernel, or empty for the worst value of any
     metric: str = TIME.name
     failure: str = ""
     threshold: float | None = None  # a fraction
@@ -127,7 +127,7 @@ def _unbuilt(ends: Sequence[tuple[Build, Build]], metric: str) -> NothingToBisec
 def binary_value(build: Build, kernel_name: str, metric: str) -> float | None:
     kernels = build.binaries.kernels if build.binaries else ()
     values = (k.metrics[metric] for k in kernels if metric in k.metrics and kernel_name in ("", k.name))
-    return max(values, default=None)
+    return (min if metric_named(metric).higher_is_better else max)(values, default=None)
 
 
 def _kernel_that_moved(ends: Sequence[tuple[Build, Build]], metric: str, request: Request) -> Target | NothingToBisect:
@@ -140,7 +140,8 @@ def _kernel_that_moved(ends: Sequence[tuple[Build, Build]], metric: str, request
             before, after = (binary_value(build, name, metric) for build in (old, new))
             if before is not None and after is not None:
                 size = abs(after - before) / (max(before, after) or 1)
-                moves.append(((after > before, size > 0, bool(name), size), new.cell.name, name))
+                is_worse = after < before if metric_named(metric).higher_is_better else after > before
+                moves.append(((is_worse, size > 0, bool(name), size), new.cell.name, name))
     if not moves:
         matching = f" that matches {request.bench!r}" if request.bench else ""
         why = next((one.reason for pair in ends for one in pair if one.shortfall), "")
