@@ -1,6 +1,8 @@
 """Our bisection search and the real `asv find`, on a simulated machine and 128 commits.
 
-python bench/bisect_simulation.py [--trials 1000]
+python bench/bisect_simulation.py [--trials 1000] [--predictions]
+
+--predictions holds the search with a right, a wrong and no prediction against each other instead.
 """
 
 import argparse
@@ -14,7 +16,7 @@ from asv.commands import find
 from warpwatch.analysis.bisection.search import find_culprit
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.simulated_machine import SimulatedMachine, stepped
+from support.simulated_machine import SimulatedMachine, SimulatedModel, stepped
 
 COMMITS = 128
 SCENARIOS = {
@@ -22,6 +24,11 @@ SCENARIOS = {
     "and 0.5% wander": (1.05, {"noise": 0.02, "wander": 0.005}),
     "and a tenth 1.5 times slow": (1.05, {"noise": 0.02, "wander": 0.005, "slow_share": 0.1}),
     "no step, 2% noise, wander": (1.0, {"noise": 0.02, "wander": 0.005}),
+}
+PREDICTED_SCENARIOS = {
+    "20% step, 0.3% noise": (1.2, {"noise": 0.003}),
+    "5% step, 0.3% noise": (1.05, {"noise": 0.003}),
+    "5% step, 2% noise, wander": (1.05, {"noise": 0.02, "wander": 0.005}),
 }
 
 
@@ -81,11 +88,32 @@ def warpwatch_bisect(machine):
     return finding.commit, finding.measurements
 
 
+def predictions(culprits):
+    print(f"{'':28}{'prediction':12}{'right':>7}{'innocent blamed':>17}{'measurements':>14}{'commits timed':>15}")
+    offsets = np.random.default_rng(1).integers(1, COMMITS - 1, len(culprits))
+    innocents = (1 + (np.array(culprits) - 1 + offsets) % (COMMITS - 1)).tolist()
+    for title, (ratio, noise) in PREDICTED_SCENARIOS.items():
+        for kind, nominees in (("none", [None] * len(culprits)), ("right", culprits), ("wrong", innocents)):
+            trials = []
+            for trial, (culprit, nominee) in enumerate(zip(culprits, nominees, strict=True)):
+                machine = SimulatedMachine(stepped(COMMITS, (culprit, ratio)), seed=10_000 + trial, **noise)
+                model = SimulatedModel(stepped(COMMITS, *([(nominee, ratio)] if nominee else [])))
+                found = find_culprit(machine.commits, machine, nominate=model)
+                is_right, timed = found.commit == f"c{culprit}", {commit for pair in machine.asked for commit in pair}
+                trials.append((is_right, bool(found.commit) and not is_right, found.measurements, len(timed)))
+            right, innocent, measurements, timed = np.mean(trials, axis=0)
+            print(f"{title:28}{kind:12}{right:7.1%}{innocent:17.1%}{measurements:14.1f}{timed:15.1f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--trials", type=int, default=1000)
-    trials = parser.parse_args().trials
-    culprits = np.random.default_rng(0).integers(1, COMMITS, trials).tolist()
+    parser.add_argument("--predictions", action="store_true")
+    arguments = parser.parse_args()
+    culprits = np.random.default_rng(0).integers(1, COMMITS, arguments.trials).tolist()
+    if arguments.predictions:
+        predictions(culprits)
+        return
     print(f"{'':28}{'':11}{'right':>7}{'innocent blamed':>17}{'median measurements':>21}")
     for title, (ratio, noise) in SCENARIOS.items():
         for tool, search in (("warpwatch", warpwatch_bisect), ("asv find", asv_find)):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warpwatch.analysis.bisection.nomination import nominate
 from warpwatch.analysis.bisection.observations import Identical, Reading, Unusable
 
 
@@ -38,3 +39,23 @@ class SimulatedMachine:
         else:
             self.told.append(Reading(base, head, self.time(base), self.time(head)))
         return self.told[-1]
+
+
+class SimulatedModel:
+    """Nominates by these predicted times. The `stored` commits are known already, and the `broken` have none."""
+
+    def __init__(self, levels, *, stored=(), broken=(), most_counts=np.inf):
+        self._times = {f"c{n}": None if n in broken else float(level) for n, level in enumerate(levels)}
+        self._known = {f"c{n}": self._times[f"c{n}"] for n in stored}
+        self._most_counts = most_counts
+        self.counted = []
+
+    def __call__(self, size):
+        return nominate(list(self._times), size, dict(self._known), self._count)
+
+    def _count(self, commit):
+        if len(self.counted) >= self._most_counts:
+            return None
+        self.counted.append(commit)
+        self._known[commit] = self._times[commit]
+        return dict(self._known)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warpwatch.analysis.bisection.belief import Belief, Pairs, StepModel
-from warpwatch.analysis.bisection.observations import Jump, Observations, Survey, log_ratio
+from warpwatch.analysis.bisection.observations import EXPLAINED, Jump, Observations, Survey, log_ratio
 from warpwatch.analysis.noise import Floats, median
 
 CERTAINTY = 0.998  # to name a commit
@@ -17,6 +18,7 @@ LEAST_CONFIRMATIONS = 2  # of the culprit against its parent
 SECOND_STEP = 10.0  # log likelihood ratio to believe in one; more than an outlier can supply
 HINT_OF_SECOND_STEP = 2.5  # to measure the ends and the culprit a few more times
 MOST_CONFIRMATIONS = 12
+SIDE_PAIRS = 6  # of each side of a nominee that explains too little
 CREEP = 5.0  # log likelihood ratio, and only after
 CREEP_PAIRS = 40  # so many pairs, since a few large steps look like a slope at first
 STALLED_PAIRS = 50
@@ -83,6 +85,9 @@ def _locate(observed: Observations, model: StepModel, low: int, high: int) -> Ju
         probability = min(float(shares[best]) * belief.changed, 1.0)
         direct = _between(pairs, parent, suspect)
         if probability >= CERTAINTY and len(direct) >= LEAST_CONFIRMATIONS and median(direct) / belief.size > 0.5:
+            side = _neglected_side(pairs, possible, parent, suspect) if observed.nominated[low + suspect] else None
+            if side and observed.ask(low + side[0], low + side[1]):
+                continue
             if doubts.two_steps >= HINT_OF_SECOND_STEP and len(direct) < MOST_CONFIRMATIONS:
                 more_of_ends = len(_between(pairs, 0, count - 1)) < len(direct)
                 if observed.ask(*((low, high) if more_of_ends else (low + parent, low + suspect))):
@@ -98,8 +103,9 @@ def _locate(observed: Observations, model: StepModel, low: int, high: int) -> Ju
             quarters = [(start, end) for start, end in pairwise(marks) if possible[start + 1 : end + 1].any()]
             question = quarters[len(pairs.sizes) // 2 % len(quarters)]
         else:
-            observed.announce(low, belief.culprit)
-            question = (parent, suspect) if shares[best] > 0.4 else _most_telling(observed, low, belief.culprit)
+            hunch = observed.hunch(low, belief.culprit, belief.size)
+            observed.announce(low, hunch)
+            question = _likeliest_pair(usable, hunch) or _most_telling(observed, low, hunch)
         if not observed.ask(low + question[0], low + question[1]):
             return _best_guess(belief, low, high)
 
@@ -116,6 +122,23 @@ def _pairs(observed: Observations, low: int, high: int) -> Pairs:
 def _between(pairs: Pairs, low: int, high: int) -> Floats:
     sizes: Floats = pairs.sizes[(pairs.lows == low) & (pairs.highs == high)]
     return sizes
+
+
+def _neglected_side(pairs: Pairs, possible: NDArray[np.bool_], parent: int, suspect: int) -> tuple[int, int] | None:
+    """The commits on each side of a nominee were passed over. If it explains too little, they may hold a step."""
+    last = len(possible) - 1
+    if median(_between(pairs, parent, suspect)) / (median(_between(pairs, 0, last)) or np.inf) >= EXPLAINED:
+        return None
+    sides = [(start, end) for start, end in ((0, parent), (suspect, last)) if possible[start + 1 : end + 1].any()]
+    side = min(sides, key=lambda side: len(_between(pairs, *side)), default=None)
+    return side if side and len(_between(pairs, *side)) < SIDE_PAIRS else None
+
+
+def _likeliest_pair(usable: NDArray[np.intp], culprit: Floats) -> tuple[int, int] | None:
+    """A commit and its parent, if that one suspect holds about half of the belief or more."""
+    shares = np.diff(culprit.cumsum()[usable])
+    best = int(shares.argmax())
+    return (int(usable[best]), int(usable[best + 1])) if shares[best] > 0.4 else None
 
 
 def _most_telling(observed: Observations, low: int, culprit: Floats) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """What a search may ask, what it is told, and what it has learnt so far."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from warpwatch.analysis.noise import Floats
 
+EXPLAINED = 0.75  # of a change, what the commits that are blamed for it must account for
 LOOK_AHEAD = (1 / 2, 1 / 4, 3 / 4, 3 / 8, 5 / 8, 1 / 8, 7 / 8)  # quantiles of the belief, likeliest wanted first
 
 
@@ -40,6 +41,8 @@ class Identical:
 
 Observation = Reading | Unusable | Identical
 Measure = Callable[[str, str], Observation]
+# Told the log ratio by which the ends differ, it gives the commits that something other than a timing suspects.
+Nominate = Callable[[float], Collection[str]]
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Observations:
         observations: Iterable[Observation],
         spent: Callable[["Observations"], bool],
         prepare: Callable[[Sequence[str]], object] | None,
+        nominate: Nominate | None = None,
     ) -> None:
         self.commits = commits
         self.readings: list[tuple[int, int, float, float]] = []
@@ -89,6 +93,7 @@ class Observations:
         self.cleared = np.zeros(len(commits), dtype=bool)  # lies between identical builds, so it is not the culprit
         self._numbers = {commit: number for number, commit in enumerate(commits)}
         self._measure, self._spent, self._prepare = measure, spent, prepare
+        self._nominate, self.nominated = nominate, np.zeros(len(commits), dtype=bool)
         for observation in observations:
             self._record(observation)
 
@@ -112,6 +117,19 @@ class Observations:
             wanted = [n for n in dict.fromkeys(places + parent) if not self.built[n] and n not in self.unusable]
             if wanted:
                 self._prepare([self.commits[number] for number in wanted])
+
+    def hunch(self, low: int, belief: Floats, size: float) -> Floats:
+        """The belief as it would be if the nominees had started with half of it. It may only choose questions."""
+        if self._nominate and not self._spent(self):
+            nominees, self._nominate = self._nominate(size), None
+            self.nominated[[self._numbers[commit] for commit in nominees]] = True
+        named = self.nominated[low + 1 : low + len(belief)]
+        if not named.any() or not belief.any():
+            return belief
+        weights = np.where(named, max(1.0, (~named).sum() / named.sum()), 1.0)
+        favoured: Floats = belief * np.concatenate(([0.0], weights))
+        favoured /= favoured.sum()
+        return favoured
 
     def usable(self, low: int, high: int) -> NDArray[np.bool_]:
         mask = np.ones(high - low + 1, dtype=bool)

@@ -6,14 +6,22 @@ from dataclasses import dataclass, replace
 
 from warpwatch.analysis.bisection.exact import known_values, survey_exact
 from warpwatch.analysis.bisection.noisy import survey_noisy
-from warpwatch.analysis.bisection.observations import Jump, Measure, Observation, Observations, Survey, log_ratio
+from warpwatch.analysis.bisection.observations import (
+    EXPLAINED,
+    Jump,
+    Measure,
+    Nominate,
+    Observation,
+    Observations,
+    Survey,
+    log_ratio,
+)
 from warpwatch.analysis.changes import ratio_of
 from warpwatch.records import Outcome
 
 THRESHOLD = 0.01
 MOST_MEASUREMENTS = 800
 CREEP_SHARE = 0.2  # a change whose largest step is a smaller part of it than this has no culprit
-EXPLAINED = 0.75  # of a change, what the commits that are blamed for it must account for
 ONLY_COMMIT = "the only commit in the range, confirmed against its parent"
 
 
@@ -43,13 +51,15 @@ def find_culprit(
     most_measurements: int = MOST_MEASUREMENTS,
     prepare: Callable[[Sequence[str]], object] | None = None,
     words: Mapping[float, str] | None = None,
+    nominate: Nominate | None = None,
 ) -> Finding:
     """The commit at which a metric changed, in either direction. `commits` run from the good one to the bad one.
 
     `measure(older, newer)` is the only way to the outside. Pass what it returned to an interrupted search as
     `observations`, and the search goes on from there. Ends closer than `threshold`, a fraction, count as unchanged.
     `prepare` is told which commits will probably be wanted next, likeliest first. `words` name the values of a
-    metric that is really a state.
+    metric that is really a state. A noisy search asks `nominate` once, when the ends are known to differ, and
+    measures its commits first. The probability of a finding owes nothing to it.
     """
     if len(commits) < 2:
         return Finding("no-change", "the two ends are the same commit")
@@ -62,7 +72,7 @@ def find_culprit(
         return 2 * len(observed.readings)
 
     observed = Observations(
-        commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare
+        commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare, nominate
     )
     survey = (survey_exact if exact else survey_noisy)(observed, math.log1p(threshold))
     explanation = _Explanation(observed, survey, exact, threshold, count(observed), words or {})

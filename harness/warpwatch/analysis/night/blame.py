@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from warpwatch.analysis.alarms import is_regression, loss, with_bisection
-from warpwatch.analysis.bisection.search import EXPLAINED, ONLY_COMMIT
+from warpwatch.analysis.bisection.observations import EXPLAINED
+from warpwatch.analysis.bisection.search import ONLY_COMMIT
 from warpwatch.analysis.night.state import Tonight, has_built, has_run
 from warpwatch.records import Alarm, Bisection, Comparison, series_of
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from warpwatch.analysis.bisection.search import EXPLAINED, Finding
+from warpwatch.analysis.bisection.observations import EXPLAINED
+from warpwatch.analysis.bisection.search import Finding
 from warpwatch.errors import UsageError
 from warpwatch.project.git import GitError, Repository
 from warpwatch.text import percent_change
