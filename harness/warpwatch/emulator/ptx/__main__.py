@@ -2,14 +2,16 @@
 
 import argparse
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from warpwatch.emulator.host_compiler import compiler_words
+from warpwatch.emulator.ptx.assembling import assemble
 from warpwatch.emulator.ptx.compiling import compiled
+from warpwatch.emulator.ptx.counted import CountedKernel
 from warpwatch.emulator.ptx.kernels import translate_kernel
 from warpwatch.emulator.ptx.linking import Program
 from warpwatch.emulator.ptx.parser import parse
-from warpwatch.emulator.ptx.registers import count_registers
 from warpwatch.emulator.ptx.syntax import PtxError
 from warpwatch.emulator.ptx.variables import describe_variables
 from warpwatch.errors import UsageError
@@ -25,6 +27,7 @@ def main() -> None:
     parser.add_argument("--kernel", help="without it, the variables are described")
     parser.add_argument("--ptxas", default="ptxas")
     parser.add_argument("--registers-with", help="options for ptxas; the kernel's registers are then all that is told")
+    parser.add_argument("--counted-with", help="options for ptxas; the kernel is then translated to be counted")
     options = parser.parse_args()
     try:
         lines = _describe(options)
@@ -40,12 +43,17 @@ def _describe(options: argparse.Namespace) -> list[str]:
     program = Program([parse(text) for text in sys.stdin.buffer.read().decode("latin-1").split("\0")])
     if options.kernel is None:
         return describe_variables(program)
-    if options.registers_with is not None and (found := program.kernel(options.kernel)):
-        return [str(count_registers(options.ptxas, options.registers_with, found[1], options.kernel))]
-    if not (kernel := translate_kernel(program, options.kernel)):
+    found, counted = program.kernel(options.kernel), None if options.counted_with is None else CountedKernel()
+    if found and options.registers_with is not None:
+        return [str(assemble(options.ptxas, options.registers_with, found[1], options.kernel).registers)]
+    if not found or not (kernel := translate_kernel(program, options.kernel, counted)):
         return []
-    command = compiler_words(options.host_compiler)
-    return [f"code {compiled(kernel, command, options.stand_in, options.folder).name}", *kernel.description]
+    with ThreadPoolExecutor() as pool:
+        library = pool.submit(compiled, kernel, compiler_words(options.host_compiler), options.stand_in, options.folder)
+        told = []
+        if counted:
+            told = counted.lines(found[0], assemble(options.ptxas, options.counted_with, found[1], options.kernel))
+        return [f"code {library.result().name}", *kernel.description, *told]
 
 
 main()

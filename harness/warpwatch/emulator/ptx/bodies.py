@@ -47,7 +47,7 @@ class _Body:
             self._place = self._places[spot]
 
     def _statement(self) -> Instruction | Label:
-        tokens, guard = self._tokens, None
+        tokens, guard, position = self._tokens, None, self._tokens.position
         if tokens.accept("@"):
             is_negated = tokens.accept("!")
             guard = Name(tokens.name(), is_negated=is_negated)
@@ -59,7 +59,7 @@ class _Body:
         while tokens.token.startswith("."):
             opcode += tokens.take()
         operands = self._operands(";", has_lists=opcode.partition(".")[0] == "call")
-        return Instruction(opcode, operands, guard, self._place)
+        return Instruction(opcode, operands, guard, self._place, position)
 
     def _label(self, name: str) -> Label:
         if self._tokens.accept(".branchtargets"):

@@ -23,6 +23,7 @@ class FunctionTranslation:
         self._storage: list[str] = []
         self._lines: list[str] = []
         self._labels = 0
+        self._counted = kernel.counted.begin_function(module) if kernel.counted else None
 
     def body(self, parameters: Sequence[str]) -> str:
         """`parameters` are pointers to its results and then to its parameters."""
@@ -60,6 +61,8 @@ class FunctionTranslation:
                 self._declare(statement, names)
             elif statement.targets is None and names.labels[statement.name][1] is statement:
                 self._lines.append(f"{names.labels[statement.name][0]}:;")
+                if self._counted:
+                    self._counted.add_label(names.labels[statement.name][0])
 
     def _declare(self, declared: Declaration, names: Names) -> None:
         if declared.space == "reg":
@@ -78,6 +81,7 @@ class FunctionTranslation:
         self.kernel.instructions += 1
         name, translator = instructions.translator_of(instruction.opcode)
         operation, guard = Operation(name, instruction, names, self), ""
+        site = len(self.kernel.sites.lines)
         try:
             guard = f"if({operation.read(instruction.guard, 'pred')})" if instruction.guard else ""
             if not translator:
@@ -89,4 +93,9 @@ class FunctionTranslation:
             lacking = f"the instruction {instruction.opcode}" + (f" ({error})" if str(error) else "")
             code = f"lacks_instruction({self.site(instruction, (), lacking)});"
         # A goto may not pass a declaration, so statements that could hold one get a block.
-        return f"{guard}{{{code}}}"
+        code = f"{guard}{{{code}}}"
+        if not self._counted:
+            return code
+        return self._counted.with_counting(
+            instruction, names, site if site < len(self.kernel.sites.lines) else -1, code
+        )

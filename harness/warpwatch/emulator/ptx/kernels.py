@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from warpwatch.emulator.ptx.assembling import NOMINAL_REGISTERS
+from warpwatch.emulator.ptx.counted import CountedKernel
 from warpwatch.emulator.ptx.functions import FunctionTranslation
 from warpwatch.emulator.ptx.linking import Program
 from warpwatch.emulator.ptx.names import Symbol
-from warpwatch.emulator.ptx.registers import NOMINAL_REGISTERS
 from warpwatch.emulator.ptx.shared_layout import SharedLayout
 from warpwatch.emulator.ptx.sites import Sites
 from warpwatch.emulator.ptx.syntax import Function, Module
@@ -23,14 +24,14 @@ class Translated:
     description: list[str]  # as device/modules.cpp reads it
 
 
-def translate_kernel(program: Program, name: str) -> Translated | None:
+def translate_kernel(program: Program, name: str, counted: CountedKernel | None = None) -> Translated | None:
     found = program.kernel(name)
-    return KernelTranslation(program).translate(*found) if found else None
+    return KernelTranslation(program, counted).translate(*found) if found else None
 
 
 class KernelTranslation:
-    def __init__(self, program: Program) -> None:
-        self.program, self.sites, self.shared = program, Sites(), SharedLayout()
+    def __init__(self, program: Program, counted: CountedKernel | None) -> None:
+        self.program, self.counted, self.sites, self.shared = program, counted, Sites(), SharedLayout()
         self.headers: set[str] = set()
         self.polls = False
         self.instructions = self.local_bytes = 0

@@ -64,6 +64,7 @@ class Instruction(NamedTuple):
     operands: tuple[Operand, ...]
     guard: Name | None
     place: Place | None
+    position: int  # where it starts in the text
 
 
 @dataclass(frozen=True)

@@ -95,12 +95,12 @@ void run_blocks() {
   auto put_away = [&] {
     if (finished) finished->next = unused_blocks, unused_blocks = finished;
   };
-  while (started < count || waiting.count) {
+  for (bool has_more; (has_more = started < count && launch.starts_another_block(started)) || waiting.count;) {
     Block* block;
-    if (started < count && waiting.count < launch.most_blocks_at_once) {
+    if (has_more && waiting.count < launch.most_blocks_at_once) {
       block = finished ? finished : take_block();
       finished = nullptr;
-      uint64_t number = launch.starts_blocks_in_order ? started : nth_block(started), row = number / grid_size.x;
+      uint64_t number = launch.block_number(started), row = number / grid_size.x;
       ++started;
       block->index = {unsigned(number % grid_size.x), unsigned(row % grid_size.y), unsigned(row / grid_size.y)};
       enter(*block);

@@ -53,6 +53,12 @@ struct Block {
   Block* next;
 };
 
+// order.cpp
+void read_order();
+void begin_blocks(uint64_t count);
+uint64_t nth_block(uint64_t n);
+void arrange(int* indices, int count);
+
 // Kernels compiled from source and kernels translated from PTX differ in what these methods do.
 struct Launch {
   const char *signature, *name = nullptr;  // With no name, reports take it from the signature.
@@ -61,8 +67,9 @@ struct Launch {
   dim3 grid, block;
   size_t dynamic_shared_bytes;
   unsigned most_blocks_at_once = 1;  // A further block starts only while those before it wait.
-  bool starts_blocks_in_order = false;
 
+  virtual bool starts_another_block(uint64_t) { return true; }
+  virtual uint64_t block_number(uint64_t started) { return nth_block(started); }
   virtual void begin_block() {}
   virtual void resume_block() {}
   virtual void pass_barrier() {}
@@ -79,12 +86,6 @@ extern Thread* running_thread;
 
 inline int first_lane(Lanes lanes) { return __builtin_ctzll(lanes); }
 inline Lanes bit(int lane) { return Lanes(1) << lane; }
-
-// order.cpp
-void read_order();
-void begin_blocks(uint64_t count);
-uint64_t nth_block(uint64_t n);
-void arrange(int* indices, int count);
 
 // block.cpp
 void prepare_threads(Block& block);

@@ -115,8 +115,9 @@ u64 arrive(u64 address, u32 count, bool drops, u32 site) {
 
 bool has_phase_ended(u64 address, u32 parity, u32 site) {
   const Mbarrier& barrier = mbarrier_at(address, site);
-  // Waiting a little here, as a GPU does, spares the check above on every turn.
-  for (int turn = 0; turn < 16 && barrier.phase % 2 == parity; ++turn)
+  // Waiting a little here, as a GPU does, spares the check above on every turn. How often the emulator asks must not be
+  // counted.
+  for (int turn = 0; (turn < 16 || is_counting) && barrier.phase % 2 == parity; ++turn)
     runtime::take_turns(*runtime::running_thread, site_of(site), "waits at an mbarrier whose phase never ends");
   if (barrier.phase % 2 == parity) return false;
   acquire(barrier.completed);

@@ -46,6 +46,7 @@ void copy_async(u64 to, u64 from, u32 bytes, u32 bytes_read, u32 site) {
   if (bytes_read > bytes) fault(site, "this cp.async is told to read more bytes than it copies");
   if (bytes_read && from % bytes) load(from, bytes, site);  // That names the misaligned address.
   load_part(value, from, bytes_read, site);
+  if (is_counting) return store(to, bytes, site, value);
   store_as(block->order.start | unfinished | thread_number(), to, bytes, site, value);
   leave_unfinished(Queue::copies, to, bytes, site);
 }

@@ -59,6 +59,9 @@ constexpr unsigned most_resident_threads = 16384;
 // The host has filled these bytes, which need not be device memory, so a kernel may read them.
 void mark_written(const void* start, size_t bytes);
 
+// Tells of a copy, or with no `from` a fill, if launches are being counted.
+void count_transfer(const void* to, const void* from, size_t bytes, bool crosses_bus);
+
 // Names what the emulator lacks, such as "cuBLAS (cublasCreate_v2)", and ends the process. The case is skipped.
 [[noreturn]] void lacks(const std::string& feature);
 

@@ -68,7 +68,7 @@ std::string pair_of_lines(u32 site, u32 other_site) {
 // Returns whether it counts. A program that launches a kernel many times hears of each pair of lines once.
 bool report(const char* kind, u32 site, u32 other_site, const std::string& sentence) {
   static std::set<std::string> printed;
-  if (is_allowed(site) || is_allowed(other_site)) return false;
+  if (is_counting || is_allowed(site) || is_allowed(other_site)) return false;
   std::string text = sentence + "; in kernel " + kernel->name;
   if (hand_to_harness(kind, text)) return true;
   if (printed.insert(kind + pair_of_lines(site, other_site)).second) {
@@ -146,7 +146,7 @@ void begin_findings() {
 bool has_found_race() { return races; }
 
 void report_race(u64 address, u64 stamp, u32 earlier, u32 site) {
-  if (is_repeat || races >= most_races_of_a_launch || !site_pairs.insert(u64(earlier) << 32 | site).second) return;
+  if (is_repeat || is_counting || races >= most_races_of_a_launch || !site_pairs.insert(u64(earlier) << 32 | site).second) return;
   std::string first = line_text(earlier), second = line_text(site);
   std::string sentence = "race on " + describe(address) + ": " + first + " " + verb(earlier) + " in " +
                          agent_text(stamp) + ", and " + second + " " + verb(site) + " in " +
@@ -164,7 +164,9 @@ void report_races_with_swaps() {
   races_with_swaps.clear();
 }
 
-void report_clue(const std::string& text) { hand_to_harness("clue", text); }
+void report_clue(const std::string& text) {
+  if (!is_counting) hand_to_harness("clue", text);
+}
 
 void report_lack_of_room() {
   static const LoadedKernel* last;

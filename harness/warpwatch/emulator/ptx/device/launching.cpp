@@ -57,12 +57,24 @@ void start_block() {
   if (started_blocks.size() > most_blocks) lacks("room for a grid of over 33 million blocks");
   begin_block_order(started_blocks.size());
   started_blocks.push_back(runtime::block_index);
+  if (is_counting) begin_counted_block();
 }
 
 struct PtxLaunch : runtime::Launch {
   void begin_block() override { start_block(); }
   void resume_block() override { enter_block(); }
-  void pass_barrier() override { pass_block_barrier(); }
+  void pass_barrier() override {
+    pass_block_barrier();
+    if (is_counting) put_lanes_in_step();
+  }
+  void end_block() override {
+    if (is_counting) end_counted_block();
+  }
+  bool starts_another_block(uint64_t started) override { return !is_counting || wants_block(started); }
+  // A GPU starts them in order, and a scan's blocks wait for those before them.
+  uint64_t block_number(uint64_t started) override {
+    return kernel->polls ? started : is_counting ? sampled_block(started) : runtime::nth_block(started);
+  }
   runtime::Site last_access() override { return last_site == no_site ? runtime::nowhere() : site_of(last_site); }
   void explain_fault(FILE* line) override { explain_doubts(line); }
 };
@@ -131,7 +143,7 @@ int launch(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes,
 }
 
 void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_bytes, const void* parameters) {
-  kernel = static_cast<const LoadedKernel*>(&chosen);
+  kernel = translated_for(chosen, counts_file() ? Purpose::counts : Purpose::checks);
   if (kernel->cluster_size > 1) lacks("clusters of blocks, which kernel " + kernel->name + " needs");
   thread_count = size.x * size.y * size.z;
   PtxLaunch launch;
@@ -140,7 +152,6 @@ void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_b
   launch.grid = as_dim3(grid);
   launch.block = as_dim3(size);
   launch.most_blocks_at_once = most_resident_threads / std::max(thread_count, 32u);
-  launch.starts_blocks_in_order = kernel->polls;  // A GPU does, and a scan's blocks wait for those before them.
   runtime::Running running(launch);
   // ptxas would have refused either.
   if (kernel->static_shared_bytes > runtime::architecture.shared_bytes)
@@ -156,8 +167,9 @@ void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_b
   begin_findings();
   clock_at_start = clock_now;
   u64 shape[] = {u64(kernel), grid.x, grid.y, grid.z, size.x, size.y, size.z, dynamic_bytes};
-  run_and_settle_doubts(
-      run_once, std::string((char*)shape, sizeof shape).append(launch_memory.parameters, kernel->parameter_bytes));
+  std::string identity = std::string((char*)shape, sizeof shape).append(launch_memory.parameters, kernel->parameter_bytes);
+  if (counts_file()) count_launch(run_once, identity, dynamic_bytes);
+  else run_and_settle_doubts(run_once, identity);
 }
 
 }  // namespace warpwatch_ptx

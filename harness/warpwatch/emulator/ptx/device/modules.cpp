@@ -26,7 +26,8 @@ struct Module {
   const void* wrapper;
   bool has_read_variables = false;
   std::map<std::string, Storage> variables;
-  std::map<std::string, std::unique_ptr<LoadedKernel>> kernels;
+  std::map<std::string, std::unique_ptr<LoadedKernel>> kernels[2];  // To be checked, and to be counted.
+  std::map<std::string, Kernel*> first_translations;
 };
 
 namespace {
@@ -93,8 +94,8 @@ std::string short_name(const char* symbol) {
   return name.size() > 160 ? name.substr(0, name.find('<')) + "<...>" : name;
 }
 
-std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol) {
-  Translation translation = translation_of(ptx_in(module.wrapper), symbol);
+std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol, Purpose purpose) {
+  Translation translation = translation_of(ptx_in(module.wrapper), symbol, purpose);
   if (!translation.code) return nullptr;
   auto loaded = std::make_unique<LoadedKernel>();
   loaded->module = &module;
@@ -109,6 +110,11 @@ std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol) {
     size_t start, bytes;
     if (word == "site") {
       loaded->lines.push_back(read_line(rest));
+    } else if (word == "stretch") {
+      Stretch& stretch = loaded->stretches.emplace_back();
+      rest >> stretch.rank >> stretch.end_of_loop >> stretch.instructions >> stretch.weight;
+    } else if (word == "record") {
+      getline(rest >> std::ws, loaded->record);
     } else if (word == "kernel") {
       rest >> loaded->target >> loaded->most_threads >> required.x >> required.y >> required.z >>
           loaded->cluster_size >> loaded->polls >> loaded->local_bytes >> loaded->static_shared_bytes >>
@@ -127,6 +133,13 @@ std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol) {
   return loaded;
 }
 
+LoadedKernel* kept_kernel(Module& module, const std::string& name, Purpose purpose) {
+  std::lock_guard lock(modules_lock);
+  std::unique_ptr<LoadedKernel>& loaded = module.kernels[purpose == Purpose::counts][name];
+  if (!loaded) loaded = load_kernel(module, name.c_str(), purpose);
+  return loaded.get();
+}
+
 }  // namespace
 
 std::string demangled(const char* name) {
@@ -142,7 +155,7 @@ void* allocate_uncounted(size_t bytes) {
   return start;
 }
 
-Module* register_module(const void* wrapper) { return new Module{wrapper, false, {}, {}}; }
+Module* register_module(const void* wrapper) { return new Module{wrapper, false, {}, {}, {}}; }
 
 Variable variable_of(Module* module, const char* name) {
   std::lock_guard lock(modules_lock);
@@ -160,7 +173,7 @@ int registers_of(const Kernel& given) {
   std::lock_guard lock(modules_lock);
   const LoadedKernel& own = static_cast<const LoadedKernel&>(given);
   if (!own.registers)
-    own.registers = atoi(translation_of(ptx_in(own.module->wrapper), own.symbol.c_str(), true).lines.c_str());
+    own.registers = atoi(translation_of(ptx_in(own.module->wrapper), own.symbol.c_str(), Purpose::registers).lines.c_str());
   return own.registers;
 }
 
@@ -171,11 +184,17 @@ bool fits_registers(const Kernel& given, size_t threads) {
   return (threads + 31) / 32 <= size_t(16384 / ((registers_of(given) + 7) / 8 * 256) * 4);
 }
 
+// It keeps its attributes, so it stays the same object whatever its launches are for.
 Kernel* kernel_of(Module* module, const char* name) {
   std::lock_guard lock(modules_lock);
-  std::unique_ptr<LoadedKernel>& loaded = module->kernels[name];
-  if (!loaded) loaded = load_kernel(*module, name);
-  return loaded.get();
+  Kernel*& first = module->first_translations[name];
+  if (!first) first = kept_kernel(*module, name, counts_file() ? Purpose::counts : Purpose::checks);
+  return first;
+}
+
+const LoadedKernel* translated_for(const Kernel& given, Purpose purpose) {
+  const LoadedKernel& own = static_cast<const LoadedKernel&>(given);
+  return own.record.empty() == (purpose == Purpose::checks) ? &own : kept_kernel(*own.module, own.symbol, purpose);
 }
 
 }  // namespace warpwatch_ptx

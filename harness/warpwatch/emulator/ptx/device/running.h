@@ -5,6 +5,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "counting.h"
 #include "device.h"
 #include "kernel.h"
 #include "ordering.h"
@@ -38,6 +39,9 @@ struct LoadedKernel : Kernel {
   std::vector<SharedVariable> shared;
   u32 dynamic_start, cluster_size;
   bool polls;  // It may wait for a flag that another block sets.
+  // Only a translation that is to be counted has these. The record describes its code.
+  std::vector<Stretch> stretches;
+  std::string record;
 };
 
 // An access that goes on until its thread waits for its group.
@@ -72,6 +76,7 @@ constexpr u32 numbered_barriers = 16, warpgroups = 8;
 
 struct BlockState {
   BlockOrder order;
+  CountedBlock counted;
   std::vector<char> shared;
   std::vector<Page> shared_pages;
   u64 launch;  // The launch that its pages belong to.
@@ -107,10 +112,13 @@ struct Translation {
   std::string lines;
   void* code;  // From dlopen.
 };
-Translation translation_of(const Ptx& ptx, const char* kernel_name, bool of_registers = false);
+enum class Purpose { checks, counts, registers };
+Translation translation_of(const Ptx& ptx, const char* kernel_name, Purpose purpose = Purpose::checks);
 
 // modules.cpp
 std::string demangled(const char* name);
+// The same kernel, as it is translated to be checked or to be counted.
+const LoadedKernel* translated_for(const Kernel& given, Purpose purpose);
 // Device memory that is no part of a launch's costs.
 void* allocate_uncounted(size_t bytes);
 

@@ -77,8 +77,8 @@ bool may_use_host_memory(u64 address) {
 
 void narrow(Page& page, u32 bytes) {
   u32 shift = std::min<u32>(__builtin_ctz(bytes), widest_cell_shift);
-  if (!page.cells && page.address && !has_room(shift)) {
-    if (!has_run_out) report_lack_of_room();
+  if (!page.cells && page.address && (is_counting || !has_room(shift))) {
+    if (!has_run_out && !is_counting) report_lack_of_room();
     has_run_out = true;
     can_repeat = false;
     page.shift = 0;

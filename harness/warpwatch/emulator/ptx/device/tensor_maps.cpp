@@ -105,7 +105,10 @@ void* tensor_map_function(const char* name) {
 void copy_tensor(u64 address, u32 rank, const s32* start, const s32* offsets, u64 shared, u64 barrier, Update update,
                  u32 site) {
   char bytes[128];
-  for (u32 at = 0; at < sizeof bytes; at += chunk_bytes) load_part(bytes + at, address + at, chunk_bytes, site);
+  for (u32 at = 0; at < sizeof bytes; at += chunk_bytes) {
+    Untraced of_the_map;
+    load_part(bytes + at, address + at, chunk_bytes, site);
+  }
   TensorMap map;
   memcpy(&map, bytes, sizeof map);
   if (map.signature != map_signature || map.rank != rank || !map.pixels != !offsets)

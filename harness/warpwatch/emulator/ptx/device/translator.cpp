@@ -78,14 +78,15 @@ bool load_code(Translation& translation, const std::string& folder) {
 
 }  // namespace
 
-Translation translation_of(const Ptx& ptx, const char* kernel_name, bool of_registers) {
+Translation translation_of(const Ptx& ptx, const char* kernel_name, Purpose purpose) {
   static Folder folder;
   Dl_info stand_in;
   dladdr((void*)translation_of, &stand_in);
   std::vector<std::string> words;
   for (const char* const* word = translator_command; *word; ++word) words.push_back(*word);
   if (kernel_name) words.push_back(std::string("--kernel=") + kernel_name);
-  if (of_registers) words.push_back("--registers-with=" + ptx.options);
+  if (purpose == Purpose::registers) words.push_back("--registers-with=" + ptx.options);
+  if (purpose == Purpose::counts) words.push_back("--counted-with=" + ptx.options);
   std::hash<std::string_view> hash;
   std::string of_ptx, of_words;
   for (std::string_view text : ptx.texts) of_ptx += std::to_string(hash(text)) + " ";

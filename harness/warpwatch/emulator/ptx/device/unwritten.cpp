@@ -83,7 +83,7 @@ bool try_fillers(void (*run)(), const Writes& first) {
 
 // CUB reads the unused ends of its tiles and its workspace, and copies them about.
 int doubt(u32 site, u64 address, int absent_lane) {
-  if (line_of(site).is_in_library) return -1;
+  if (is_counting || line_of(site).is_in_library) return -1;
   if (is_repeat) return !only || is_same_line(site, only->site) ? filler : -1;
   auto reader = [&] { return line_text(site) + " reads it in " + agent_text(block->order.start | thread_number()); };
   // A GPU may fault on this one, whatever becomes of the value.

@@ -76,19 +76,42 @@ ALWAYS_INLINE void usual_store(u64 address, u32 bytes, u32 site, const void* val
   put(in_shared ? &block->shared[u32(address)] : (char*)address, value, bytes);
 }
 
+// A launch that is counted looks for no races, so its bytes need only be there.
+ALWAYS_INLINE char* unwatched_bytes(u64 address, u32 bytes, u32 site) {
+  if (is_tracing && space_of(address) != Space::local) trace_access(address, bytes, site);
+  if (!is_shared(address)) return ready_page<false>(address, bytes, site) ? (char*)address : nullptr;
+  return site & strong || u32(address) + u64(bytes) > shared_end ? nullptr : &block->shared[u32(address)];
+}
+
+__attribute__((noinline)) const void* counted_load(u64 address, u32 bytes, u32 site) {
+  const char* found = unwatched_bytes(address, bytes, site);
+  return found ? found : load_in_full(address, bytes, site);
+}
+
+__attribute__((noinline)) void counted_store(u64 address, u32 bytes, u32 site, const void* value) {
+  char* found = unwatched_bytes(address, bytes, site | writes);
+  found ? put(found, value, bytes) : store_in_full(address, bytes, site, value);
+}
+
 }  // namespace
 
-const void* load_shared(u32 offset, u32 bytes, u32 site) { return usual_load<true>(SHARED(offset), bytes, site); }
+const void* load_shared(u32 offset, u32 bytes, u32 site) {
+  if (is_counting) return counted_load(SHARED(offset), bytes, site);
+  return usual_load<true>(SHARED(offset), bytes, site);
+}
 
 const void* load(u64 address, u32 bytes, u32 site) {
+  if (is_counting) return counted_load(address, bytes, site);
   return is_shared(address) ? load_shared(address, bytes, site) : usual_load<false>(address, bytes, site);
 }
 
 void store_shared(u32 offset, u32 bytes, u32 site, const void* value) {
+  if (is_counting) return counted_store(SHARED(offset), bytes, site, value);
   usual_store<true>(SHARED(offset), bytes, site, value);
 }
 
 void store(u64 address, u32 bytes, u32 site, const void* value) {
+  if (is_counting) return counted_store(address, bytes, site, value);
   is_shared(address) ? store_shared(address, bytes, site, value) : usual_store<false>(address, bytes, site, value);
 }
 

@@ -64,6 +64,8 @@ void run_copy(const cudaMemcpy3DParms& copy, bool is_async) {
       device::mark_written(row, bytes);
     }
   runtime::note_copy(to.start, from.start, copy.kind, is_async);
+  bool crosses_bus = copy.kind == cudaMemcpyHostToDevice || copy.kind == cudaMemcpyDeviceToHost;
+  device::count_transfer(to.start, from.start, bytes * copy.extent.height * copy.extent.depth, crosses_bus);
 }
 
 cudaMemcpy3DParms rows_copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,

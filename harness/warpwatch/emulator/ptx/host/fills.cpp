@@ -23,6 +23,7 @@ void run_fill(const cudaMemsetParams& fill) {
     device::mark_written(row, bytes);
   }
   runtime::note_fill();
+  device::count_transfer(fill.dst, nullptr, bytes * fill.height, false);
 }
 
 }  // namespace warpwatch_host

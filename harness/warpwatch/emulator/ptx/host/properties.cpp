@@ -33,8 +33,9 @@ static cudaDeviceProp make_properties() {
   snprintf(p.name, sizeof p.name, "Warpwatch emulator (%s)", architecture.name);
   memcpy(p.uuid.bytes, "warpwatch-ptx-00", sizeof p.uuid.bytes);
   p.major = architecture.major, p.minor = architecture.minor, p.warpSize = architecture.warp_size;
-  // Programs size their grids by the multiprocessors, so there are few.
-  p.multiProcessorCount = 4;
+  // Programs size their grids by the multiprocessors, so there are few, unless the launches are to be counted.
+  const char* multiprocessors = getenv("WARPWATCH_EMULATOR_MULTIPROCESSORS");
+  p.multiProcessorCount = multiprocessors && atoi(multiprocessors) > 0 ? atoi(multiprocessors) : 4;
   bool is_small = (capability > 80 && capability < 90) || capability >= 110;
   p.maxThreadsPerMultiProcessor = capability == 75 ? 1024 : is_small ? 1536 : 2048;
   static_assert(4 * 2048 <= device::most_resident_threads);

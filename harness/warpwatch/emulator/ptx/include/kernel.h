@@ -119,6 +119,9 @@ void call_Free(void* result, void* pointer, u32 site);
 void call_GetLastError(void* result, u32 site);
 void call_PeekAtLastError(void* result, u32 site);
 
+// A kernel that is counted says so at the start of each run of instructions.
+void enter(u32 stretch);
+
 void sleep(u32 site);
 [[noreturn]] void exit_thread();
 [[noreturn]] void trap(u32 site);

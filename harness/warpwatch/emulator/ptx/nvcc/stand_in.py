@@ -23,6 +23,7 @@ from warpwatch.errors import UsageError
 SONAME = "libwarpwatch_cuda.so"
 _PTX = Path(__file__).parent.parent
 _SEEN_BY_THE_HOST = ("device/device.h", "include/kernel.h", "include/textures.h")
+_OF_THE_TRANSLATOR = ("*.py", "instructions/*.py", "counted/*.py", "include/*.h")
 # The version keeps a program's calls from the real libcudart, which PyTorch may have loaded first.
 _EXPORTS = 'WARPWATCH_CUDA { global: cu*; __cuda*; extern "C++" { warpwatch_ptx::*; }; local: *; };\n'
 # The source emulator's headers come last, or they would hide the toolkit's of the same names.
@@ -102,7 +103,7 @@ class StandIn:
         numbers = (gpu.warp_size, gpu.major, gpu.minor, gpu.shared_bytes, gpu.shared_bytes_opt_in)
         facts = ", ".join([f'"{gpu.name}"', "false", *map(str, numbers)])
         # Translations are kept under the translator's command, which must therefore change with the translator.
-        release = digest_of(None, [*_PTX.glob("*.py"), *_PTX.glob("instructions/**/*.py"), *_PTX.glob("include/*.h")])
+        release = digest_of(None, [file for pattern in _OF_THE_TRANSLATOR for file in _PTX.glob(pattern)])
         command = [*module_command("warpwatch.emulator.ptx", release), self.compiler_flag]
         command.insert(1, "-S")  # It needs no installed package, and finding those can take longer than translating.
         command.append(f"--ptxas={self.toolkit.bin / 'ptxas'}")

@@ -45,19 +45,25 @@ struct Transfer {
   s64 stride;
   void* registers;
   u32 site;
-  char pieces[most_pieces_in_lane][piece_bytes];  // Lane l has pieces l and l + 32 of the matrix without its gaps.
+  char pieces[most_pieces_in_lane][piece_bytes];  // Of the matrix without its gaps. Lane l has turns l and l + 32.
 
   int bytes() const { return fragment.lines * fragment.length * bits_of(fragment.type) / 8; }
   int row_bytes() const { return (is_transposed ? fragment.lines : fragment.length) * bits_of(fragment.type) / 8; }
+
+  // Neighbouring lanes take the same piece of neighbouring rows, as a GPU's do, so that they meet in the same banks.
+  u32 piece_of(u32 turn) const {
+    u32 across = row_bytes() > piece_bytes ? row_bytes() / piece_bytes : 1, rows = bytes() / piece_bytes / across;
+    return turn % rows * across + turn / rows;
+  }
 
   // A GPU's accesses may be as narrow as one element, so no more alignment than that is asked for.
   template <class Access>
   void each_access(Access access) {
     u32 row = row_bytes(), low_bits = address | stride | row | piece_bytes, size = low_bits & -low_bits;
     if (u32 least = bits_of(fragment.type) / 8; size < least) size = least;
-    for (u32 piece = special(lane_number); piece < u32(bytes() / piece_bytes); piece += warp_lanes)
-      for (u32 at = piece * piece_bytes; at < (piece + 1) * piece_bytes; at += size)
-        access(address + at / row * stride + at % row, size, pieces[piece / warp_lanes] + at % piece_bytes);
+    for (u32 turn = special(lane_number); turn < u32(bytes() / piece_bytes); turn += warp_lanes)
+      for (u32 first = piece_of(turn) * piece_bytes, at = first; at < first + piece_bytes; at += size)
+        access(address + at / row * stride + at % row, size, pieces[turn / warp_lanes] + at % piece_bytes);
   }
 };
 
@@ -89,12 +95,12 @@ void exchange_fragment(void* const* lanes) {
   auto piece = [&](int index) { return of_lane<Transfer>(lanes, index % warp_lanes).pieces[index / warp_lanes]; };
   int pieces = first.bytes() / piece_bytes, bits = bits_of(first.fragment.type);
   int unit_bits = first.is_transposed ? bits : 32, units = first.fragment.run * bits / unit_bits;
-  for (int index = 0; loads && index < pieces; ++index) memcpy(matrix[index], piece(index), piece_bytes);
+  for (int index = 0; loads && index < pieces; ++index) memcpy(matrix[first.piece_of(index)], piece(index), piece_bytes);
   (unit_bits == 8    ? exchange_units<loads, u8>
    : unit_bits == 16 ? exchange_units<loads, u16>
    : unit_bits == 32 ? exchange_units<loads, u32>
                      : exchange_units<loads, u64>)(lanes, reinterpret_cast<char*>(matrix), units);
-  for (int index = 0; !loads && index < pieces; ++index) memcpy(piece(index), matrix[index], piece_bytes);
+  for (int index = 0; !loads && index < pieces; ++index) memcpy(piece(index), matrix[first.piece_of(index)], piece_bytes);
 }
 
 }  // namespace
