@@ -35,7 +35,6 @@ EDITS = Path(__file__).with_name("edits")
 VERSIONS = range(7)
 ELEMENTS = 1 << 24
 ROUNDS = 5
-LEAST_CHANGE = 0.05  # for which an edit is profiled
 FIELDS = (
     "kernel",
     "launches",
@@ -88,14 +87,14 @@ def timed(device: GpuDevice, arrays: list, libraries: list[Path]) -> list[dict]:
     samples = device.stopwatch(sides, Operands(), cold=True).sample(ROUNDS).values
     versions = []
     for library, side, rounds, result in zip(libraries, sides, samples, results, strict=True):
-        if not cupy.allclose(result * written, results[0], rtol=2e-3, atol=1e-3):
-            print(f"{library.name} gives another result", file=sys.stderr)
+        agrees = bool(cupy.allclose(result * written, results[0], rtol=2e-3, atol=1e-3))
         trace = device.tracer(cold=True).trace(side, Operands())
         with tempfile.TemporaryDirectory() as alone:
             binaries = read_binaries(Path(shutil.copy(library, alone)).parent)
         runs = map(asdict, kernel_runs(trace, binaries, commit="", cell="", benchmark="", case=""))
         kernels = [{field: run[field] for field in FIELDS} for run in runs]
-        versions.append({"seconds": statistics.median(map(statistics.median, rounds)), "kernels": kernels})
+        seconds = statistics.median(map(statistics.median, rounds))
+        versions.append({"seconds": seconds, "agrees": agrees, "kernels": kernels})
     return versions
 
 
@@ -116,7 +115,6 @@ def record(files: list[Path], folder: Path) -> dict:
                 f"edited.{name}_{n}": version
                 for name, versions in recording.items()
                 for n, version in enumerate(versions)
-                if n == 0 or abs(version["seconds"] / versions[0]["seconds"] - 1) >= LEAST_CHANGE
             }
             counters = count_cases(worker, machine.runtime(cell), list(cases), request.seed)
         print(counters.note)
