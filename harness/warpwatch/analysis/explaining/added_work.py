@@ -13,7 +13,16 @@ from warpwatch.records import Cause
 
 _SECTORS_OF_A_LINE = 4
 _INSTRUCTIONS_AN_ACCESS = 3  # itself, and its address
+_INSTRUCTIONS_TO_INDEX = 16
 _CLEAR_RISE = 1.2
+# Whatever takes a share of one of these counts takes the same share of those that tell more of it.
+_DETAILS: dict[Counter, tuple[Counter, ...]] = {
+    "instructions": ("logic_instructions", "shuffles", "tensor_products", "constant_addresses"),
+    "global_sectors": ("store_sectors", "part_store_sectors", "global_wavefronts", "global_lines"),
+    "l2_bytes": ("l2_requests",),
+    "local_sectors": ("local_store_sectors",),
+    "atomic_sectors": ("repeated_atomics", "contended_atomics"),
+}
 
 
 def added_work(fast: Counts, slow: Counts) -> dict[Cause, Counts]:
@@ -22,6 +31,9 @@ def added_work(fast: Counts, slow: Counts) -> dict[Cause, Counts]:
 
     def take(*claims: tuple[Counter, float]) -> Counts:
         taken = {counter: max(0, min(left[counter], most)) for counter, most in claims}
+        for counter, most in claims:
+            share = taken[counter] / left[counter] if left[counter] else float(most > 0)
+            taken |= {detail: share * left[detail] for detail in _DETAILS.get(counter, ())}
         left.update({counter: left[counter] - count for counter, count in taken.items()})
         return taken
 
@@ -31,8 +43,15 @@ def added_work(fast: Counts, slow: Counts) -> dict[Cause, Counts]:
         return take((counter, sectors), ("instructions", instructions), *_past_the_cache(sectors))
 
     added: dict[Cause, Counts] = {"local-memory": accesses("local_sectors"), "atomics": accesses("atomic_sectors")}
+    if left["indexed_accesses"] > fast["indexed_accesses"] and not slow["local_sectors"]:
+        # ptxas has kept the array in registers, and so tries each of them at every access.
+        added["local-memory"] = take(("instructions", _INSTRUCTIONS_TO_INDEX * left["indexed_accesses"]))
+    added["atomics"] = {
+        **added["atomics"],
+        **take(*((one, left[one]) for one in _DETAILS["atomic_sectors"] if left[one])),
+    }
     if _is_scattered(fast, slow):
-        sectors = left["global_sectors"]
+        sectors = left["global_sectors"] + left["global_lines"]
         added["coalescing"] = take(("global_sectors", sectors), *_past_the_cache(sectors))
     conflicts = _new_conflicts(fast, slow)
     added["bank-conflicts"] = take(("bank_conflicts", conflicts), ("shared_wavefronts", conflicts))
@@ -68,7 +87,8 @@ def _is_scattered(fast: Counts, slow: Counts) -> bool:
         stores = counts["store_sectors"], counts["store_requests"]
         return [(counts["global_sectors"] - stores[0], counts["global_requests"] - stores[1]), stores]
 
-    return any(
+    old_lines, lines = (_share(side, "global_lines", "global_sectors") for side in (fast, slow))
+    return lines > 2 * old_lines > 0 or any(
         requests > old_requests / 2 > 0
         and sectors / requests > _CLEAR_RISE * max(_SECTORS_OF_A_LINE, old_sectors / old_requests)
         for (old_sectors, old_requests), (sectors, requests) in zip(*map(loads_and_stores, (fast, slow)), strict=True)

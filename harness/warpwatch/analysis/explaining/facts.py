@@ -33,7 +33,23 @@ Counter = Literal[
     "warp_cycles",  # the cycles for which each warp was resident
     "barrier_cycles",  # of those, the ones that it spent at a barrier
     "memory_cycles",  # and those in which it waited for global memory
+    # Only the emulator counts the rest.
+    "logic_instructions",  # integer sums, shifts, comparisons and moves, which start at half the rate
+    "tensor_products",  # multiplications of 16-bit numbers, or their like in other types
+    "shuffles",
+    "barriers",
+    "constant_addresses",  # the different ones of each request
+    "global_wavefronts",
+    "global_lines",  # of 128 bytes, in each request
+    "l2_requests",  # those lines that go on to the L2
+    "part_store_sectors",  # a request writes only some of their bytes
+    "local_store_sectors",
+    "indexed_accesses",  # to a thread's arrays in the PTX, which ptxas may yet keep in registers, at a price
+    "repeated_atomics",  # atomic sectors beyond the first, for lanes of one request that want the same address
+    "contended_atomics",  # those at the line that gets most
 ]
+# In a prediction these come from the model, and are not counted.
+MODELLED: tuple[Counter, ...] = ("seconds", "warp_cycles", "barrier_cycles", "memory_cycles")
 
 
 @dataclass(frozen=True, kw_only=True)

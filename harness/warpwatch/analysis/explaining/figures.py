@@ -61,6 +61,7 @@ _FIGURES: dict[Cause, list[_Figure]] = {
     "coalescing": [
         _per("sectors a global request", "global_sectors", "global_requests"),
         _per("sectors a global store", "store_sectors", "store_requests"),
+        _per("lines a global request", "global_lines", "global_requests"),
         _L2,
         _DRAM,
     ],
@@ -79,12 +80,15 @@ _FIGURES: dict[Cause, list[_Figure]] = {
     "atomics": [
         _count("global atomic requests", "atomic_requests"),
         _count("shared atomics", "shared_atomics"),
+        _count("atomics at the busiest line", "contended_atomics"),
+        _count("atomic sectors", "atomic_sectors"),
         _in_code("atomics", "atomic"),
     ],
     "local-memory": [
         _count("of local loads and stores", "local_sectors", "bytes", SECTOR),
         _resource("of local memory a thread", "scratch", "bytes"),
         _in_code("local accesses", "local"),
+        _count("accesses to arrays that are indexed at run time", "indexed_accesses"),
         _either_way(_REGISTERS),
     ],
     "occupancy": [
@@ -103,11 +107,16 @@ _FIGURES: dict[Cause, list[_Figure]] = {
         _fewer(_REGISTERS),
     ],
     "barriers": [
+        _count("barriers passed", "barriers"),
         _per("cycles in 100 spent at barriers", "barrier_cycles", "warp_cycles", 100),
         _in_code("barriers", "barrier"),
     ],
     "divergence": [_fewer(_per("active lanes an instruction", "lane_instructions", "instructions")), _INSTRUCTIONS],
-    "instructions": [_INSTRUCTIONS, _count("special-function instructions", "special_instructions")],
+    "instructions": [
+        _INSTRUCTIONS,
+        _count("special-function instructions", "special_instructions"),
+        _count("shuffles", "shuffles"),
+    ],
     "fp64": [_count("double-precision instructions", "fp64_instructions"), _in_code("doubles", "fp64")],
 }
 

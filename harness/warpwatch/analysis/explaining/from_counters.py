@@ -42,6 +42,9 @@ def causes_by_counters(fast: Work, slow: Work, hardware: Hardware) -> list[Cause
         seconds[why] += waited
     if _waits_more_at_barriers(fast, slow) and slow.code["barrier"] > fast.code["barrier"]:
         seconds["barriers"] += seconds.pop("instructions", 0.0)
+        # ptxas cannot join the accesses to shared memory that a barrier lies between.
+        if slow.counts.get("global_sectors", 0.0) <= fast.counts.get("global_sectors", 0.0):
+            seconds["barriers"] += seconds.pop("traffic", 0.0)
     likely = [cause for cause in seconds if seconds[cause] >= _LEAST_SHARE * lost]
     return sorted(likely, key=lambda cause: (cause in _GENERAL, -seconds[cause]))
 

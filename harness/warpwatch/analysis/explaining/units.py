@@ -1,6 +1,8 @@
-"""How long a kernel's counts keep each unit of the GPU busy, and so the least time that it can take."""
+"""How long a kernel's counts keep each unit of the GPU busy, and so the least time that it can take.
 
-import math
+It serves a profiler's counts and the emulator's alike. The rates that no vendor publishes are fitted to an H100.
+"""
+
 from collections import defaultdict
 
 from warpwatch.analysis.explaining.facts import Counter
@@ -8,29 +10,56 @@ from warpwatch.analysis.explaining.hardware import Hardware
 from warpwatch.analysis.explaining.work import Counts
 
 SECTOR = 32
-# A multiprocessor's first cache serves a line of four sectors in a cycle, but scattered sectors one at a time.
-_SECTORS_A_CYCLE = 4
-_L2_BYTES_A_CYCLE = 24  # for each multiprocessor
-_ATOMIC_CYCLES = 4  # of a sector, if no other warp wants it
+# A multiprocessor's first cache serves a line of four sectors in a cycle, and looks up two lines.
+_SECTORS_A_CYCLE, _LINES_A_CYCLE = 4, 2
+# These are shared by the whole GPU, and are given for each multiprocessor.
+_L2_READ_BYTES_A_CYCLE, _L2_WRITTEN_BYTES_A_CYCLE = 30, 13
+_L2_REQUEST_CYCLES, _PART_SECTOR_CYCLES = 2.8, 1.7
+_ATOMIC_CYCLES, _REPEATED_ATOMIC_CYCLES = 4, 9  # of a sector, and more if the warp has just had that address
+_CONTENDED_ATOMIC_CYCLES = 6  # for which one line is kept from all others
+_OVERLAP = 3
 
 
-def busy_seconds(counts: Counts, hardware: Hardware) -> list[float]:
+def busy_seconds(counts: Counts, hardware: Hardware, unevenness: float = 1.0) -> dict[str, float]:
+    """By unit. `unevenness` is the fullest multiprocessor's share of the blocks, over an even one."""
     count: Counts = defaultdict(float, counts)
-    cached = (count["global_sectors"] + count["local_sectors"]) / _SECTORS_A_CYCLE
-    cycles = [
-        count["instructions"] / hardware.issue_rate,
-        count["fp64_instructions"] / hardware.fp64_rate,
-        count["special_instructions"] / hardware.special_rate,
-        cached + max(count["shared_wavefronts"], count["shared_requests"] + count["bank_conflicts"]),
-        count["l2_bytes"] / _L2_BYTES_A_CYCLE,
-        count["atomic_sectors"] * _ATOMIC_CYCLES,
-    ]
-    return [*(each / hardware.cycles_a_second for each in cycles), count["dram_bytes"] / hardware.dram_bandwidth]
+    if count["global_wavefronts"]:
+        cached = max(count["global_wavefronts"], count["global_lines"] / _LINES_A_CYCLE)
+    else:
+        cached = count["global_sectors"] / _SECTORS_A_CYCLE
+    shared = max(count["shared_wavefronts"], count["shared_requests"] + count["bank_conflicts"])
+    written = min(count["l2_bytes"], SECTOR * (count["store_sectors"] + count["local_store_sectors"]))
+    of_each = {
+        "issue": max(count["instructions"], 2 * count["logic_instructions"]) / hardware.issue_rate,
+        "double precision": count["fp64_instructions"] / hardware.fp64_rate,
+        "special functions": count["special_instructions"] / hardware.special_rate,
+        "tensor cores": count["tensor_products"] / hardware.tensor_rate,
+        "first cache": cached + count["local_sectors"] / _SECTORS_A_CYCLE + shared + count["shuffles"],
+        "constant cache": count["constant_addresses"],
+    }
+    of_all = {
+        "L2": max(
+            (count["l2_bytes"] - written) / _L2_READ_BYTES_A_CYCLE,
+            written / _L2_WRITTEN_BYTES_A_CYCLE,
+            count["l2_requests"] * _L2_REQUEST_CYCLES + count["part_store_sectors"] * _PART_SECTOR_CYCLES,
+        ),
+        "atomics": max(
+            count["atomic_sectors"] * _ATOMIC_CYCLES + count["repeated_atomics"] * _REPEATED_ATOMIC_CYCLES,
+            count["contended_atomics"] * _CONTENDED_ATOMIC_CYCLES * hardware.multiprocessors,
+        ),
+    }
+    cycles = {unit: unevenness * each for unit, each in of_each.items()} | of_all
+    seconds = {unit: each / hardware.cycles_a_second for unit, each in cycles.items()}
+    return seconds | {"device memory": count["dram_bytes"] / hardware.dram_bandwidth}
+
+
+def overlapped(*seconds: float) -> float:
+    """The units work side by side, so the busiest counts most. They never overlap fully, so the others count too."""
+    return float(sum(each**_OVERLAP for each in seconds) ** (1 / _OVERLAP))
 
 
 def least_seconds(counts: Counts, hardware: Hardware) -> float:
-    """The units work side by side, so the busiest counts most. They never overlap fully, so the others count too."""
-    return math.hypot(*busy_seconds(counts, hardware))
+    return overlapped(*busy_seconds(counts, hardware).values())
 
 
 def plus(counts: Counts, added: Counts) -> dict[Counter, float]:

@@ -1,4 +1,4 @@
-"""Orders a function's stretches so that, if the lanes that are furthest behind go first, a warp comes together again."""
+"""Orders a function's stretches so that, if the lanes furthest behind go first, a warp comes together again."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -162,7 +162,7 @@ void store_in_full(u64 address, u32 bytes, u32 site, const void* value) {
 char* begin_update(u64 address, u32 bytes, u32 site) {
   if (is_on_stack(address)) fault(site, "illegal memory access: an atomic on local memory");
   site |= writes;
-  if (is_tracing) trace_access(address, bytes, site);
+  if (is_tracing) trace_access(space_of(address), address, bytes, site);
   return is_shared(address) ? update<true>(address, bytes, site, true) : update<false>(address, bytes, site, true);
 }
 
@@ -190,10 +190,11 @@ void finish_store(u64 address, u32 bytes) {
 }
 
 void* local(u64 address, u32 bytes, u32 site) {
-  if (is_tracing) trace_access(address, bytes, site);
   for (const Frame* frame = this_thread().frames; frame && !(address & (bytes - 1)); frame = frame->outer)
-    if (u64 offset = address - u64(frame->start); offset < frame->bytes && offset + bytes <= frame->bytes)
+    if (u64 offset = address - u64(frame->start); offset < frame->bytes && offset + bytes <= frame->bytes) {
+      if (is_tracing) trace_access(Space::local, offset, bytes, site);
       return (void*)address;
+    }
   fail_to_reach(address, bytes, site);
 }
 

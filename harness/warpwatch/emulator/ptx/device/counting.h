@@ -33,10 +33,10 @@ struct SiteCounts {
   u64 addresses;               // Those of a request that differ.
   u64 part_sectors;            // It covers only some of their bytes.
   u64 first_sectors;           // The block has not had them before or, for a store, has not written them.
-  u64 reused[distances];       // The other sectors, by the bits of the number of lines touched since they last were.
   u64 cycles;                  // That the banks of the first cache need.
   u64 shared_requests, shared_turns;
   u64 wavefronts[widths], conflicts[widths];  // Were ptxas to widen it to 4, 8 or 16 bytes.
+  u64 reused[distances];  // The sectors that it has had, by the bits of the number of lines touched since.
 };
 
 struct Range {
@@ -88,7 +88,7 @@ struct CountedBlock {
 };
 
 // traces.cpp
-void trace_access(u64 address, u32 bytes, u32 site);
+void trace_access(Space space, u64 address, u32 bytes, u32 site);  // In local memory, by its offset in the frame.
 void put_lanes_in_step();
 // While one lives, no access is traced.
 struct Untraced {

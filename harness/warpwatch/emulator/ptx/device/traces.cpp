@@ -116,13 +116,9 @@ void enter(u32 stretch) {
   spend(1 + kernel->stretches[stretch].instructions / instructions_of_a_unit, 1);
 }
 
-void trace_access(u64 address, u32 bytes, u32 site) {
-  Space space = space_of(address);
-  if (space == Space::local) {
-    // A warp's local memory has the same word of every lane side by side.
-    u64 offset = u64(runtime::running_thread->fiber->guard) + runtime::stack_guard_bytes + runtime::stack_bytes - address;
-    address = offset / 4 * line_bytes + thread_number() % 32 * 4;
-  }
+void trace_access(Space space, u64 address, u32 bytes, u32 site) {
+  // A warp's local memory has the same word of every lane side by side.
+  if (space == Space::local) address = address / 4 * line_bytes + thread_number() % 32 * 4;
   bool is_atomic = site & strong && site & writes && !(site & is_volatile);
   u32 word = access_mark | (is_atomic ? atomic_mark : 0) | (site & writes ? store_mark : 0) | (site & site_number);
   std::vector<u32>& words = block->counted.traces[thread_number()].words;

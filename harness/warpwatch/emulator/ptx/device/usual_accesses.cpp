@@ -78,7 +78,7 @@ ALWAYS_INLINE void usual_store(u64 address, u32 bytes, u32 site, const void* val
 
 // A launch that is counted looks for no races, so its bytes need only be there.
 ALWAYS_INLINE char* unwatched_bytes(u64 address, u32 bytes, u32 site) {
-  if (is_tracing && space_of(address) != Space::local) trace_access(address, bytes, site);
+  if (Space space = space_of(address); is_tracing && space != Space::local) trace_access(space, address, bytes, site);
   if (!is_shared(address)) return ready_page<false>(address, bytes, site) ? (char*)address : nullptr;
   return site & strong || u32(address) + u64(bytes) > shared_end ? nullptr : &block->shared[u32(address)];
 }
