@@ -22,7 +22,8 @@ struct Sample {
   u64 blocks, stride, budget, work_at_start;
   u64 ended = 0, inner = 0;
   Counts of_inner, of_ends;
-  double sum = 0, squares = 0, most = 0;  // Of the inner blocks' work, but for the last.
+  double sum = 0, squares = 0;  // Of the inner blocks' work.
+  double most = 0, most_of_an_end = 0;
   struct Turns {
     u64 count, blocks;
   };
@@ -32,7 +33,8 @@ struct Sample {
   u64 inner_blocks() const { return blocks - (ended - inner); }
   // The standard error of the estimate of the work, as a share of it.
   double error() const {
-    if (inner < 2) return 0;
+    if (inner == inner_blocks()) return 0;
+    if (inner == 1) return ended > 1 ? fabs(most_of_an_end / sum - 1) : 0;
     double variance = std::max(0.0, squares - sum * sum / inner) / (inner - 1);
     return sqrt(variance / inner * (1 - double(inner) / inner_blocks())) / (sum / inner);
   }
@@ -139,7 +141,7 @@ bool wants_block(u64 started) {
   // A block that waits for a later one has not ended.
   if (!started || started > sample.ended) return true;
   u64 spent = sample.work_at_start - work_left, each = spent / started;
-  if (started < 3) return started > 1 ? each < work_left : 2 * each < work_left / 2;
+  if (started < 3) return 2 * (3 - started) * each < work_left;
   if (double(each) * sample.blocks <= sample.budget) return true;
   return spent + each <= sample.budget && (started < enough_blocks || sample.error() > small_error);
 }
@@ -173,7 +175,8 @@ void end_counted_block() {
   totals.work += counted.counts.work;
   ++sample.ended;
   sample.most = std::max(sample.most, work);
-  if (!is_end) ++sample.inner, sample.sum += work, sample.squares += work * work;
+  if (is_end) sample.most_of_an_end = std::max(sample.most_of_an_end, work);
+  else ++sample.inner, sample.sum += work, sample.squares += work * work;
   for (const auto& [line, count] : counted.turns) sample.turns[line].count += count, ++sample.turns[line].blocks;
 }
 
