@@ -1,13 +1,15 @@
 """Every metric that Warpwatch measures, with the rules that all commands apply to it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 # Smaller steps are real on a quiet machine, and nobody acts on them.
 LEAST_STEP = 0.005
 # The host's clock is far noisier than a GPU's, so no time read from it has a lower default threshold than this.
 HOST_THRESHOLD = 0.05
+_Row = TypeVar("_Row")
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,9 @@ class Metric:
 
     name: str
     unit: str = ""  # empty where each benchmark states its own
-    # "benchmark" is a case's own result, "launch" is read beside that, "derived" is computed from its time, and
-    # "binary" is read from a kernel's machine code.
-    origin: Literal["benchmark", "launch", "derived", "binary"] = "benchmark"
+    # "benchmark" is a case's own result, "launch" is read beside that, "derived" is computed from its time,
+    # "binary" is read from a kernel's machine code, and "predicted" comes from a sample of a call in a PTX cell.
+    origin: Literal["benchmark", "launch", "derived", "binary", "predicted"] = "benchmark"
     higher_is_better: bool = False
     heading: str = ""  # a derived metric is a column beside its case's time, with this heading or else its unit
     is_share: bool = False  # a fraction of something, which tables show as a percentage
@@ -80,6 +82,27 @@ _define("scratch", "bytes", **_BINARY)
 _define("shared_memory", "bytes", **_RESOURCE)
 WAVE_OCCUPANCY = _define("wave_occupancy", "waves a SIMD", higher_is_better=True, **_RESOURCE)
 CODE_SIZE = _define("code_size", "bytes", **_RESOURCE)
+_PREDICTED = {"origin": "predicted", "noise": "exact", "gates": False}
+PREDICTED_TIME = _define("predicted_time", "s", **_PREDICTED, threshold=0.1, least_step=0.1, least_bisected=0.05)
+# The counts of a call that are stored, by the names of their counters.
+PREDICTED_COUNTS = {
+    counter: _define(f"predicted_{counter}", unit, **_PREDICTED, is_neutral=True, least_step=0.1, least_bisected=0.01)
+    for counter, unit in {
+        "instructions": "instructions",
+        "lane_instructions": "instructions",
+        "barriers": "barriers",
+        "fp64_instructions": "instructions",
+        "global_requests": "requests",
+        "global_sectors": "sectors",
+        "local_sectors": "sectors",
+        "l2_bytes": "bytes",
+        "dram_bytes": "bytes",
+        "shared_wavefronts": "wavefronts",
+        "bank_conflicts": "wavefronts",
+        "atomic_requests": "requests",
+    }.items()
+}
+PREDICTED = frozenset(metric.name for metric in (PREDICTED_TIME, *PREDICTED_COUNTS.values()))
 # By asv's types of benchmark. Any other type gives a VALUE.
 OF_ASV_TYPE = {"time": TIME, "peakmemory": PEAK_MEMORY, "memory": MEMORY}
 _RATE_UNIT = re.compile(
@@ -120,8 +143,27 @@ def is_launch_cost(row: Any) -> bool:
     return metric.origin == "launch" and metric.noise != "seeded"
 
 
+def is_predicted(row: Any) -> bool:
+    """Whether a row is a prediction or one of its counts. Such a row never says that its case was checked."""
+    return row.metric in PREDICTED
+
+
+def is_told(predicted_ratio: float | None) -> bool:
+    """Whether a predicted change is large enough for a comparison to show it."""
+    return predicted_ratio is not None and abs(predicted_ratio - 1) >= PREDICTED_TIME.threshold
+
+
+def apart_from_predictions(rows: Iterable[_Row]) -> tuple[list[_Row], list[_Row]]:
+    """The rows of what was checked or measured, and then those that were predicted."""
+    parts: tuple[list[_Row], list[_Row]] = ([], [])
+    for row in rows:
+        parts[is_predicted(row)].append(row)
+    return parts
+
+
 def is_emulated_time(row: Any) -> bool:
-    return bool(row.mode == "emulated" and (row.unit == TIME.unit or row.metric == TIME.name))
+    is_time = row.unit == TIME.unit or row.metric == TIME.name
+    return bool(row.mode == "emulated" and is_time and not is_predicted(row))
 
 
 def default_threshold(row: Any, *, by_host_clock: bool) -> float:
@@ -138,6 +180,8 @@ def why_no_gate(row: Any, *, lasting_ratio: float | None = None) -> str:
     metric = metric_named(row.metric)
     if is_emulated_time(row):
         return "emulated time says nothing about a GPU"
+    if is_predicted(row):
+        return "predicted, and not measured"
     if metric.gates:
         return ""
     if lasting_ratio is None or metric.lasting_rise is None:

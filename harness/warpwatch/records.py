@@ -122,6 +122,7 @@ class Result:
     tuning: str = ""  # of a time: the configuration that autotuning chose for each kernel
     method: str = ""  # of a host's time: what was done against noise, as words with spaces between
     out_of_time: bool = False  # skipped since the job's time limit had ended
+    may_gate: bool = False  # of a predicted time: the project lets predictions fail a job, and this one is in no doubt
 
     @property
     def has_failed(self) -> bool:
@@ -255,7 +256,7 @@ class Explanation:
     device: str = ""
     benchmark: str
     case: str = ""
-    ratio: float | None = None  # of the time; None where no GPU timed it
+    ratio: float | None = None  # of the time; None where it was neither timed nor predicted
     basis: Literal["measured", "predicted"]
     cause: Literal["", Cause] = ""  # empty where nothing changed
     changed: bool = True  # a change was found; "unknown" is also the cause where none could be found or ruled out
@@ -281,6 +282,9 @@ class Explanation:
     kind: Kind = "case"
     purpose: Purpose = ""
     parent_run: str = ""
+    model: str = ""  # of a prediction from a PTX cell's counts: a digest of the Warpwatch that made it
+    doubt: str = ""  # why a sample of the blocks may not stand for them all
+    unchecked: bool = False  # the case was counted, but its answer was not checked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -353,6 +357,7 @@ class Baseline:
     unchecked: str = ""  # why that night could not compare it
     gone: bool = False  # it has left the suite, and its baseline waits in case it comes back
     unmatched: bool = False  # it came or went on a night that saw only part of the suite, so it may have been renamed
+    only_predicted: bool = False  # no night has checked it, and it is followed for its predicted time alone
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,16 @@ def test_times_that_shared_a_clock_with_another_build_are_no_part_of_the_history
     assert changes([replace(row, source="paired") for row in results(SLOWER)]) == []
 
 
+def test_a_prediction_has_only_large_steps_which_never_gate_and_a_new_model_is_no_commits_doing():
+    values = [1.0] * 20 + [1.02] * 10 + [1.5] * 15 + [3.0] * 15
+    rows = [
+        replace(row, metric="predicted_time", mode="emulated", benchmark_version="1+new" if n >= 45 else "1+old")
+        for n, row in enumerate(results(values))
+    ]
+    found = {change.commit: (change.cause, change.gates) for change in changes(rows)}
+    assert found == {name(30): ("code", False), name(45): ("benchmark", False)}
+
+
 def test_order_follows_parents_whatever_the_dates_and_the_order_of_rows():
     shuffled = np.random.default_rng(0).permutation(60)
     rows = results(SLOWER[shuffled], [name(n) for n in shuffled])

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from warpwatch.analysis.causes import Cause, hardware, has_new_code, likely_cause
-from warpwatch.analysis.changes import ChangePoint, detect_changes
+from warpwatch.analysis.changes import ChangePoint, Detection, detect_changes
 from warpwatch.analysis.machines import Sharing, Track, TrackChanges, detect_together
 from warpwatch.analysis.pairings import Pairings
 from warpwatch.analysis.series import Series
-from warpwatch.metrics import TIME, metric_named
+from warpwatch.metrics import TIME, is_predicted, metric_named
 from warpwatch.project.regression_rules import RegressionRules
 from warpwatch.records import SeriesKey, series_of
 
@@ -56,6 +56,8 @@ def _detected(every_series: Sequence[Series], rules: RegressionRules) -> list[Tr
         metric, least = metric_named(series.metric), rules.least_step(series_of(series))
         if metric is TIME:
             machines[_machine(series)][index] = Track(series.benchmark, series.places, series.values, least)
+        elif is_predicted(series):
+            results[index] = TrackChanges(_large_steps(series, least))
         else:
             results[index] = TrackChanges(
                 detect_changes(series.values, least_step=least, exact=metric.noise == "exact")
@@ -63,6 +65,12 @@ def _detected(every_series: Sequence[Series], rules: RegressionRules) -> list[Tr
     for tracks in machines.values():
         results |= zip(tracks, detect_together(list(tracks.values())), strict=True)
     return [results[index] for index in range(len(every_series))]
+
+
+def _large_steps(series: Series, least: float) -> Detection:
+    """A prediction has no noise, but nearly every edit of a kernel moves it a little."""
+    steps = detect_changes(series.values, exact=True).changes
+    return Detection(tuple(step for step in steps if step.ratio is None or abs(step.ratio - 1) >= least))
 
 
 def _machine(series: Series) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from warpwatch.analysis.changes import ChangePoint
 from warpwatch.analysis.series import Series
-from warpwatch.metrics import metric_named
+from warpwatch.metrics import is_predicted, metric_named
 
 Cause = Literal["code", "image", "driver", "device", "benchmark"]
 
@@ -23,6 +23,8 @@ def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
     """The cause, and the evidence for it. The code is blamed only when nothing else moved."""
     start, stop = point.earliest - 1, point.latest + 1
     from_binary = metric_named(series.metric).origin == "binary"
+    # A prediction's version has Warpwatch's own in it.
+    edited = "the benchmark or Warpwatch's model changed" if is_predicted(series) else "the benchmark was edited"
     if len(set(series.context_of("tolerance", start, stop))) > 1:
         return "benchmark", "the tolerance, or the rule that derives it, changed"
     for column, cause in _SETTINGS:
@@ -30,8 +32,8 @@ def likely_cause(series: Series, point: ChangePoint) -> tuple[Cause, str]:
             continue
         known = filter(None, series.context_of(column, start, stop))
         if moved := next(((old, new) for old, new in pairwise(known) if old != new), None):
-            return cause, "the benchmark was edited" if cause == "benchmark" else f"{column} {moved[0]} → {moved[1]}"
-    if from_binary:
+            return cause, edited if cause == "benchmark" else f"{column} {moved[0]} → {moved[1]}"
+    if from_binary or is_predicted(series):
         return "code", ""
 
     column = _hardware_column(series, point)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from warpwatch.metrics import is_predicted
 from warpwatch.records import CaseKey, Comparison, Kind, Result, case_of
 
 
@@ -47,9 +48,9 @@ def coverage_of(
     late = (Unchecked(row.cell, *case_of(row), row.reason) for row in results if row.out_of_time)
     unchecked = [*unchecked, *(row for row in late if (row.cell, case_of(row)) not in named)]
     own: defaultdict[tuple[str, CaseKey], tuple[list[Result], list[Comparison]]] = defaultdict(lambda: ([], []))
-    for result in (row for row in results if row.is_case and not row.rival):
+    for result in (row for row in results if row.is_case and not row.rival and not is_predicted(row)):
         own[result.cell, case_of(result)][0].append(result)
-    for verdict in (row for row in verdicts if row.kind == "case"):
+    for verdict in (row for row in verdicts if row.kind == "case" and not is_predicted(row)):
         own[verdict.cell, case_of(verdict)][1].append(verdict)
     of_build = {row.cell: row for row in verdicts if row.kind == "build" and row.not_compared == "base"}
     standings = {

@@ -32,6 +32,18 @@ def evidence_columns(evidence: Sequence[Evidence]) -> dict[str, Any]:
     }
 
 
+def counter_columns(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:
+    """Those of the kernel's launches, or of the whole case's unless both sides have the kernel."""
+    was = paired_names(*((launch.kernel for launch in side.counted) for side in (base, head))).get(kernel)
+    totals: list[dict[str, float]] = [{}, {}]
+    for sums, side, name in zip(totals, (base, head), (was, kernel), strict=True):
+        for launch in (launch for launch in side.counted if was is None or launch.kernel == name):
+            sums.update({counter: sums.get(counter, 0.0) + count for counter, count in launch.counts.items()})
+    names = tuple(totals[1] | totals[0])
+    old, new = (tuple(sums.get(name, math.nan) for name in names) for sums in totals)
+    return {"counter_names": names, "counter_base": old, "counter_head": new, "counted": kernel if was else ""}
+
+
 def in_words(one: Evidence) -> str:
     return f"{one.name.replace('_', ' ')} {quantity(one.base, one.unit)} → {quantity(one.head, one.unit)}"
 

@@ -1,6 +1,5 @@
 """Makes an explanation of a case's verdicts, of what was gathered on both sides, and of the diagnosis."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from warpwatch.analysis.code_diff import opcodes
 from warpwatch.analysis.explaining import CAUSE_WORDS, Diagnosis, Evidence, Side, diagnose
 from warpwatch.analysis.explanation_parts import (
     Gathered,
+    counter_columns,
     evidence_columns,
     in_words,
     machine_code_columns,
@@ -98,7 +98,7 @@ def explain_case(
         kernel=kernel,
         sentence=_sentence(case, diagnosis),
         **evidence_columns(plain if ratio is None else diagnosis.evidence or plain),
-        **_counters(kernel, base, head),
+        **counter_columns(kernel, base, head),
         **machine_code_columns(kernel, base, head),
         source_diff=source_diff,
     )
@@ -144,6 +144,12 @@ def _launches(side: Gathered) -> set[tuple[object, ...]]:
     return {(run.kernel, run.launches, run.grid, run.block, run.shared_memory) for run in side.kernels}
 
 
+def with_its_cause(ratio: float, diagnosis: Diagnosis) -> str:
+    where = f" in `{short_name(diagnosis.kernel)}`" if diagnosis.kernel else ""
+    clause = f"; {diagnosis.clause}" if diagnosis.clause else ""
+    return f"{_size(ratio)}: {CAUSE_WORDS[diagnosis.cause or 'unknown']}{where}{clause}"
+
+
 def _sentence(case: CaseVerdicts, diagnosis: Diagnosis) -> str:
     time = case.time
     if time is None or time.ratio is None or not case.is_slower_or_faster:
@@ -151,9 +157,7 @@ def _sentence(case: CaseVerdicts, diagnosis: Diagnosis) -> str:
         return (
             f"{lead}, but a launch has other costs: {', '.join(in_words(_evidence_of(r)) for r in case.changed_costs)}"
         )
-    where = f" in `{short_name(diagnosis.kernel)}`" if diagnosis.kernel else ""
-    clause = f"; {diagnosis.clause}" if diagnosis.clause else ""
-    return f"{_size(time.ratio)}: {CAUSE_WORDS[diagnosis.cause or 'unknown']}{where}{clause}"
+    return with_its_cause(time.ratio, diagnosis)
 
 
 def _without_a_change(time: Comparison | None, *, is_identical: bool) -> str:
@@ -187,15 +191,3 @@ def _most_changed(base: Gathered, head: Gathered) -> str:
     pairs = paired_names(base.listings, head.listings)
     changed = (new for new, old in pairs.items() if base.listings[old] != head.listings[new])
     return max(changed, key=lambda new: abs(after[new] - before[pairs[new]]), default="")
-
-
-def _counters(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:
-    """Those of the kernel's launches, or of the whole case's unless both sides have the kernel."""
-    was = paired_names(*((launch.kernel for launch in side.counted) for side in (base, head))).get(kernel)
-    totals: list[dict[str, float]] = [{}, {}]
-    for sums, side, name in zip(totals, (base, head), (was, kernel), strict=True):
-        for launch in (launch for launch in side.counted if was is None or launch.kernel == name):
-            sums.update({counter: sums.get(counter, 0.0) + count for counter, count in launch.counts.items()})
-    names = tuple(totals[1] | totals[0])
-    old, new = (tuple(sums.get(name, math.nan) for name in names) for sums in totals)
-    return {"counter_names": names, "counter_base": old, "counter_head": new, "counted": kernel if was else ""}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from warpwatch.analysis.coverage import Coverage
 from warpwatch.errors import FAILED, OK, UNMEASURED
+from warpwatch.metrics import is_predicted
 from warpwatch.project.cell import Cell
 from warpwatch.records import Result
 
@@ -29,6 +30,7 @@ def unmeasured_cells(
 
 def _all_skipped(cells: Sequence[Cell], results: Sequence[Result], any_judged: bool) -> dict[str, str]:
     """The cells that skipped every case: those that require a device, or all if no case ran anywhere."""
+    results = [row for row in results if not is_predicted(row)]
     ran = {row.cell for row in results if row.is_case and row.status != "skipped"}
     reasons = {row.cell: row.reason for row in reversed(results) if row.is_case}
     idle = (cell for cell in cells if cell.name in reasons and cell.name not in ran)

@@ -11,7 +11,7 @@ from warpwatch.errors import explaining
 
 # Written last, so that only a finished build has one. Its date is the build's last use.
 MARKER = "build.json"
-_KEPT = ("builds", "environments", "trees")
+_KEPT = ("builds", "environments", "trees", "counts")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from warpwatch.cli.output import print_json, say
 from warpwatch.cli.session import Session
 from warpwatch.errors import OK, UNMEASURED
 
-_METRICS = "time, value, error (also for a failure), build, spills, ... Default: whichever differs most."
+_METRICS = "time, value, error (also for a failure), build, spills, predicted_time, ... Default: what differs most."
 
 
 @with_option_group

@@ -88,9 +88,13 @@ def _tell(row: "Comparison") -> None:
 
 
 def as_document(outcome: "CompareOutcome") -> dict[str, Any]:
+    from warpwatch.reports.explanations import as_document as explained
+
     rows = {"verdicts": outcome.verdicts, "results": outcome.head_results, "kernels": outcome.kernels}
     rest = {"unmeasured": outcome.unmeasured, "coverage": outcome.coverage, "caveat": outcome.caveat}
-    return {"base": outcome.base, "head": outcome.head, **rows, **rest}
+    predictions = [explained(one) for one in outcome.explanations if one.model]
+    predicted = {"predictions": predictions, "predicted_results": outcome.predicted_results}
+    return {"base": outcome.base, "head": outcome.head, **rows, **rest, **predicted}
 
 
 def title_of(outcome: "CompareOutcome") -> str:

@@ -44,7 +44,7 @@ def run(
     if session.as_json:
         print_json(outcome)
     else:
-        print_run(console(), outcome.results, outcome.unmeasured, outcome.coverage)
+        print_run(console(), outcome.results, outcome.unmeasured, outcome.coverage, outcome.predicted_results)
     note_empty_shard(shard, outcome.coverage)
     if quick:
         note("Each case ran once, so the times are rough, and nothing was stored.")

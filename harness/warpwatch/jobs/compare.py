@@ -14,6 +14,7 @@ from warpwatch.measure.choices import choose_cells
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.priorities import with_priorities
 from warpwatch.measure.request import Request
+from warpwatch.metrics import apart_from_predictions
 from warpwatch.project.cell import Cell
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.config import Project
@@ -36,6 +37,7 @@ class CompareOutcome:
     doubted: bool = False  # --strict refuses the caveat
     kernels: Sequence[KernelRun] = ()
     explanations: Sequence[Explanation] = ()
+    predicted_results: Sequence[Result] = ()  # the head's
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -104,11 +106,12 @@ def compare(
     unmeasured = unmeasured_cells(cells, results, named=bool(globs), any_judged=any_judged)
     unmeasured |= unmeasured_cells([against], results, named=True) if against else {}
     at_head = sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell])
+    at_head, predicted = apart_from_predictions(at_head)
     compared = (base_source.commit, head_source.commit, head_source.dirty)
     caveats = " ".join(filter(None, (caveat, unchanged, *environments)))
     outcome = CompareOutcome(*compared, verdicts, at_head, unmeasured, caveats, doubted=bool(caveat) or is_packaged)
     explanations = sorted(writer.rows(Explanation), key=lambda row: order[row.cell])
-    return replace(outcome, kernels=writer.rows(KernelRun), explanations=explanations)
+    return replace(outcome, kernels=writer.rows(KernelRun), explanations=explanations, predicted_results=predicted)
 
 
 def _unchanged(pairs: Sequence[Sequence[Build]]) -> tuple[str, bool]:

@@ -12,6 +12,7 @@ from warpwatch.formats.destination import replacing_folder
 from warpwatch.formats.directions import directed, is_undirected
 from warpwatch.jobs.regressions import regressions
 from warpwatch.jobs.report import report
+from warpwatch.metrics import is_predicted
 from warpwatch.project.config import cache_folder, nearby_project
 from warpwatch.records import Commit, Result
 from warpwatch.reports.site.cases import SiteCases, write_cases
@@ -49,6 +50,7 @@ def publish(store: Store, folder: Path | None, cells: Sequence[str] = (), bench:
         line = History(table, commits, night.head).line
     full, on_line = full_names(table["commit"].unique(), commits), set(line)
     chosen = (row for row in select_results(store, cells, bench) if row.is_case or row.kind == "binary")
+    chosen = (row for row in chosen if not is_predicted(row))  # in asv's graphs it would read as measured
     rows = sorted((replace(r, commit=full.get(r.commit, r.commit)) for r in chosen), key=lambda row: row.recorded)
     # A skip has no point to draw, and asv would choose such a case for its first graph.
     shown = [row for row in rows if not row.dirty and row.commit in on_line and row.status != "skipped"]

@@ -13,6 +13,7 @@ from warpwatch.measure.executor import Executor
 from warpwatch.measure.priorities import with_priorities
 from warpwatch.measure.progress import Estimator
 from warpwatch.measure.request import Request
+from warpwatch.metrics import PREDICTED, apart_from_predictions
 from warpwatch.project.checkout import open_repository, source_of
 from warpwatch.project.git import Repository
 from warpwatch.records import Result
@@ -29,6 +30,7 @@ class RunOutcome:
     results: Sequence[Result]  # by commit, then in the matrix's order
     unmeasured: Mapping[str, str]
     coverage: Coverage  # of the last commit, with what any of them has lost
+    predicted_results: Sequence[Result] = ()
 
     @property
     def exit_status(self) -> int:
@@ -58,21 +60,23 @@ def run(
             builds = [executor.build(cell, source) for source in sources for cell in cells]
             writer.follow([executor.measure([build], request, writer.add) for build in builds])
     order = {name: index for index, name in enumerate([*commits, *(cell.name for cell in cells)])}
-    results = sorted(writer.rows(Result), key=lambda row: (order.get(row.commit, 0), order[row.cell]))
+    rows = sorted(writer.rows(Result), key=lambda row: (order.get(row.commit, 0), order[row.cell]))
+    results, predicted = apart_from_predictions(rows)
     last = [row for row in results if row.commit == commits[-1]]
     coverage = coverage_of(last, unchecked=_lost(repository, store, results))
     unmeasured = unmeasured_cells(cells, results, named=bool(globs))
     if unbuilt:
         late = f"the time limit ended before {counted(len(unbuilt), 'commit')}, from {unbuilt[0][:10]} on"
         unmeasured = {cell.name: late for cell in cells} | unmeasured
-    return RunOutcome(results, unmeasured, coverage)
+    return RunOutcome(results, unmeasured, coverage, predicted)
 
 
 def _lost(repository: Repository, store: Store, results: Sequence[Result]) -> list[Unchecked]:
     if not (absent := {row.benchmark for row in results if row.absent}):
         return []
     columns, passed = ["cell", "benchmark", "case", "commit"], defaultdict(list)
-    earlier = store.read("results", columns=columns, benchmark=absent, status="ok", dirty=False).drop_duplicates()
+    rows = store.read("results", columns=[*columns, "metric"], benchmark=absent, status="ok", dirty=False)
+    earlier = rows.loc[~rows["metric"].isin(PREDICTED), columns].drop_duplicates()
     for *case, commit in earlier.itertuples(index=False):
         passed[tuple(case)].append(commit)
     ancestry = cache(repository.ancestry)

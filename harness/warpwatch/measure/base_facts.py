@@ -1,6 +1,7 @@
 """Gathers from git and the store what a base could do before today's suite and recipe were tried on it."""
 
 from warpwatch.measure.request import BaseFacts
+from warpwatch.metrics import PREDICTED
 from warpwatch.project.config import Project
 from warpwatch.project.earlier import earlier_suite, has_own_recipe, todays_suite
 from warpwatch.project.git import Repository
@@ -16,7 +17,8 @@ OTHER_RECIPE = (
 
 def base_facts(project: Project, repository: Repository, store: Store, cell: str, commit: str) -> BaseFacts:
     passed = {"cell": cell, "commit": commit, "dirty": False, "kind": "case", "status": "ok"}
-    cases = store.read("results", columns=CaseKey._fields, **passed).drop_duplicates()
+    rows = store.read("results", columns=[*CaseKey._fields, "metric"], **passed)
+    cases = rows.loc[~rows["metric"].isin(PREDICTED), list(CaseKey._fields)].drop_duplicates()
     suite = earlier_suite(project, repository, commit)
     return BaseFacts(
         measured={CaseKey(*row) for row in cases.itertuples(index=False)},

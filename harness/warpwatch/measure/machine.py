@@ -200,7 +200,8 @@ class Machine:
             with self.gpu_for(build.cell) as (gpu, caveat), self.worker(build, request, gpu) as worker:
                 self._progress(f"{build.cell.name}: measuring{_after_listing(worker)}")
                 measurement = Measurement(worker, self._rows(build, request, gpu, caveat), request)
-                yield from measurement.results(Estimator(self._progress, build.cell.name, "cases"))
+                rows = measurement.results(Estimator(self._progress, build.cell.name, "cases"))
+                yield from self._with_predictions(rows, worker, [build], request)
         except CellUnavailableError as error:
             yield self._rows(build, request).unusable_device(str(error))
 
@@ -216,7 +217,22 @@ class Machine:
             base_rows, head_rows = (self._rows(build, request, gpu, caveat) for build in (base, head))
             verdicts = Verdicts(base_rows, head_rows, request, self._project.settings.thresholds)
             advance = Estimator(self._progress, head.cell.name, "cases")
-            yield from compare_cases(base_worker, head_worker, verdicts, passes, request, advance)
+            rows = compare_cases(base_worker, head_worker, verdicts, passes, request, advance)
+            yield from self._with_predictions(rows, head_worker, [base, head], request)
+
+    def _with_predictions(
+        self, rows: Iterator[Row], worker: Supervisor, builds: Sequence[Build], request: Request
+    ) -> Iterator[Row]:
+        if (
+            builds[-1].cell.backend != "ptx"
+            or request.quick
+            or not (request.predicts and self._project.settings.predict)
+        ):
+            return rows
+        from warpwatch.measure.predicting import Predictor  # the model is slow to import
+
+        sides = [self._rows(build, request) for build in builds]
+        return Predictor(self, sides, request, worker, self._progress).after(rows)
 
     def _rows(self, build: Build, request: Request, gpu: Gpu | None = None, caveat: str = "") -> Rows:
         return Rows(build, self.mode(build.cell), request, gpu, caveat)

@@ -1,26 +1,19 @@
 """Remembers, beside a build in the cache, the checks that its library's cases have passed."""
 
-import hashlib
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cache
-from pathlib import Path
 
 from warpwatch.binaries.fingerprint import digest
 from warpwatch.builds.inventory import read_checked, write_checked
+from warpwatch.measure.digests import digest_of, digest_of_data, own_digest
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import Rows
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.metrics import metric_named
-from warpwatch.project.config import Project
-from warpwatch.project.suite_data import named_files
 from warpwatch.records import Result
 from warpwatch.worker.protocol import CaseInfo, Trace
-
-_LARGEST_FILE_READ = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Passes:
         # One build may serve several commits, and its surroundings hold the commit if the suite asks for it.
         variables = sorted(item for item in build.variables.items() if item[0] != "ASV_COMMIT")
         about = (worker.settings, gpu and (gpu.model, gpu.driver), build.surroundings, variables)
-        key = digest([*about, _digest_of(worker.suite), _digest_of_data(worker.project), _own_digest()])
+        key = digest([*about, digest_of(worker.suite), digest_of_data(worker.project), own_digest()])
         self._path = build.products.parent / "caches" / "passes" / f"{key}.json"
         self.references = self._path.with_suffix("")
         kept = (read_checked(self._path) or {}).get("cases", {})
@@ -82,24 +75,3 @@ class Passes:
 def _is_a_reading(row: Result) -> bool:
     metric = metric_named(row.metric)
     return metric.origin == "launch" and metric.noise != "noisy"
-
-
-def _digest_of(folder: Path, pattern: str = "*") -> str:
-    files = sorted(path for path in folder.rglob(pattern) if path.is_file() and path.suffix != ".pyc")
-    return digest((path.relative_to(folder), _content(path)) for path in files)
-
-
-def _digest_of_data(project: Project) -> str:
-    return digest((path.name, _content(path)) for path in named_files(project))
-
-
-def _content(path: Path) -> object:
-    about = path.stat()
-    if about.st_size > _LARGEST_FILE_READ or not os.access(path, os.R_OK):
-        return about.st_size, about.st_mtime_ns
-    return hashlib.sha256(path.read_bytes()).digest()
-
-
-@cache
-def _own_digest() -> str:
-    return _digest_of(Path(__file__).parents[1], "*.py")

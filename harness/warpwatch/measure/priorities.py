@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from warpwatch.measure.request import Priorities, Request
+from warpwatch.metrics import PREDICTED
 from warpwatch.project.git import Repository
 from warpwatch.records import FAILURES, CaseKey
 from warpwatch.store.tables import Store
@@ -51,7 +52,8 @@ def _latest(
     store: Store, table: str, column: str, bad: Collection[str], **filters: Any
 ) -> tuple[dict[tuple[str, str], float], set[tuple[str, str]]]:
     """When each case last had a row, and the cases that had a bad one in that run."""
-    rows = store.read(table, columns=[*_CASE, "recorded", "run", column], kind="case", **filters)
+    rows = store.read(table, columns=[*_CASE, "metric", "recorded", "run", column], kind="case", **filters)
+    rows = rows[~rows["metric"].isin(PREDICTED)]
     last = rows.sort_values("recorded").drop_duplicates(_CASE, keep="last")
     in_last_run = rows[rows[column].isin(bad)].merge(last[[*_CASE, "run"]])
     times = {_key(row): row.recorded.timestamp() for row in last.itertuples()}

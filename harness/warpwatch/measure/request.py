@@ -48,7 +48,9 @@ class Request:
     quick: bool = False  # each case runs once
     deadline: float | None = None  # by the calendar's clock, which a fleet's hosts share; no case starts after it
     priorities: Priorities = Priorities()
+    predicts: bool = True  # a PTX cell counts its timed cases, if the project lets it
     # The rest is for comparisons.
+    followed: str = ""  # a predicted metric that is to get verdicts, for a bisection to choose from
     threshold: float | None = None  # a fraction; by default the project's, then the metric's
     skip_identical: bool = False
     skip_unchanged: bool = False  # see pairing/unchanged.py

@@ -96,9 +96,13 @@ class Rows:
 
     def kernels(self, info: CaseInfo, side: str = "") -> list[KernelRun]:
         """The kernels that the case launched when it was traced."""
-        about = {name: self._context[name] for name in ("commit", "dirty", "cell", *self._request.run_columns)}
         trace = self.traces.get(info.name, Trace())
-        return list(kernel_runs(trace, self.build.binaries, **about, **case_of(info)._asdict(), side=side))
+        return list(kernel_runs(trace, self.build.binaries, **self.about_kernels(info, side)))
+
+    def about_kernels(self, info: CaseInfo, side: str) -> dict[str, Any]:
+        """The fields that say whose a KernelRun is."""
+        about = {name: self._context[name] for name in ("commit", "dirty", "cell", *self._request.run_columns)}
+        return {**about, **case_of(info)._asdict(), "side": side}
 
     def sampled(self, info: CaseInfo, samples: Samples) -> list[Result]:
         """The rows of the first side's samples, that of the case's own metric first."""

@@ -57,6 +57,7 @@ class Supervisor:
         self.modules = ModuleChoice(project.suite, "")
         self._suite = project.suite
         self._discovered = False
+        self.found: Sequence[CaseInfo] = ()  # what `cases` last gave of the suite
         self._listed: set[str] = set()  # the cases that any process has found in the suite
         self._timeout = self._default_timeout = project.file.default_benchmark_timeout
         self.settings = replace(settings, tests=lay_out_tests(project.tests, build, self._scratch))
@@ -166,11 +167,11 @@ class Supervisor:
             (self._suite / name).write_bytes(content)
 
     def cases(self) -> list[CaseInfo]:
-        found = self._cases()
+        self.found = found = self._cases()
         if self._suite == self._project.suite and self.modules.has_missed(found):
             self._stop_worker()
             self.modules = ModuleChoice(self._suite, "")
-            return self._cases()
+            self.found = found = self._cases()
         return found
 
     def widen(self) -> None:

@@ -34,6 +34,7 @@ def parts_of(one: Explanation) -> list[Part]:
     mix = [(*row, "") for row in zip(one.opcode_names, one.opcode_base, one.opcode_head, strict=True)]
     more = [f"and {counted(len(mix) - _OPCODES_LISTED, 'more kind')}"] * (len(mix) > _OPCODES_LISTED)
     evidence = zip(one.evidence_names, one.evidence_base, one.evidence_head, one.evidence_units, strict=True)
+    source = "Predicted counts" if one.model else "Hardware counters"
     parts = (
         # A kernel's sentence has all its evidence.
         Part(
@@ -42,7 +43,7 @@ def parts_of(one: Explanation) -> list[Part]:
             is_open=True,
         ),
         Part(
-            f"Hardware counters of {short_name(one.counted) or 'all the kernels'}",
+            f"{source} of {short_name(one.counted) or 'all the kernels'}",
             _table((name.replace("_", " "), *rest) for name, *rest in counters if rest[0] or rest[1]),
         ),
         Part("Source", one.source_diff.splitlines(), is_diff=True, is_open=True),

@@ -14,6 +14,7 @@ from warpwatch.analysis.alarms import (
 from warpwatch.analysis.coverage import Unchecked, coverage_of
 from warpwatch.analysis.night.shards import night_of, standing
 from warpwatch.analysis.traces import Traces
+from warpwatch.metrics import apart_from_predictions
 from warpwatch.records import (
     FAILURES,
     Alarm,
@@ -83,7 +84,7 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
     traces = traces_of(store, verdicts)
     told = [at_its_verdict(alarm, by_series.get(series)) for series, alarm in alarms.items()]
     explanations = at_their_culprits(store, told)
-    latest = [row for cell in heads for row in latest_results(results[cell])]
+    latest, predicted = apart_from_predictions(row for cell in heads for row in latest_results(results[cell]))
     lost = [Unchecked(row.cell, *case_of(row), row.unchecked) for row in baselines if row.unchecked]
     return Summary(
         project=newest.project,
@@ -91,6 +92,7 @@ def summary_of_nights(store: Store, nights: Sequence[Night]) -> Summary:
         kind="Nightly",
         heads={cell: (head, False) for cell, head in heads.items()},
         results=latest,
+        predicted=predicted,
         verdicts=verdicts,
         alarms=with_their_kernels(told, verdicts, traces, explanations),
         explanations=explanations,
@@ -124,7 +126,14 @@ def traces_of(store: Store, verdicts: Sequence[Comparison]) -> Traces:
 def explanations_of(store: Store, verdicts: Sequence[Comparison]) -> list[Explanation]:
     judged = {(row.run, row.cell, case_of(row)) for row in verdicts}
     stored = store.rows(Explanation, run={run for run, *_ in judged}) if judged else []
-    return [row for row in stored if (row.run, row.cell, case_of(row)) in judged]
+    return [row for row in stored if (row.run, row.cell, case_of(row)) in judged and not row.model]
+
+
+def predictions_of(store: Store, predicted: Sequence[Result]) -> list[Explanation]:
+    """What the comparisons that gave these rows have predicted for them as their head."""
+    wanted = {(row.run, row.cell, case_of(row), row.commit, row.dirty) for row in predicted}
+    stored = store.rows(Explanation, run={run for run, *_ in wanted}) if wanted else []
+    return [row for row in stored if row.model and (row.run, row.cell, case_of(row), row.head, row.dirty) in wanted]
 
 
 def at_their_culprits(store: Store, alarms: Sequence[Alarm]) -> list[Explanation]:
@@ -162,6 +171,7 @@ def summary_of_comparison(store: Store, outcome: "CompareOutcome") -> Summary:
         heads=dict.fromkeys([*(row.cell for row in results), *unmeasured], (outcome.head, outcome.dirty)),
         base=outcome.base,
         results=results,
+        predicted=outcome.predicted_results,
         verdicts=verdicts,
         alarms=with_their_kernels(alarms_outside_a_night(results, verdicts), verdicts, traces),
         traces=traces,

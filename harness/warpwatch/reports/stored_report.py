@@ -19,6 +19,7 @@ from warpwatch.analysis.night.acceptance import digest
 from warpwatch.analysis.pairings import VERDICT_COLUMNS
 from warpwatch.analysis.series import RESULT_COLUMNS, History
 from warpwatch.formats.directions import directed, directed_frame, is_undirected
+from warpwatch.metrics import apart_from_predictions
 from warpwatch.project.accepted import Acceptance, acceptance_for
 from warpwatch.project.directions import Direction
 from warpwatch.project.regression_rules import RegressionRules
@@ -37,6 +38,7 @@ from warpwatch.reports.stored import (
     at_their_culprits,
     explanations_of,
     last_nights,
+    predictions_of,
     summary_of_nights,
     traces_of,
     with_other_shards,
@@ -98,10 +100,12 @@ class StoredReport:
             results += latest_results(directed(row, self._directions) for row in rows)
             paired = store.rows(Comparison, cell=cell, head=commit, dirty=dirty)
             verdicts += self._of_last_base(paired, results)
+        results, predicted = apart_from_predictions(results)
         unknown = {series_of(row) for row in results if is_undirected(row, self._directions)}
+        gating = [row for row in predicted if row.may_gate]
         changes = self._changes(accepted, rules)
         suspects = [one for one in changes if wants_pairing(one) and series_of(one) not in unknown]
-        alarms = [self._settled(alarm, accepted) for alarm in self._alarms(results, verdicts, suspects)]
+        alarms = [self._settled(alarm, accepted) for alarm in self._alarms([*results, *gating], verdicts, suspects)]
         judged = {series_of(alarm) for alarm in alarms}
         explanations = at_their_culprits(store, alarms)
         traces = traces_of(store, verdicts)
@@ -110,10 +114,11 @@ class StoredReport:
             heads=heads,
             base=min(bases) if len(bases) == 1 else "",
             results=results,
+            predicted=predicted,
             verdicts=verdicts,
             alarms=with_their_kernels(alarms, verdicts, traces, explanations),
             traces=traces,
-            explanations=[*explanations_of(store, verdicts), *explanations],
+            explanations=[*explanations_of(store, verdicts), *predictions_of(store, predicted), *explanations],
             unchecked=lost_in_comparison((), verdicts),
             suspects=[one for one in suspects if series_of(one) not in judged],
             undirected=[

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from warpwatch.analysis.alarms import gravity
 from warpwatch.analysis.coverage import Coverage, Unchecked, coverage_of
 from warpwatch.analysis.traces import Traces
-from warpwatch.metrics import TIME, is_launch_cost
+from warpwatch.metrics import TIME, is_launch_cost, is_predicted
 from warpwatch.records import Alarm, CaseKey, Commit, Comparison, Explanation, Result, SeriesKey, case_of, series_of
-from warpwatch.reports import words
+from warpwatch.reports import predictions, words
 from warpwatch.reports.commands import Commands
 from warpwatch.reports.grid import BUILD, NOTHING, Claim, Grid, Square, claims_of, grid_of
 from warpwatch.reports.steps import largest_first
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Tone = Literal["failed", "unsure", "ok"]
 _LONG_GRID = 20  # operations, beyond which those with a failure come first
+_PREDICTED = "predicted slow-down"
 _BUILD_SQUARES = {"failed": Square("failed", "NO BUILD"), "nothing": Square("skipped", "not built")}
 
 
@@ -37,6 +38,10 @@ def cells_by(pairs: Iterable[tuple[str, Hashable]]) -> list[CellGroup]:
     for cell, about in dict.fromkeys(pairs):
         cells[about].append(cell)
     return [CellGroup(names, about) for about, names in cells.items()]
+
+
+def _noun(alarm: Alarm) -> str:
+    return "failure" if alarm.status != "ok" else _PREDICTED if is_predicted(alarm) else "regression"
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,7 @@ class Summary:
     heads: Mapping[str, tuple[str, bool]]  # each cell's commit, and whether there was uncommitted work above it
     base: str = ""
     results: Sequence[Result] = ()
+    predicted: Sequence[Result] = ()  # they are not among the results, since they check nothing
     verdicts: Sequence[Comparison] = ()
     alarms: Sequence[Alarm] = ()
     traces: Traces = field(default_factory=Traces)  # of the verdicts' two sides
@@ -166,8 +172,8 @@ class Summary:
 
     @property
     def _finding(self) -> str:
-        kinds = Counter("regression" if alarm.status == "ok" else "failure" for alarm in self.open_alarms)
-        parts = [counted(kinds[noun], noun) for noun in ("regression", "failure") if kinds[noun]]
+        kinds = Counter(map(_noun, self.open_alarms))
+        parts = [counted(kinds[noun], noun) for noun in ("regression", "failure", _PREDICTED) if kinds[noun]]
         parts += [f"{counted(len(self.unmeasured), 'cell')} not measured"] if self.unmeasured else []
         parts += [counted(len(self.suspects), "suspected regression")] if self.suspects else []
         parts += [f"{counted(len(self.undirected), 'change')} of unknown direction"] if self.undirected else []
@@ -195,13 +201,15 @@ class Summary:
         ran = f"{counted(len(passed), 'case')} ran without a failure" if passed else ""
         spared = len(words.unchanged(self.verdicts))
         unchanged = f"Unchanged, and so not timed: {spared:,}" if spared else ""
-        return " ".join(f"{part}." for part in (alarms, ran, paired and f"Paired: {paired}", unchanged) if part)
+        parts = (alarms, ran, paired and f"Paired: {paired}", unchanged, predictions.tally(self.explanations))
+        return " ".join(f"{part}." for part in parts if part)
 
     @cached_property
     def incidents(self) -> list[Incident]:
         groups = defaultdict(list)
         for alarm in self.open_alarms:
-            groups[alarm.culprit or (alarm.status, alarm.good, alarm.bad, alarm.finding)].append(alarm)
+            origin = alarm.culprit or (alarm.status, alarm.good, alarm.bad, alarm.finding)
+            groups[origin, is_predicted(alarm)].append(alarm)
         incidents = [Incident(group, self.commit(group[0].culprit)) for group in groups.values()]
         return sorted(incidents, key=lambda incident: not incident.is_new)
 
@@ -283,6 +291,7 @@ class Summary:
                 remarks.append((row.cell, f"{row.benchmark}: {row.reason}"))
             elif is_launch_cost(row) and row.status == "ok" and row.reason:
                 remarks.append((row.cell, row.reason))
+        remarks += predictions.remarks(self.results, self.predicted, self.explanations)
         for cell, (commit, dirty) in self.heads.items():
             if (commit, dirty) != self.head:
                 remarks.append((cell, f"These results are of {'uncommitted work on ' * dirty}{commit[:10]}."))
@@ -291,6 +300,8 @@ class Summary:
     def explanation(self, alarm: Alarm) -> Explanation | None:
         at_culprit, at_head = (self._explained.get((alarm.cell, case_of(alarm), c)) for c in (alarm.culprit, alarm.bad))
         found = at_culprit or at_head
+        if found and found.model and alarm.metric not in found.evidence_names:
+            return None  # a prediction does not explain what was measured
         return found if alarm.status == "ok" else None
 
     def explained(self, incident: Incident) -> list[tuple[Alarm, Explanation]]:

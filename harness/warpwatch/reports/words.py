@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from warpwatch.analysis.coverage import Coverage, Unchecked
-from warpwatch.metrics import is_launch_cost, metric_named, shown_unit
+from warpwatch.metrics import is_launch_cost, is_predicted, metric_named, shown_unit
 from warpwatch.records import Alarm, Comparison, Explanation, Result, case_of
 from warpwatch.reports.grid import Claim
 from warpwatch.text import counted, percent, percent_change, quantity, some_of
@@ -134,6 +134,8 @@ def claim(how: "Claim | Alarm | Explanation | Result | SeriesNames") -> str:
     """Says how far a cell got, or how one row was measured."""
     if isinstance(how, Claim) and how.stage in ("nothing", "failed"):
         return "did not build" if how.stage == "failed" else "not measured"
+    if not isinstance(how, Claim) and (how.model if isinstance(how, Explanation) else is_predicted(how)):
+        return "predicted"
     known = {"compiled": "compiled, not run", "emulated": "emulated", "host": "ran on the host"}
     return known.get(how.mode) or f"ran on {how.device or 'a device'}"
 

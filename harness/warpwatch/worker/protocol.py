@@ -26,9 +26,12 @@ class Settings:
     warm: bool = False
     timer: str = "auto"
     tests: Sequence[str] = ()  # pytest's files, folders and ids, each of whose tests is a case
+    counts: bool = False  # the worker only counts calls, of any size, in a PTX cell; it checks nothing
+    multiprocessors: int = 0  # that its device then claims, since a library may size its grids by them
 
     def variables(self) -> dict[str, str]:
-        return {SETTINGS_VARIABLE: json.dumps(asdict(self))}
+        device = {"WARPWATCH_EMULATOR_MULTIPROCESSORS": str(self.multiprocessors)} if self.multiprocessors else {}
+        return {SETTINGS_VARIABLE: json.dumps(asdict(self)), **device}
 
     @classmethod
     def from_environment(cls) -> "Settings":
@@ -52,6 +55,7 @@ class CaseInfo:
     checked: bool = False  # it has seeded inputs and a right answer, and is told which build to launch
     timed: bool = True  # as its author declared it
     sampled: bool = True  # whether its metric is measured in this cell
+    countable: bool = False  # it says what one call is, so that a PTX cell can count that
     self_sampled: bool = False  # it chooses how many samples to take, as asv does, and its value is their median
     isolated: bool = False  # it must see nothing that another case has done, and leave nothing behind
     cache_key: str = ""  # the cases with one key share a setup_cache

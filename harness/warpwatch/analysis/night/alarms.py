@@ -9,7 +9,7 @@ from warpwatch.analysis.night.blame import without_culprit
 from warpwatch.analysis.night.levels import least_loss
 from warpwatch.analysis.night.state import Draft, Level, has_built, has_run, last_cleared
 from warpwatch.analysis.night.suite import is_in_sight
-from warpwatch.metrics import metric_named
+from warpwatch.metrics import is_predicted, metric_named
 from warpwatch.records import Alarm, Comparison, Result, case_of, series_of
 from warpwatch.text import percent_change
 
@@ -56,6 +56,10 @@ def _regression_tonight(draft: Draft, alarm: Alarm, verdict: Comparison | None) 
         return replace(alarm, state="fixed", note="The branch has gone back to before it.")
     if verdict is None and case_of(alarm) in draft.levels and metric_named(alarm.metric).usual is not None:
         return replace(alarm, state="fixed", note="It is back at its usual value.")
+    if is_predicted(alarm) and _no_longer_gates(draft, alarm):
+        return replace(
+            alarm, state="retired", note="Its prediction is in doubt now, or the project no longer asks for it."
+        )
     if verdict is None or verdict.base_value is None or verdict.head_value is None:
         return _unchecked(draft, alarm)
     if verdict.verdict == "same" and verdict.head_value == verdict.base_value == 0:
@@ -75,6 +79,14 @@ def _regression_tonight(draft: Draft, alarm: Alarm, verdict: Comparison | None) 
         note = f"It has {'grown' if change > 0 else 'shrunk'}, from {percent_change(told.ratio) or 'zero'}."
         return replace(alarm, told_ratio=verdict.ratio, note=alarm.note or note)
     return alarm
+
+
+def _no_longer_gates(draft: Draft, alarm: Alarm) -> bool:
+    rows = [row for row in draft.tonight.results if case_of(row) == case_of(alarm)]
+    is_open = (
+        row.has_failed or row.out_of_time or row.may_gate or (is_predicted(row) and row.status != "ok") for row in rows
+    )
+    return bool(rows) and not any(is_open)
 
 
 def _accepted_part(level: Level) -> str:

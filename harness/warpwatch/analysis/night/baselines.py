@@ -6,7 +6,7 @@ from dataclasses import replace
 from warpwatch.analysis.alarms import loss
 from warpwatch.analysis.night.blame import without_culprit
 from warpwatch.analysis.night.state import WHOLE_BUILD, Draft, has_built
-from warpwatch.metrics import is_launch_cost, is_own_result
+from warpwatch.metrics import is_launch_cost, is_own_result, is_predicted
 from warpwatch.records import CaseKey, case_of
 
 
@@ -78,7 +78,7 @@ def advance(draft: Draft) -> None:
     no_worse = []
     for case in sorted(draft.passing):
         own, level = verdicts[case], draft.levels.get(case)
-        main = max(own, key=lambda row: (not is_launch_cost(row), row.pairs), default=None)
+        main = max(own, key=lambda row: (not is_launch_cost(row), row.pairs, is_predicted(row)), default=None)
         draft.update(case, passed=draft.head, loss=main and loss(main), **({"value": main.base_value} if main else {}))
         if not main or not level or any(row.gates and row.verdict in ("worse", "unsure") for row in own):
             continue

@@ -25,8 +25,18 @@ def compare_all(draft: Draft) -> None:
         elif case not in rows and not has_failed and not ran and is_in_sight(draft, case):
             why = next((row.reason for row in draft.results if row.kind in ("build", "device")), "the cell did not run")
             draft.update(case, unchecked=why)
+    _excuse_predictions(draft)
     if draft.unconfirmed:
         draft.say(f"Looked worse, but a second pairing did not confirm it: {listed(draft.unconfirmed)}.")
+
+
+def _excuse_predictions(draft: Draft) -> None:
+    """A case that no night has checked loses nothing when it has no prediction."""
+    for case, baseline in list(draft.baselines.items()):
+        if baseline.only_predicted and case in draft.passing - draft.only_predicted:
+            draft.update(case, only_predicted=False)
+        elif baseline.only_predicted:
+            draft.update(case, unchecked="")
 
 
 def _compare(draft: Draft, case: CaseKey) -> None:

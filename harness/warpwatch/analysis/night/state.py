@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from warpwatch.analysis.history import Change
 from warpwatch.analysis.night.branch import Branch
-from warpwatch.metrics import is_own_result, metric_named
+from warpwatch.metrics import is_own_result, is_predicted, metric_named
 from warpwatch.project.accepted import Acceptance
 from warpwatch.records import (
     Alarm,
@@ -87,9 +87,14 @@ def has_run(results: Sequence[Result]) -> bool:
     return "case" in kinds and not kinds & {"build", "device", "suite"}
 
 
+def _heeded(results: Sequence[Result]) -> list[Result]:
+    """A night follows a prediction only if the project lets it fail a job."""
+    return [row for row in results if row.may_gate or not is_predicted(row)]
+
+
 def passing(results: Sequence[Result]) -> set[CaseKey]:
     """The cases and the binary's kernels that can be paired."""
-    rows = [row for row in results if row.kind in ("case", "binary")]
+    rows = [row for row in _heeded(results) if row.kind in ("case", "binary")]
     failing = {case_of(row) for row in rows if row.has_failed and not row.rival}
     return {case_of(row) for row in rows if row.status == "ok"} - failing
 
@@ -118,8 +123,9 @@ class Draft:
                 self.record(replace(alarm, state="known", note=""))
         # A race may show in a pairing alone.
         raced = [row for row in tonight.pairing_results if row.has_failed and row.commit == self.head]
-        self.results = [*tonight.results, *raced]
-        self.passing = passing(self.results)
+        self.results = [row for row in (*tonight.results, *raced) if not is_predicted(row)]
+        self.passing = passing([*tonight.results, *raced])
+        self.only_predicted = self.passing - passing(self.results)
         self.broken = {row.benchmark for row in self.results if row.has_failed and not row.case}
         self.is_damaged = last.is_damaged
         self._timed = {case_of(row) for row in self.results if is_own_result(row)}

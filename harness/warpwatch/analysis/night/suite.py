@@ -98,7 +98,7 @@ def _start(draft: Draft, cases: list[CaseKey], *, may_be_renamed: bool) -> None:
     last = draft.branch.fork(draft.nights[-1].head) if draft.is_damaged else ""
     for case in cases:
         draft.move(case, nominated.get(case) or last or draft.head)
-        draft.update(case, unmatched=may_be_renamed and not last)
+        draft.update(case, unmatched=may_be_renamed and not last, only_predicted=case in draft.only_predicted)
         draft.guessed[case] = "nominated"
     if suspects := nominated.keys() & set(cases):
         draft.say(f"Paired with the commit before a step in the stored history: {listed(suspects)}.")

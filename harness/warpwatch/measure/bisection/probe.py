@@ -10,7 +10,7 @@ from warpwatch.measure.bisection.target import Target, binary_value
 from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
 from warpwatch.measure.machine import Row
 from warpwatch.measure.request import Request
-from warpwatch.metrics import metric_named
+from warpwatch.metrics import is_predicted, metric_named
 from warpwatch.project.cell import Cell
 from warpwatch.records import Comparison, Result, case_of, series_of
 from warpwatch.selection import exact_pattern, is_inside
@@ -28,6 +28,7 @@ class Probe:
         self._may_be_module = target.failure == "crashed" and not target.case
         pattern += f"|{pattern.removesuffix('$')}\\." * self._may_be_module
         self._request = replace(request, bench=pattern, threshold=ANY_CHANGE, skip_identical=False, cells=1)
+        self._request = replace(self._request, predicts=is_predicted(target))
         self._likely: Sequence[str] = ()
         self._builds: dict[str, Build] = {}
         self._values: dict[str, float] = {}
@@ -128,5 +129,5 @@ class Probe:
         faults = [row for row in results if row.status != "ok"]
         if not faults:
             return Unusable(otherwise, f"gives no {self._target.metric}")
-        fault = max(faults, key=lambda row: row.has_failed)
+        fault = max(faults, key=lambda row: (row.has_failed, series_of(row) == series_of(self._target)))
         return Unusable(fault.commit, f"{fault.status}: {fault.reason}")

@@ -11,7 +11,7 @@ from warpwatch.errors import UsageError, suggestion
 from warpwatch.measure.commits import ANY_CHANGE, CommitMeasurer
 from warpwatch.measure.request import Request
 from warpwatch.measure.rows import about_the
-from warpwatch.metrics import ERROR, METRICS, TIME, metric_named
+from warpwatch.metrics import ERROR, METRICS, PREDICTED, PREDICTED_TIME, TIME, is_predicted, is_told, metric_named
 from warpwatch.project.cell import Cell
 from warpwatch.records import Alarm, CaseKey, Comparison, Kind, Outcome, Result, case_of, series_of
 from warpwatch.selection import case_matches
@@ -103,7 +103,10 @@ def _choose_among(
 
     # A metric without noise needs only the checks, so any timing may stop at its first look.
     threshold = request.threshold if metric_named(metric).noise == "noisy" else ANY_CHANGE
-    asked = replace(request, cells=len(different), threshold=threshold)
+    followed = metric or PREDICTED_TIME.name
+    asked = replace(
+        request, cells=len(different), threshold=threshold, predicts=followed in PREDICTED, followed=followed
+    )
     rows = measurer.measure([(new.cell, [good, bad]) for _, new in different], asked)
     verdicts = [row for row in rows if isinstance(row, Comparison) and row.kind != "binary"]
     target = _series_that_moved(verdicts, [row for row in rows if isinstance(row, Result)], metric)
@@ -160,7 +163,7 @@ def _series_that_moved(
     if broken and metric in ("", ERROR.name):
         return broken[0]
     measured = [row for row in verdicts if row.base_value is not None and row.head_value is not None and row.pairing]
-    candidates = [row for row in measured if metric in ("", row.metric)]
+    candidates = [row if metric else _if_it_is_told(row) for row in measured if metric in ("", row.metric)]
     # A failure that has ended is certain, so only a change that is known to be a regression goes before it.
     if mended and metric in ("", ERROR.name) and not any(map(is_regression, candidates)):
         return mended[0]
@@ -186,13 +189,19 @@ def _series_that_moved(
     return NothingToBisect("ambiguous", f"the ends could not be measured: {why}")
 
 
+def _if_it_is_told(row: Comparison) -> Comparison:
+    """Unless it is asked for, a prediction is followed only if it is large enough for a comparison to show it."""
+    return replace(row, verdict="same") if is_predicted(row) and not is_told(row.ratio) else row
+
+
 def _size(row: Comparison) -> float:
     if row.ratio is not None and row.ratio > 0:
         return abs(math.log(row.ratio))
     return 0.0 if row.verdict == "same" else math.inf
 
 
-def _promise(row: Comparison) -> tuple[bool, int, bool, float]:
-    """A verdict that gates comes first, then the gravest, then a time, then the largest."""
+def _promise(row: Comparison) -> tuple[bool, int, bool, bool, float]:
+    """A verdict that gates comes first, then the gravest, then a time, then what was measured, then the largest."""
     rank = ("same", "unsure", "better", "worse").index(row.verdict)
-    return row.gates and row.verdict in ("better", "worse"), rank, row.metric == TIME.name, _size(row)
+    gates = row.gates and row.verdict in ("better", "worse")
+    return gates, rank, row.metric == TIME.name, not is_predicted(row), _size(row)

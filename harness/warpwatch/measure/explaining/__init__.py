@@ -38,7 +38,8 @@ class Explainer:
     def explanations(self, rows: Sequence["Row"]) -> Iterator[Explanation]:
         """`rows` are those of the comparison."""
         if all(build.status == "ok" for build in self._builds):
-            verdicts = [row for row in rows if isinstance(row, Comparison)]
+            predicted = {case_of(row) for row in rows if isinstance(row, Explanation)}
+            verdicts = [row for row in rows if isinstance(row, Comparison) and case_of(row) not in predicted]
             listings = [Listings(build, self._machine.runtime(build.cell)) for build in self._builds]
             yield from self._of_cases(cases_to_explain(verdicts), rows, listings)
             yield from self._of_kernels(listings)

@@ -60,6 +60,10 @@ class Listings:
             notes.append("The machine code of a kernel that is compiled at run time has not been kept.")
         return listings, notes
 
+    def of_images(self, wanted: Mapping[str, KernelImage]) -> Found:
+        """The machine code of kernels that are in none of the build's files."""
+        return self._read(wanted)
+
     @cached_property
     def _images(self) -> list[KernelImage]:
         build = self._build

@@ -11,7 +11,7 @@ from warpwatch.measure.commits import CommitMeasurer
 from warpwatch.measure.machine import Row
 from warpwatch.measure.night import CellNight
 from warpwatch.measure.request import Request
-from warpwatch.metrics import TIME, is_launch_cost
+from warpwatch.metrics import TIME, is_launch_cost, is_predicted
 from warpwatch.project.edits import edits_between
 from warpwatch.records import Alarm, Explanation, case_of
 from warpwatch.selection import exact_pattern
@@ -51,6 +51,7 @@ def _explanations(
     edits = edits_between(measurer.source(parent), measurer.source(culprit))
     request = replace(request, explain=True, edits=edits)
     launched = {case_of(a) for a in alarms if is_launch_cost(a) or (a.mode, a.metric) == ("device", TIME.name)}
+    launched |= {case_of(alarm) for alarm in alarms if is_predicted(alarm)}
     kernels = sorted({alarm.case for alarm in alarms if alarm.kind == "binary"})
     requests = [replace(request, bench=exact_pattern(launched))] * bool(launched)
     requests += [replace(request, kernels_to_explain=kernels)] * bool(kernels)

@@ -113,6 +113,13 @@ class Verdicts:
         first = next(row for row in rows if isinstance(row, Comparison))
         return [replace(first, not_compared="identical", reason=why) if row is first else row for row in rows]
 
+    def of_predictions(self, base: Result, head: Result, gating_threshold: float | None) -> Comparison:
+        """With no threshold, any difference is a change, and none gates."""
+        assert base.value is not None and head.value is not None
+        estimate = judge_exact(base.value, head.value, factor=1 + (gating_threshold or 0))
+        row = self._row(**_about(base, head), **asdict(estimate), threshold=gating_threshold, pairing="same inputs")
+        return replace(row, gates=bool(gating_threshold))
+
     def identical(self, info: CaseInfo, why: str = "not run: the builds are identical") -> Comparison:
         about = {**case_of(info)._asdict(), "metric": info.metric, "unit": info.unit, "not_compared": "identical"}
         return self._row(**about, **asdict(judge_exact(1.0, 1.0)), reason=why)

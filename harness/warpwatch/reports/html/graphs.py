@@ -16,10 +16,12 @@ from warpwatch.metrics import (
     GPU_MEMORY,
     HOST_TIME,
     METRICS,
+    PREDICTED_TIME,
     THROUGHPUT,
     TIME,
     column_heading,
     is_launch_cost,
+    is_predicted,
     metric_named,
 )
 from warpwatch.records import Alarm, Commit, Comparison, Result, SeriesKey, case_of, conditions_of, series_of
@@ -221,6 +223,8 @@ def _is_listed(row: Result) -> bool:
 
 def _is_worth_drawing(series: Series) -> bool:
     """Of the series that the table does not list: all but the leaks and waits that have always been zero."""
+    if is_predicted(series) and series.metric != PREDICTED_TIME.name:
+        return False  # its counts would bury a case's other graphs
     return series.kind == "case" and (series.metric == GPU_MEMORY.name or bool(series.values.any()))
 
 

@@ -9,6 +9,7 @@ from warpwatch.reports.sections import (
     closed,
     explanations,
     kernels,
+    predictions,
     rivals,
     roofline,
     suspects,
@@ -22,6 +23,7 @@ from warpwatch.reports.sections.model import Reach, Section
 from warpwatch.reports.summary import Summary
 
 _MODULES = (
+    predictions,
     explanations,
     suspects,
     undirected,

@@ -1,6 +1,7 @@
 """Verdicts that are neither an alarm nor `same`."""
 
 from warpwatch.analysis.alarms import loss
+from warpwatch.metrics import is_predicted
 from warpwatch.records import Comparison, series_of
 from warpwatch.reports import words
 from warpwatch.reports.sections.model import CASE, CELL, Column, Section
@@ -11,7 +12,7 @@ def _changes(summary: Summary) -> list[Comparison]:
     alarmed = {series_of(alarm) for alarm in summary.alarms}
     rows = (row for row in summary.verdicts if row.verdict != "same" and series_of(row) not in alarmed)
     # The section on kernels groups what is neutral in the binaries.
-    shown = (row for row in rows if words.values(row) and (row.kind != "binary" or row.gates))
+    shown = (row for row in rows if words.values(row) and (row.kind != "binary" or row.gates) and not is_predicted(row))
     return sorted(shown, key=lambda row: (row.kind == "binary", words.rank(row), -abs(loss(row))))
 
 

@@ -8,7 +8,7 @@ from warpwatch.reports.summary import Summary
 
 def _without_an_alarm(summary: Summary) -> list[Explanation]:
     shown = {id(summary.explanation(alarm)) for alarm in summary.open_alarms}
-    return by_weight(one for one in summary.explanations if id(one) not in shown)
+    return by_weight(one for one in summary.explanations if id(one) not in shown and not one.model)
 
 
 SECTION = Section(

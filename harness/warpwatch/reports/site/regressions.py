@@ -13,7 +13,7 @@ from asv.feed import FeedEntry, write_atom
 from asv.graph import Graph
 
 from warpwatch.analysis.history import Change
-from warpwatch.metrics import VALUE, why_no_gate
+from warpwatch.metrics import VALUE, is_predicted, why_no_gate
 from warpwatch.reports import words
 from warpwatch.reports.site.cases import Place, SiteCases
 from warpwatch.reports.site.graphs import read_index
@@ -32,6 +32,7 @@ def write_regressions(
     """`undirected` names the benchmarks for which lower is only assumed to be better. `summary` is the report's."""
     index = read_index(site)
     worse = [c for c in found.changes if words.direction(c) == "worse" and c.state in ("open", "suspect", "accepted")]
+    worse = [change for change in worse if not is_predicted(change)]
     rows = [_row(change, found.subjects.get(change.commit, ""), cases.place_of(change), index) for change in worse]
     for row in rows:
         if row["state"] == "open" and row["metric"] == VALUE.name and row["benchmark"] in undirected:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from warpwatch.analysis.alarms import is_regression
 from warpwatch.analysis.traces import Traces
-from warpwatch.metrics import is_emulated_time, is_launch_cost
+from warpwatch.metrics import apart_from_predictions, is_emulated_time, is_launch_cost
 from warpwatch.records import Comparison, case_of
 from warpwatch.reports import words
 from warpwatch.reports.kernels import changed_cases, launched_by, other_binaries
+from warpwatch.reports.terminal.predictions import print_predictions
 from warpwatch.reports.terminal.run import print_attention, print_verdict
 from warpwatch.reports.terminal.style import new_table, plain
 from warpwatch.text import counted, percent_change, without_parameters
@@ -23,7 +25,8 @@ _OTHER_KERNELS = 5
 
 
 def print_comparison(console: Console, title: str, outcome: "CompareOutcome") -> None:
-    verdicts, head, unmeasured = outcome.verdicts, outcome.head_results, outcome.unmeasured
+    head, unmeasured = outcome.head_results, outcome.unmeasured
+    verdicts, predicted = apart_from_predictions(outcome.verdicts)
     console.print(plain(f"\n{title}\n"), style="bold")
     ordered = sorted(verdicts, key=lambda row: (words.rank(row), not row.gates, row.kind == "binary"))
     if shown := [row for row in ordered if words.is_worth_a_row(row) and (row.kind != "binary" or row.gates)]:
@@ -37,13 +40,16 @@ def print_comparison(console: Console, title: str, outcome: "CompareOutcome") ->
     notes += [f"{counted(count, 'case')} {reason}" for reason, count in unrun.items()]
     if notes:
         console.print(plain("\n" + "\n".join(dict.fromkeys(notes))), soft_wrap=True)
+    print_predictions(console, head, outcome.predicted_results, outcome.explanations)
     told = {(row.cell, case_of(row), row.metric) for row in shown if row.pairs}  # their notes stand above
     print_attention(console, [row for row in head if (row.cell, case_of(row), row.metric) not in told], unmeasured)
     counts = Counter(words.verdict(row) for row in ordered if row.verdict != "unsure" or not row.not_compared)
     failed = sum(row.has_failed for row in head)
     summary = [f"{count} {verdict}" for verdict, count in counts.items()] or ["No verdict"]
     summary += [f"{counted(failed, 'failure')} at the head"] if failed else []
-    has_failed = bool(failed or counts["worse"])
+    beyond = sum(map(is_regression, predicted))
+    summary += [f"{counted(beyond, 'predicted slow-down')} over the project's threshold"] if beyond else []
+    has_failed = bool(failed or counts["worse"] or beyond)
     print_verdict(
         console,
         ", ".join(summary),

@@ -8,6 +8,7 @@ from rich.console import Console
 from warpwatch.records import Explanation
 from warpwatch.reports import words
 from warpwatch.reports.explanations import by_weight, parts_of, shortened
+from warpwatch.reports.terminal.predictions import print_predictions
 from warpwatch.reports.terminal.run import print_attention
 from warpwatch.reports.terminal.style import plain
 from warpwatch.text import counted
@@ -49,6 +50,7 @@ def print_explanations(console: Console, title: str, outcome: "CompareOutcome") 
         say(note)
     for row in (row for row in outcome.verdicts if row.not_compared == "base" or row.lost):
         say(f"{row.cell}: {words.subject(row)} was not compared: {row.reason}")
+    print_predictions(console, outcome.head_results, outcome.predicted_results)
     print_attention(console, outcome.head_results, outcome.unmeasured)
     say(f"\n{title}: {words.coverage(outcome.coverage, is_comparison=True)}.")
 
@@ -59,7 +61,7 @@ def _with_no_change(outcome: "CompareOutcome") -> str:
     if outcome.explanations:
         if unknown := sum(bool(one.cause) for one in outcome.explanations):
             return f"No change was found, but the time of {counted(unknown, 'case')} is not known to be the same."
-        return "Nothing changed."
+        return "No change is predicted." if any(one.model for one in outcome.explanations) else "Nothing changed."
     if outcome.coverage.kernels and any(row.kind == "binary" for row in outcome.verdicts):
         return "No case was timed, and no kernel has other code."
     return "No case was timed, so there is nothing to explain."

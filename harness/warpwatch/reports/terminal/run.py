@@ -22,6 +22,7 @@ from warpwatch.records import Result, case_of
 from warpwatch.reports import words
 from warpwatch.reports.grid import grid_of
 from warpwatch.reports.own_tolerances import own_tolerances
+from warpwatch.reports.terminal.predictions import print_predictions
 from warpwatch.reports.terminal.style import new_table, plain
 from warpwatch.text import counted, percent
 
@@ -32,12 +33,19 @@ _RIVALS = "speed against rivals"
 _STAGES = {"nothing": "not built", "failed": "build failed"}
 
 
-def print_run(console: Console, results: Sequence[Result], unmeasured: Mapping[str, str], coverage: Coverage) -> None:
+def print_run(
+    console: Console,
+    results: Sequence[Result],
+    unmeasured: Mapping[str, str],
+    coverage: Coverage,
+    predicted: Sequence[Result] = (),
+) -> None:
     for (commit, dirty), group in groupby(results, key=lambda row: (row.commit, row.dirty)):
         rows = list(group)
         console.print(plain(f"\n{'Uncommitted work on' if dirty else 'Commit'} {commit[:10]}\n"), style="bold")
         _print_grid(console, rows)
         _print_measurements(console, rows)
+        print_predictions(console, rows, [row for row in predicted if (row.commit, row.dirty) == (commit, dirty)])
         print_attention(console, rows, unmeasured)
     failed = sum(row.has_failed for row in results)
     cases = {(row.commit, row.cell, row.benchmark, row.case) for row in results if row.is_case and row.status == "ok"}

@@ -178,6 +178,7 @@ def class_entries(
             case=label,
             timed=case.timed,
             sampled=case.timed and settings.mode != "emulated",
+            countable=case.timed and settings.backend == "ptx",
             waiver="; ".join(map(str, waivers)),
             expect_failure=any(isinstance(waiver, ExpectFailure) for waiver in waivers),
         )

@@ -10,6 +10,7 @@ from warpwatch.suite.benchmark import Benchmark
 from warpwatch.suite.case import Case, Skip, Work
 from warpwatch.suite.formats import number_format
 from warpwatch.worker.cases import CheckedCase, Context
+from warpwatch.worker.device import EmulatedDevice
 from warpwatch.worker.frameworks.tuning import in_words
 from warpwatch.worker.protocol import Samples, Trace
 from warpwatch.worker.revisions import Revision
@@ -44,6 +45,18 @@ class TimedCase(CheckedCase):
 
     @abstractmethod
     def declared_work(self) -> Work: ...
+
+    @abstractmethod
+    def counted_call(self) -> str:
+        """Calls the build added last once, with no poison, and returns the record of a PTX cell's device."""
+
+    def count(self) -> dict[str, Any]:
+        """What a prediction is made from. The outputs are left incomplete, so nothing can be checked afterwards."""
+        record, device = self.counted_call(), self._context.device
+        # A first call may also set up what the timed ones reuse, unless it starts just one thing.
+        if isinstance(device, EmulatedDevice) and device.tracer(cold=False).launches > 1:
+            record = self.counted_call()
+        return {"record": record, "warm": not self._is_cold}
 
     def work(self) -> dict[str, Any]:
         work = self.declared_work()
@@ -123,6 +136,9 @@ class ByRevision(TimedCase):
 
     def launch(self) -> None:
         self._of().launch()
+
+    def counted_call(self) -> str:
+        return self._of().counted_call()
 
     def judge(self) -> float:
         return self._of().judge()

@@ -32,7 +32,7 @@ from warpwatch.worker.checks.rivals import UNCHECKED, answer_of_rival, judge_riv
 from warpwatch.worker.checks.trusted import TrustedAnswers
 from warpwatch.worker.declarations import bound, unused_settings
 from warpwatch.worker.device import watching
-from warpwatch.worker.emulation import naming_arrays, skip_if_too_large, threads_in_order
+from warpwatch.worker.emulation import naming_arrays, record_of, skip_if_too_large, threads_in_order
 from warpwatch.worker.frameworks.arrays import count_differences
 from warpwatch.worker.frameworks.dlpack import converter
 from warpwatch.worker.frameworks.tuning import noting_choices
@@ -63,7 +63,7 @@ class KernelCase(TimedCase):
         self._has_checked_copies = False
         self._passed: dict[str, Array] = {}
         if self._settings.mode == "emulated":
-            skip_if_too_large(case, self._kernel.work(case))
+            skip_if_too_large(case, self._kernel.work(case), self._settings)
         self._seed = [seed, zlib.crc32(repr(case).encode())]
         self._rng = np.random.default_rng(self._seed)
         draw, kind = partial(self._kernel.arrays, case), case._hard_inputs
@@ -82,7 +82,7 @@ class KernelCase(TimedCase):
         library = self._wrapped(load_library(Path(folder), name) if name else None, Path(folder))
         if (self._settings.mode, self._settings.backend) == ("device", "rocm"):
             require_one_runtime()
-        self._buffers.fit_workspaces(library)
+        self._buffers.fit_workspaces(library, poisoned=not self._settings.counts)
         if self._libraries:
             self._buffers.restore_inputs()  # the other build may have been wrong
         self._libraries.append(library)
@@ -156,6 +156,12 @@ class KernelCase(TimedCase):
             with watching(self._device), naming_arrays(self._settings, self._buffers.places()):
                 side()
             self._device.synchronize()
+
+    def counted_call(self) -> str:
+        self._buffers.reset()
+        side = self._side(self._libraries[-1])
+        with watching(self._device), naming_arrays(self._settings, self._buffers.places()):
+            return record_of(side)
 
     def trust(self, answer: str, readings: dict[str, float]) -> None:
         self._trusted.readings[answer] = readings

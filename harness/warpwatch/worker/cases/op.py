@@ -21,7 +21,7 @@ from warpwatch.worker.checks.repeats import KEPT_ANSWER, check_twice, while_judg
 from warpwatch.worker.checks.rivals import REFERENCE, UNCHECKED, judge_rival, rivals_of
 from warpwatch.worker.declarations import unused_settings
 from warpwatch.worker.device import watching
-from warpwatch.worker.emulation import skip_if_too_large, threads_in_order
+from warpwatch.worker.emulation import record_of, skip_if_too_large, threads_in_order
 from warpwatch.worker.frameworks.arrays import is_on_gpu, share_memory
 from warpwatch.worker.frameworks.gpu_errors import lack_of_a_gpu
 from warpwatch.worker.frameworks.poison import poisoned_allocations, reserved_bytes
@@ -61,10 +61,11 @@ class OpCase(TimedCase):
         if backward and op.reference is None:
             raise SuiteError("`backward = True` needs a `reference` to hold the gradients against: write one")
         if self._mode == "emulated":
-            skip_if_too_large(case, op.work(case))
+            skip_if_too_large(case, op.work(case), context.settings)
         arguments = self._draw(op, self._seed)
         if self._mode == "emulated":
-            skip_if_too_large(case, Work(bytes=sum(array.nbytes for array in arguments.arrays.values())))
+            size = sum(array.nbytes for array in arguments.arrays.values())
+            skip_if_too_large(case, Work(bytes=size), context.settings)
         self._inputs, self._frameworks = Inputs(arguments), arguments.frameworks
         self._upstream = UpstreamGradients(self._seed) if backward else None
         self._known_answers: ReferenceAnswers | JudgeAnswers | None = None
@@ -92,6 +93,14 @@ class OpCase(TimedCase):
 
     def launch(self) -> None:
         self._run(self._launches[0])
+
+    def counted_call(self) -> str:
+        self._inputs.restore(self._inputs.originals)
+        seed_generators(self._seed, self._frameworks)
+        with self._needing_a_gpu():
+            record_of(self._launches[0].prepare)  # a forward pass is too large to run whole, and is not this case's
+            with watching(self._device):
+                return record_of(self._launches[0])
 
     def warm_up(self) -> None:
         if self._passed is None:

@@ -50,14 +50,15 @@ class Buffers(Operands):
             mine.update({n: theirs[n] for n, buffer in mine.items() if n in theirs and buffer.is_like(theirs[n])})
         self._workspaces = {name: buffer for name, buffer in other._workspaces.items() if name in self._sizes}
 
-    def fit_workspaces(self, library: Library) -> None:
+    def fit_workspaces(self, library: Library, *, poisoned: bool = True) -> None:
         """Builds share each workspace, at the larger of their sizes."""
         for name, size in self._sizes.items():
             needed = int(size(library) if callable(size) else size)
             if name not in self._workspaces or self._workspaces[name].shape[0] < needed:
                 layout = Layout((needed,), number_format("uint8"))
                 self._workspaces[name] = Buffer(name, self._device, layout, self._guard, None)
-                self._workspaces[name].poison(NAN_POISON)
+                if poisoned:
+                    self._workspaces[name].poison(NAN_POISON)
 
     def for_launch(self, convert: Callable[[Any, Format], Any] = lambda array, _: array) -> dict[str, Any]:
         return self.others | {buffer.name: convert(buffer.array, buffer.format) for buffer in self._all()}

@@ -18,6 +18,11 @@ class EmulatedTracer(Tracer):
     def __init__(self) -> None:
         self._last = Events()
 
+    @property
+    def launches(self) -> int:
+        """How many kernels, copies and fills the call that was watched last has started."""
+        return len(self._last.kernels)
+
     @contextmanager
     def watching(self) -> Iterator[None]:
         self._last = Events()
