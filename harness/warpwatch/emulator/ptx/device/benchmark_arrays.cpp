@@ -40,7 +40,8 @@ void read_benchmark_arrays() {
   noted.clear();
   if (!setting) return;
   std::istringstream list(setting);
-  for (Array one; list >> one.first >> one.start >> one.end >> one.last >> one.is_poisoned >> one.name;) arrays.push_back(one);
+  for (Array one; list >> one.first >> one.start >> one.end >> one.last >> one.is_poisoned >> one.name;)
+    arrays.push_back(one);
 }
 
 bool is_benchmark_array(u64 address) { return array_around(address); }

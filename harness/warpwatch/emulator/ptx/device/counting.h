@@ -87,6 +87,25 @@ struct CountedBlock {
   std::unordered_map<u64, u64> turns;  // Of atomics, by line.
 };
 
+// The first and the last block are often unlike the rest, and show how far the accesses reach. So they stand for
+// themselves, and the others are spread evenly between them.
+struct Sample {
+  u64 blocks, stride, budget, work_at_start;
+  u64 ended = 0, inner = 0;
+  Counts of_inner, of_ends;
+  double sum = 0, squares = 0;  // Of the inner blocks' work.
+  double most = 0, most_of_an_end = 0;
+  struct Turns {
+    u64 count, blocks;
+  };
+  std::unordered_map<u64, Turns> turns;
+
+  u64 inner_blocks() const { return blocks - (ended - inner); }
+  // The standard error of the estimate of the work, as a share of it.
+  double error() const;
+  u64 most_turns_at_a_line() const;
+};
+
 // traces.cpp
 void trace_access(Space space, u64 address, u32 bytes, u32 site);  // In local memory, by its offset in the frame.
 void put_lanes_in_step();
@@ -103,12 +122,18 @@ void count_request(const Request& request, CountedBlock& counted, std::vector<Li
 
 // sampling.cpp
 extern u64 work_left;
-const char* counts_file();  // Null unless launches are to be counted.
+extern Sample sample;
 void count_launch(void (*run)(), const std::string& identity, size_t dynamic_bytes);
 bool wants_block(u64 started);
 u64 sampled_block(u64 started);
 void begin_counted_block();
 void end_counted_block();
 [[noreturn]] void give_up_counting();
+
+// record.cpp
+const char* counts_file();  // Null unless launches are to be counted.
+std::string code_record();
+std::string launch_record(size_t dynamic_bytes);
+void add_to_record(const std::string& line);
 
 }  // namespace warpwatch_ptx

@@ -146,7 +146,8 @@ void begin_findings() {
 bool has_found_race() { return races; }
 
 void report_race(u64 address, u64 stamp, u32 earlier, u32 site) {
-  if (is_repeat || is_counting || races >= most_races_of_a_launch || !site_pairs.insert(u64(earlier) << 32 | site).second) return;
+  if (is_repeat || is_counting || races >= most_races_of_a_launch) return;
+  if (!site_pairs.insert(u64(earlier) << 32 | site).second) return;
   std::string first = line_text(earlier), second = line_text(site);
   std::string sentence = "race on " + describe(address) + ": " + first + " " + verb(earlier) + " in " +
                          agent_text(stamp) + ", and " + second + " " + verb(site) + " in " +

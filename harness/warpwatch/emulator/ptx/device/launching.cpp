@@ -167,7 +167,8 @@ void run_kernel(const Kernel& chosen, Extent grid, Extent size, size_t dynamic_b
   begin_findings();
   clock_at_start = clock_now;
   u64 shape[] = {u64(kernel), grid.x, grid.y, grid.z, size.x, size.y, size.z, dynamic_bytes};
-  std::string identity = std::string((char*)shape, sizeof shape).append(launch_memory.parameters, kernel->parameter_bytes);
+  std::string identity((char*)shape, sizeof shape);
+  identity.append(launch_memory.parameters, kernel->parameter_bytes);
   if (counts_file()) count_launch(run_once, identity, dynamic_bytes);
   else run_and_settle_doubts(run_once, identity);
 }

@@ -173,7 +173,8 @@ int registers_of(const Kernel& given) {
   std::lock_guard lock(modules_lock);
   const LoadedKernel& own = static_cast<const LoadedKernel&>(given);
   if (!own.registers)
-    own.registers = atoi(translation_of(ptx_in(own.module->wrapper), own.symbol.c_str(), Purpose::registers).lines.c_str());
+    own.registers =
+        atoi(translation_of(ptx_in(own.module->wrapper), own.symbol.c_str(), Purpose::registers).lines.c_str());
   return own.registers;
 }
 

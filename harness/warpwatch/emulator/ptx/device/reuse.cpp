@@ -17,7 +17,8 @@ void Reuse::use(const LineRequest& request, SiteCounts& counts) {
   latest.push_back(covered);
   u8 known = request.sectors & (request.site & writes ? line.written : line.held);
   counts.first_sectors += __builtin_popcount(request.sectors & ~known);
-  counts.reused[std::min(since ? 32 - __builtin_clz(since) : 0, SiteCounts::distances - 1)] += __builtin_popcount(known);
+  int bits = since ? 32 - __builtin_clz(since) : 0;
+  counts.reused[std::min(bits, SiteCounts::distances - 1)] += __builtin_popcount(known);
   line = {now, u8(line.held | request.sectors), u8(line.written | (request.site & writes ? request.sectors : 0))};
 }
 

@@ -81,7 +81,8 @@ struct Replay {
       u32 active = 0, number = *next[std::find(keys, keys + lanes, key) - keys];
       const Stretch& stretch = kernel->stretches[number];
       for (u32 lane = 0; lane < lanes; ++lane)
-        if (keys[lane] == key && *next[lane] == number) active |= 1u << lane, ++next[lane], traces[lane].rank = stretch.rank;
+        if (keys[lane] == key && *next[lane] == number)
+          active |= 1u << lane, ++next[lane], traces[lane].rank = stretch.rank;
       StretchCounts& counts = block->counted.counts.stretches[number];
       ++counts.warps;
       counts.lanes += __builtin_popcount(active);

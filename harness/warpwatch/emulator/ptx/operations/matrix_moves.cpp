@@ -95,12 +95,14 @@ void exchange_fragment(void* const* lanes) {
   auto piece = [&](int index) { return of_lane<Transfer>(lanes, index % warp_lanes).pieces[index / warp_lanes]; };
   int pieces = first.bytes() / piece_bytes, bits = bits_of(first.fragment.type);
   int unit_bits = first.is_transposed ? bits : 32, units = first.fragment.run * bits / unit_bits;
-  for (int index = 0; loads && index < pieces; ++index) memcpy(matrix[first.piece_of(index)], piece(index), piece_bytes);
+  for (int index = 0; loads && index < pieces; ++index)
+    memcpy(matrix[first.piece_of(index)], piece(index), piece_bytes);
   (unit_bits == 8    ? exchange_units<loads, u8>
    : unit_bits == 16 ? exchange_units<loads, u16>
    : unit_bits == 32 ? exchange_units<loads, u32>
                      : exchange_units<loads, u64>)(lanes, reinterpret_cast<char*>(matrix), units);
-  for (int index = 0; !loads && index < pieces; ++index) memcpy(piece(index), matrix[first.piece_of(index)], piece_bytes);
+  for (int index = 0; !loads && index < pieces; ++index)
+    memcpy(piece(index), matrix[first.piece_of(index)], piece_bytes);
 }
 
 }  // namespace
