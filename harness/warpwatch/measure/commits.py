@@ -1,5 +1,6 @@
 """Builds and measures commits by their hashes, stores the rows as they come, and stops when a budget ends."""
 
+import copy
 import math
 import time
 from collections.abc import Sequence
@@ -36,6 +37,12 @@ class CommitMeasurer:
 
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
+
+    def with_share_of_time(self, share: float) -> "CommitMeasurer":
+        """One that stores as this does, and whose budget leaves the rest of the time to this one."""
+        other, now = copy.copy(self), time.monotonic()
+        other.deadline = now + share * (self.deadline - now)
+        return other
 
     def build(self, cell: Cell, commit: str) -> Future[Build]:
         return self.executor.build(cell, self.source(commit))

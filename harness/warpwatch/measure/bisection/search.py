@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 from warpwatch.analysis.bisection.observations import Identical, Observation, Unusable
 from warpwatch.analysis.bisection.search import ONLY_COMMIT, Finding, find_culprit
@@ -9,6 +10,7 @@ from warpwatch.analysis.verdict import FALSE_ALARM
 from warpwatch.errors import CellUnavailableError
 from warpwatch.measure.bisection.ancestry import line_between, search_history
 from warpwatch.measure.bisection.checkpoint import Checkpoint, Seed
+from warpwatch.measure.bisection.predictions import Predictions, predicting_cell
 from warpwatch.measure.bisection.probe import Probe
 from warpwatch.measure.bisection.target import ONE_SUITE, NothingToBisect, Target
 from warpwatch.measure.commits import BudgetEndedError, CommitMeasurer
@@ -62,7 +64,7 @@ def bisect_series(
                 if not chosen:
                     checkpoint.add(Seed(seed))
                     checkpoint.add(target)
-                finding = _Search(measurer, target, probing, checkpoint).run(line)
+                finding = _Search(measurer, store, target, probing, checkpoint).run(line)
             resumable = measurer.out_of_time()
         except BudgetEndedError:
             reason = "the budget ended before the ends were compared"
@@ -79,13 +81,19 @@ def bisect_series(
 
 
 class _Search:
-    def __init__(self, measurer: CommitMeasurer, target: Target, request: Request, checkpoint: Checkpoint) -> None:
+    def __init__(
+        self, measurer: CommitMeasurer, store: Store, target: Target, request: Request, checkpoint: Checkpoint
+    ) -> None:
         self._measurer, self._target, self._checkpoint = measurer, target, checkpoint
         cell = next((cell for cell in measurer.executor.project.cells if cell.name == target.cell), None)
         if cell is None:
             raise CellUnavailableError(f"{target.cell} is no longer in the matrix")
         self._cell, self._request = cell, request
         self._probe = Probe(measurer, cell, target, request, checkpoint.observations)
+        self._predictions: Predictions | None = None
+        if counted_in := predicting_cell(measurer.executor.project, cell, target):
+            may_count = bool(cell.image or not counted_in.image)  # a search that needs no container starts none
+            self._predictions = Predictions(measurer, store, counted_in, target, request, may_count=may_count)
         failure = "build-failed" if target.kind == "build" else target.failure
         self._words = {0.0: "ok", 1.0: failure} if failure else {}
 
@@ -112,6 +120,11 @@ class _Search:
         return next((f". It mends this: {failures[parent]}" for parent in parents if parent in failures), "")
 
     def _along(self, line: Sequence[str]) -> Finding:
+        finding = self._searched(line)
+        part = self._predictions.part_in(line, finding.commit) if self._predictions and finding.commit else ""
+        return replace(finding, reason=f"{finding.reason}; {part}") if part else finding
+
+    def _searched(self, line: Sequence[str]) -> Finding:
         while True:
             try:
                 return self._only_commit(line) or find_culprit(
@@ -123,6 +136,7 @@ class _Search:
                     out_of_time=self._measurer.out_of_time,
                     prepare=self._probe.prepare,
                     words=self._words,
+                    nominate=partial(self._predictions.nominate, line) if self._predictions else None,
                 )
             except BudgetEndedError:
                 continue  # with no time left, the search sums up what it has
