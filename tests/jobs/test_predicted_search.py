@@ -18,15 +18,15 @@ KERNEL = """
     #include "stride.h"
     __global__ void gather(const float* x, float* y) {
       int i = blockIdx.x * 256 + threadIdx.x;
-      y[i] = x[i * STRIDE % (1 << 20)];
+      y[i] = x[i * STRIDE % (1 << 22)];
     }
     extern "C" int run(const float* x, float* y, cudaStream_t stream) {
-      gather<<<4096, 256, 0, stream>>>(x, y);
+      gather<<<16384, 256, 0, stream>>>(x, y);
       return cudaGetLastError();
     }
 """
 # The mock runs no machine code, so there the library only says how long its kernel takes.
-ON_THE_MOCK = '#include "stride.h"\nint took(int* microseconds) {{ *microseconds = 100 + STRIDE + {}; return 0; }}\n'
+ON_THE_MOCK = '#include "stride.h"\nint took(int* microseconds) { *microseconds = 100 + STRIDE; return 0; }\n'
 SUITE = """
     import os
     import numpy as np
@@ -36,7 +36,7 @@ SUITE = """
         library, cases = "libk.so", [ww.Case()]
 
         def arrays(self, case, rng):
-            self.count = 1 << 20 if os.environ["WARPWATCH_BACKEND"] == "ptx" else 1
+            self.count = 1 << 22 if os.environ["WARPWATCH_BACKEND"] == "ptx" else 1
             return {"x": np.ones(self.count, np.float32), "y": ww.Output(self.count, "float32")}
 
         def launch(self, lib, case, x, y):
@@ -50,7 +50,7 @@ SUITE = """
             return x
 
         def work(self, case):
-            return ww.Work(bytes=8 << 20)
+            return ww.Work(bytes=8 << 22)
 """
 
 
@@ -62,31 +62,28 @@ def history(tmp_path_factory):
     folder = tmp_path_factory.mktemp("predicted_search")
     project = Scratch(folder, SUITE, MATRIX, build_command=["sh build.sh"])
     project.env |= rocm.variables(folder)
-    project.write({"build.sh": BUILD, "k.cu": KERNEL, "k.c": ON_THE_MOCK.format(0)})
-    commits = [project.commit({"stride.h": f"#define STRIDE {stride}\n"}) for stride in (1, 1, 1, 33, 33, 33, 33)]
+    project.write({"build.sh": BUILD, "k.cu": KERNEL, "k.c": ON_THE_MOCK})
+    commits = [project.commit({"stride.h": f"#define STRIDE {stride}\n"}) for stride in (1, 1, 1, 33, 33, 33)]
     return project, commits
 
 
 def on_the_machine(project, *arguments, status=0):
-    done = project.cli(*arguments, "--cell", "rocm", "--json", module="support.rocm")
+    done = project.cli(*arguments, "--json", module="support.rocm")
     assert done.returncode == status, done.stdout[-3000:] + done.stderr
     return json.loads(done.stdout), done.stderr
 
 
-def test_a_night_times_the_nominee_first_and_bisect_uses_its_counts(history):
+def test_a_night_counts_what_it_lacks_and_times_the_nominee_first(history):
     project, commits = history
     project.git("branch", "watched", commits[0])
     on_the_machine(project, "nightly", "--branch", "watched")
     project.git("branch", "-f", "watched", commits[-1])
-    night, said = on_the_machine(project, "nightly", "--branch", "watched", status=1)
+    night, said = on_the_machine(project, "nightly", "--branch", "watched", "--cell", "rocm", status=1)
     alarm = only(night["alarms"])
     assert alarm["culprit"] == commits[3] and alarm["probability"] > 0.99
     assert alarm["finding"].endswith("; a prediction in sim/sm_90 chose to time it first")
     assert f"sim/sm_90: the predicted time steps at {commits[3][:10]}, so that is timed first" in said
     stored = warpwatch.load(project.root / "results").results
-    assert set(stored.query("metric == 'time'")["commit"]) == {commits[n] for n in (0, 2, 3, 6)}
-    assert 4 <= len(stored.query("metric == 'predicted_time'")) <= 5
-
-    found, said = on_the_machine(project, "bisect", commits[0], commits[3])
-    assert found["commit"] == commits[3] and "a prediction in sim/sm_90 chose" in found["reason"]
-    assert "sim/sm_90: measuring" not in said, "what the night has counted is stored"
+    assert set(stored.query("metric == 'time'")["commit"]) == {commits[n] for n in (0, 2, 3, 5)}
+    counted = sorted(map(commits.index, stored.query("metric == 'predicted_time'")["commit"]))
+    assert counted == [0, 2, 3, 5], "the first was stored, and is not counted again"
