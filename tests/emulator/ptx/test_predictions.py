@@ -23,6 +23,7 @@ KERNELS = """\
       __syncthreads();
       for (int v = threadIdx.y; v < 32; v += 8) y[(across + v) * n + down + u] = tile[u][v] + (fault == 2);
     }
+    __global__ void follow(float* y) { y[threadIdx.x] = y[32 + int(y[threadIdx.x] * 1000)]; }
     extern "C" int run(const float* x, float* y, int n, int fault, cudaStream_t stream) {
       static bool is_set_up;
       if (int count; n == 2048 && (cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0), count != 132))
@@ -30,6 +31,7 @@ KERNELS = """\
       if (!is_set_up) fill_table<<<1, 32, 0, stream>>>();
       is_set_up = true;
       transpose<<<dim3(n / 32, n / 32), dim3(32, 8), 0, stream>>>(x, y, n, fault);
+      if (fault == 3) follow<<<1, 32, 0, stream>>>(y);
       return cudaGetLastError();
     }
 """
@@ -58,6 +60,9 @@ SUITE = """
 
     class Wrong(Transpose):
         cases = [Case(n=32, fault=2), Case(n=2048, fault=2)]
+
+    class Steered(Transpose):
+        cases = [Case(n=2048, fault=3)]
 
     class Operation(Op):
         cases = [Case(n=64)]
@@ -109,7 +114,7 @@ def test_run_counts_what_is_too_large_to_check_and_says_why_a_case_has_no_predic
     assert {row["benchmark"] for row in where(found["results"], status="wrong")} == {"b.Wrong"}
     assert not where(found["results"], status="crashed")
     assert only(found["results"], **LARGE)["status"] == "skipped"
-    assert (found["coverage"]["checked"], found["coverage"]["skipped"]) == (2, 3)
+    assert (found["coverage"]["checked"], found["coverage"]["skipped"]) == (2, 4)
     counts = {row["metric"]: row["value"] for row in where(found["predicted_results"], **LARGE)}
     assert counts["predicted_global_sectors"] == 2 * 2048**2 * 4 / 32 and counts["predicted_bank_conflicts"] == 0
     times = {(r["benchmark"], r["case"]): r for r in where(found["predicted_results"], metric="predicted_time")}
@@ -117,6 +122,7 @@ def test_run_counts_what_is_too_large_to_check_and_says_why_a_case_has_no_predic
         ("b.Transpose", "n=2048, fault=1"): "skipped",
         ("b.Transpose", "n=2048, fault=0"): "ok",
         ("b.Wrong", "n=2048, fault=2"): "skipped",
+        ("b.Steered", "n=2048, fault=3"): "ok",
         ("b.Operation", "n=64"): "ok",
     }
     assert "k.cu:6" in times["b.Transpose", "n=2048, fault=1"]["reason"]
@@ -155,12 +161,14 @@ def test_compare_shows_it_apart_in_every_format_and_passes(project, tmp_path):
         assert "1 of 1 compared, 1 skipped" in text or text.startswith("<?xml")
 
 
-def test_it_is_a_verdict_only_if_the_project_asks(project, settings):
+def test_it_is_a_verdict_only_if_the_project_asks_and_it_is_in_no_doubt(project, settings):
     found = project.json("compare", "fast", "slow", *ONLY_LARGE, status=3)
     assert found["verdicts"] == [] and only(found["predictions"])["ratio"] > 1.2
     settings(prediction_threshold=20)
-    found = project.json("compare", "fast", "slow", *ONLY_LARGE, status=1)
-    assert only(found["verdicts"], metric="predicted_time", verdict="worse", gates=True)["threshold"] == 0.2
+    found = project.json("compare", "fast", "slow", "--bench", f"Steered|{ONLY_LARGE[1]}", status=1)
+    verdict, doubted = only(found["verdicts"]), only(found["predictions"], benchmark="b.Steered")
+    assert only([verdict], **LARGE, metric="predicted_time", verdict="worse", gates=True)["threshold"] == 0.2
+    assert doubted["ratio"] > 1.2 and "follow" in doubted["doubt"] and "in doubt" in doubted["sentence"]
     settings(predict=False, prediction_threshold=20)
     found = project.json("compare", "fast", "slow", *ONLY_LARGE, status=3)
     assert found["predictions"] == found["predicted_results"] == []

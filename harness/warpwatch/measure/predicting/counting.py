@@ -1,9 +1,12 @@
 """Counts one call of a build's cases, and remembers each record in the cache for as long as the library is the same."""
 
-from collections.abc import Callable, Sequence
+import base64
+import pickle
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from warpwatch.analysis.explaining.hardware import hardware_of
@@ -23,6 +26,7 @@ from warpwatch.worker.protocol import CaseError, CaseInfo
 
 # Every count is of the same inputs, so that two commits differ only by their code.
 SEED = 0
+_RECORD, _PREDICTION = "record.json", "prediction.json"
 
 
 class Counting(ExitStack):
@@ -50,17 +54,23 @@ class Counting(ExitStack):
         return digest([self._context, code, info.name, info.version])
 
     def prediction(self, info: CaseInfo) -> Prediction:
-        """Raises UncountedError, and nothing else, for whatever goes wrong in the case."""
-        path = cache_folder() / "counts" / self.key(info) / MARKER
-        counted = read_checked(path) or self._count(info)
-        with suppress(OSError):  # it only saves time
-            path.parent.mkdir(exist_ok=True)
-            write_checked(path, {**counted, "size": len(counted["record"])})  # its date is its last use
+        """Raises UncountedError for whatever goes wrong in the case. It has `images` only for an explanation."""
+        folder = cache_folder() / "counts" / self.key(info)
+        if not self._request.explain and (kept := read_checked(folder / _PREDICTION)):
+            _keep(folder, {})
+            known: Prediction = pickle.loads(base64.b64decode(kept["pickle"]))
+            return known
+        counted = read_checked(folder / _RECORD) or self._count(info)
+        _keep(folder, {_RECORD: counted})
         try:
-            return predict(counted["record"], self._build.cell.arch, warm=counted["warm"])
+            prediction = predict(counted["record"], self._build.cell.arch, warm=counted["warm"])
         except (ArithmeticError, LookupError, TypeError, ValueError, UnreadableError) as error:
             # The project's own code could write to the record, and the checks must not be lost to that.
             raise UncountedError(f"the model cannot read its counts: {error!r}") from None
+        _keep(
+            folder, {_PREDICTION: {"pickle": base64.b64encode(pickle.dumps(replace(prediction, images={}))).decode()}}
+        )
+        return prediction
 
     def _count(self, info: CaseInfo) -> dict[str, Any]:
         if self._request.is_out_of_time:
@@ -90,3 +100,12 @@ class Counting(ExitStack):
         toolchain = (cell.name, cell.arch, sorted(cell.env.items()), build.compiler, build.image)
         suite = (digest_of(self._project.suite), digest_of_data(self._project))
         return digest([toolchain, build.surroundings, suite, self._request.warm, own_digest()])
+
+
+def _keep(folder: Path, files: Mapping[str, Mapping[str, Any]]) -> None:
+    """Adds files to an entry of the cache, and marks it as used."""
+    with suppress(OSError):  # it only saves time
+        folder.mkdir(exist_ok=True)
+        for name, document in files.items():
+            write_checked(folder / name, document)
+        write_checked(folder / MARKER, {"size": sum(path.stat().st_size for path in folder.iterdir())})

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from warpwatch.records import Explanation
+from warpwatch.records import Explanation, case_of
 from warpwatch.reports import words
 from warpwatch.reports.explanations import by_weight, parts_of, shortened
 from warpwatch.reports.terminal.predictions import print_predictions
@@ -50,7 +50,9 @@ def print_explanations(console: Console, title: str, outcome: "CompareOutcome") 
         say(note)
     for row in (row for row in outcome.verdicts if row.not_compared == "base" or row.lost):
         say(f"{row.cell}: {words.subject(row)} was not compared: {row.reason}")
-    print_predictions(console, outcome.head_results, outcome.predicted_results)
+    without = {(one.cell, case_of(one)) for one in outcome.explanations if one.ratio is None}  # they have said why
+    predicted = [row for row in outcome.predicted_results if (row.cell, case_of(row)) not in without]
+    print_predictions(console, outcome.head_results, predicted)
     print_attention(console, outcome.head_results, outcome.unmeasured)
     say(f"\n{title}: {words.coverage(outcome.coverage, is_comparison=True)}.")
 
