@@ -15,7 +15,7 @@ namespace {
 // In the units of Counts::work. A call's launches share the first, and one that would pass the second is given up.
 constexpr u64 usual_work = 24'000'000, most_work = 150'000'000;
 constexpr u64 enough_blocks = 32;
-constexpr double small_error = 0.005;
+constexpr double small_error = 0.005, large_error = 0.04;
 
 std::string file_of_call;
 std::unordered_map<std::string, std::string> sampled_launches;
@@ -81,6 +81,7 @@ bool wants_block(u64 started) {
   u64 spent = sample.work_at_start - work_left, each = spent / started;
   if (started < 3) return 2 * (3 - started) * each < work_left;
   if (double(each) * sample.blocks <= sample.budget) return true;
+  if (sample.error() > large_error) return spent + each <= 3 * sample.budget;
   return spent + each <= sample.budget && (started < enough_blocks || sample.error() > small_error);
 }
 
