@@ -16,13 +16,13 @@ PROGRAM = Path(__file__).parent / "programs" / "counted.cu"
 N, WARPS = 1 << 22, 1 << 17
 BY_HAND = {
     "neighbours": {"global_requests": 2 * WARPS, "global_sectors": 8 * WARPS, "l2_bytes": 8 * N, "bank_conflicts": 0},
-    "scattered": {"global_requests": 2 * WARPS, "global_sectors": 36 * WARPS, "store_sectors": 4 * WARPS},
+    "scattered": {"global_requests": 2 * WARPS, "global_sectors": 36 * WARPS, "excess_sectors": 28 * WARPS},
     "ragged": {"global_requests": 2 * (WARPS - 7), "global_sectors": 8 * (WARPS - 8) + 2},
     "by_the_card": {"warps": 132 * 8},
     "padded": {"shared_load_wavefronts": 1000, "bank_conflicts": 0, "barriers": 1000},
     "one_bank": {"shared_load_wavefronts": 32_000, "bank_conflicts": 31_000},
     "broadcast": {"shared_load_wavefronts": 1000, "bank_conflicts": 0},
-    "taking_turns": {"store_requests": 32 * 2000, "store_sectors": 32 * 2000, "part_store_sectors": 32 * 2000},
+    "taking_turns": {"store_requests": 32 * 2000, "store_sectors": 32 * 2000, "stored_bytes": 4 * 32 * 2000},
     "calling": {"global_requests": 2 * 2000, "store_requests": 2000},
     "apart": {"atomic_requests": WARPS, "atomic_sectors": 4 * WARPS, "contended_atomics": 4},
     "contended": {"atomic_requests": WARPS, "atomic_sectors": N, "contended_atomics": N},

@@ -17,11 +17,11 @@ _INSTRUCTIONS_TO_INDEX = 16
 _CLEAR_RISE = 1.2
 # Whatever takes a share of one of these counts takes the same share of those that tell more of it.
 _DETAILS: dict[Counter, tuple[Counter, ...]] = {
-    "instructions": ("logic_instructions", "shuffles", "tensor_products", "constant_addresses"),
-    "global_sectors": ("store_sectors", "part_store_sectors", "global_wavefronts", "global_lines"),
+    "instructions": ("logic_instructions", "shuffles", "tensor_products"),
+    "global_sectors": ("store_sectors", "store_lines", "stored_bytes", "global_wavefronts", "global_lines"),
     "l2_bytes": ("l2_requests",),
     "local_sectors": ("local_store_sectors",),
-    "atomic_sectors": ("repeated_atomics", "contended_atomics"),
+    "atomic_sectors": ("repeated_atomics", "swap_sectors", "contended_atomics"),
 }
 
 
@@ -58,6 +58,8 @@ def added_work(fast: Counts, slow: Counts) -> dict[Cause, Counts]:
     idle = _newly_idle_share(fast, slow)
     issued: tuple[Counter, ...] = ("instructions", "special_instructions", "fp64_instructions", "shared_requests")
     added["divergence"] = take(*((counter, idle * slow[counter]) for counter in (*issued, "shared_wavefronts")))
+    # Lanes that want different constants take turns, as they do on different branches.
+    added["divergence"] = {**added["divergence"], **take(("constant_addresses", left["constant_addresses"]))}
     if _share(slow, "fp64_instructions", "instructions") > _CLEAR_RISE * _share(
         fast, "fp64_instructions", "instructions"
     ):
@@ -87,8 +89,11 @@ def _is_scattered(fast: Counts, slow: Counts) -> bool:
         stores = counts["store_sectors"], counts["store_requests"]
         return [(counts["global_sectors"] - stores[0], counts["global_requests"] - stores[1]), stores]
 
-    old_lines, lines = (_share(side, "global_lines", "global_sectors") for side in (fast, slow))
-    return lines > 2 * old_lines > 0 or any(
+    if fast["global_lines"] and slow["global_lines"]:  # the emulator has counted what each request wants
+        old_lines, lines = (_share(side, "global_lines", "global_sectors") for side in (fast, slow))
+        excess, added = (slow[counter] - fast[counter] for counter in ("excess_sectors", "global_sectors"))
+        return lines > 2 * old_lines or excess > max(added, fast["global_sectors"] / 4) / 2
+    return any(
         requests > old_requests / 2 > 0
         and sectors / requests > _CLEAR_RISE * max(_SECTORS_OF_A_LINE, old_sectors / old_requests)
         for (old_sectors, old_requests), (sectors, requests) in zip(*map(loads_and_stores, (fast, slow)), strict=True)

@@ -42,10 +42,13 @@ Counter = Literal[
     "global_wavefronts",
     "global_lines",  # of 128 bytes, in each request
     "l2_requests",  # those lines that go on to the L2
-    "part_store_sectors",  # a request writes only some of their bytes
+    "excess_sectors",  # beyond the fewest that would hold the bytes that each request wants
+    "store_lines",
+    "stored_bytes",
     "local_store_sectors",
     "indexed_accesses",  # to a thread's arrays in the PTX, which ptxas may yet keep in registers, at a price
     "repeated_atomics",  # atomic sectors beyond the first, for lanes of one request that want the same address
+    "swap_sectors",  # the atomic sectors of compare-and-swap
     "contended_atomics",  # those at the line that gets most
 ]
 # In a prediction these come from the model, and are not counted.

@@ -61,6 +61,7 @@ _FIGURES: dict[Cause, list[_Figure]] = {
     "coalescing": [
         _per("sectors a global request", "global_sectors", "global_requests"),
         _per("sectors a global store", "store_sectors", "store_requests"),
+        _count("sectors more than the requests need", "excess_sectors"),
         _per("lines a global request", "global_lines", "global_requests"),
         _L2,
         _DRAM,
@@ -82,6 +83,7 @@ _FIGURES: dict[Cause, list[_Figure]] = {
         _count("shared atomics", "shared_atomics"),
         _count("atomics at the busiest line", "contended_atomics"),
         _count("atomic sectors", "atomic_sectors"),
+        _count("sectors of swaps", "swap_sectors"),
         _in_code("atomics", "atomic"),
     ],
     "local-memory": [
@@ -96,6 +98,7 @@ _FIGURES: dict[Cause, list[_Figure]] = {
         _resource("of shared memory a block", "shared_memory", "bytes"),
         _REGISTERS,
         _THREADS,
+        _fewer(_Figure("threads a block", lambda work, _: work.threads_of_a_block)),
     ],
     "latency": [
         _per("cycles of waiting for memory a request", "memory_cycles", "global_requests"),
@@ -111,7 +114,11 @@ _FIGURES: dict[Cause, list[_Figure]] = {
         _per("cycles in 100 spent at barriers", "barrier_cycles", "warp_cycles", 100),
         _in_code("barriers", "barrier"),
     ],
-    "divergence": [_fewer(_per("active lanes an instruction", "lane_instructions", "instructions")), _INSTRUCTIONS],
+    "divergence": [
+        _fewer(_per("active lanes an instruction", "lane_instructions", "instructions")),
+        _count("reads of different constants", "constant_addresses"),
+        _INSTRUCTIONS,
+    ],
     "instructions": [
         _INSTRUCTIONS,
         _count("special-function instructions", "special_instructions"),

@@ -64,7 +64,7 @@ def _why_it_waits(fast: Work, slow: Work, hardware: Hardware, waited: float) -> 
     for cause, counter, among in _SLOW_EACH_ACCESS:
         if added.get(cause, {}).get(counter, 0.0) > _LEAST_SHARE * slow.counts.get(among, 0.0):
             return cause
-    if lacks_warps(fast, slow, hardware, waited):
+    if lacks_warps(fast, slow, hardware, waited) or _has_smaller_blocks(fast, slow):
         return "occupancy"
     if _waits_more_at_barriers(fast, slow):
         return "barriers"
@@ -77,6 +77,11 @@ def lacks_warps(fast: Work, slow: Work, hardware: Hardware, lost: float) -> bool
     if not old or not new or new >= _FEWER_WARPS * old:
         return False
     return (fast.seconds or 0) * (old / new - 1) >= _LEAST_SHARE * lost
+
+
+def _has_smaller_blocks(fast: Work, slow: Work) -> bool:
+    """A multiprocessor starts blocks at a fixed rate, so small ones cannot keep it full."""
+    return fast.threads == slow.threads and 2 * (slow.threads_of_a_block or 1) <= (fast.threads_of_a_block or 0)
 
 
 def _waits_more_at_barriers(fast: Work, slow: Work) -> bool:

@@ -12,10 +12,12 @@ from warpwatch.analysis.explaining.work import Counts
 SECTOR = 32
 # A multiprocessor's first cache serves a line of four sectors in a cycle, and looks up two lines.
 _SECTORS_A_CYCLE, _LINES_A_CYCLE = 4, 2
+_CONSTANT_CYCLES = 2
 # These are shared by the whole GPU, and are given for each multiprocessor.
 _L2_READ_BYTES_A_CYCLE, _L2_WRITTEN_BYTES_A_CYCLE = 30, 13
-_L2_REQUEST_CYCLES, _PART_SECTOR_CYCLES = 2.8, 1.7
-_ATOMIC_CYCLES, _REPEATED_ATOMIC_CYCLES = 4, 9  # of a sector, and more if the warp has just had that address
+_L2_REQUEST_CYCLES, _STORED_LINE_CYCLES = 1.9, 2.4
+# Of a sector, and more if the warp has just had that address, or if it is a swap.
+_ATOMIC_CYCLES, _REPEATED_ATOMIC_CYCLES, _SWAP_CYCLES = 4, 5.5, 7.5
 _CONTENDED_ATOMIC_CYCLES = 6  # for which one line is kept from all others
 _OVERLAP = 3
 
@@ -29,22 +31,25 @@ def busy_seconds(counts: Counts, hardware: Hardware, unevenness: float = 1.0) ->
         cached = count["global_sectors"] / _SECTORS_A_CYCLE
     shared = max(count["shared_wavefronts"], count["shared_requests"] + count["bank_conflicts"])
     written = min(count["l2_bytes"], SECTOR * (count["store_sectors"] + count["local_store_sectors"]))
+    stored = count["stored_bytes"] + SECTOR * count["local_store_sectors"] if count["stored_bytes"] else written
     of_each = {
         "issue": max(count["instructions"], 2 * count["logic_instructions"]) / hardware.issue_rate,
         "double precision": count["fp64_instructions"] / hardware.fp64_rate,
         "special functions": count["special_instructions"] / hardware.special_rate,
         "tensor cores": count["tensor_products"] / hardware.tensor_rate,
         "first cache": cached + count["local_sectors"] / _SECTORS_A_CYCLE + shared + count["shuffles"],
-        "constant cache": count["constant_addresses"],
+        "constant cache": count["constant_addresses"] * _CONSTANT_CYCLES,
     }
     of_all = {
         "L2": max(
             (count["l2_bytes"] - written) / _L2_READ_BYTES_A_CYCLE,
-            written / _L2_WRITTEN_BYTES_A_CYCLE,
-            count["l2_requests"] * _L2_REQUEST_CYCLES + count["part_store_sectors"] * _PART_SECTOR_CYCLES,
+            stored / _L2_WRITTEN_BYTES_A_CYCLE,
+            count["l2_requests"] * _L2_REQUEST_CYCLES + count["store_lines"] * _STORED_LINE_CYCLES,
         ),
         "atomics": max(
-            count["atomic_sectors"] * _ATOMIC_CYCLES + count["repeated_atomics"] * _REPEATED_ATOMIC_CYCLES,
+            count["atomic_sectors"] * _ATOMIC_CYCLES
+            + count["repeated_atomics"] * _REPEATED_ATOMIC_CYCLES
+            + count["swap_sectors"] * _SWAP_CYCLES,
             count["contended_atomics"] * _CONTENDED_ATOMIC_CYCLES * hardware.multiprocessors,
         ),
     }

@@ -37,6 +37,10 @@ class Work:
     def longest(self) -> KernelRun | None:
         return max((run for run in self.runs if run.grid), key=lambda run: run.seconds or 0, default=None)
 
+    @property
+    def threads_of_a_block(self) -> int | None:
+        return math.prod(self.longest.block) if self.longest else None
+
     def most(self, resource: str) -> float | None:
         return max((value for run in self.runs if (value := getattr(run, resource)) is not None), default=None)
 

@@ -25,6 +25,11 @@ _PRODUCT = re.compile(r"(w?mma|wgmma)\.(?!load|store).*?\bm(\d+)n(\d+)k(\d+)")
 # How many products of 16 bits take as long as one of this type.
 _COST_OF_A_PRODUCT = {"f64": 16, "tf32": 2, "s8": 0.5, "u8": 0.5, "e4m3": 0.5, "e5m2": 0.5}
 _WARPS_OF_A_GROUP = 4
+_OF_GLOBAL_MEMORY: tuple[Counter, ...] = (
+    *("global_requests", "global_sectors", "excess_sectors", "global_wavefronts", "global_lines"),
+    *("store_requests", "store_sectors", "store_lines", "stored_bytes", "l2_requests", "l2_bytes", "dram_bytes"),
+    *("atomic_requests", "atomic_sectors", "repeated_atomics", "swap_sectors"),
+)
 _LOCAL = ("ld.local", "st.local")
 
 
@@ -77,12 +82,18 @@ def global_counts(launch: Launch, missed: Sequence[Missed], local: Mapping[Verb,
             counts["atomic_requests"] += share * site.requests
             counts["atomic_sectors"] += share * sectors
             counts["repeated_atomics"] += share * (sectors - site.sectors)
-        elif not access.is_bulk:
+            counts["swap_sectors"] += share * site.sectors * (".cas" in access.ptx.opcode)
+        elif access.is_bulk:
+            counts["stored_bytes"] += site.bytes * (access.verb == "store")
+        else:
             counts["global_requests"] += share * site.requests
             counts["global_sectors"] += share * site.sectors
             counts["store_requests"] += share * site.requests * (access.verb == "store")
             counts["store_sectors"] += share * site.sectors * (access.verb == "store")
-            counts["part_store_sectors"] += share * site.part_sectors * (access.verb == "store")
+            wanted = site.addresses * site.bytes / site.lanes
+            counts["excess_sectors"] += share * (site.sectors - max(site.requests, wanted / SECTOR))
+            counts["stored_bytes"] += share * wanted * (access.verb == "store")
+            counts["store_lines"] += share * site.lines * (access.verb == "store")
         if not access.is_bulk:
             counts["global_wavefronts"] += share * site.cycles
             counts["global_lines"] += share * site.lines
@@ -93,21 +104,6 @@ def global_counts(launch: Launch, missed: Sequence[Missed], local: Mapping[Verb,
     counts["local_sectors"] = sum(local.values())
     counts["local_store_sectors"] = local["store"]
     return counts
-
-
-_OF_GLOBAL_MEMORY: tuple[Counter, ...] = (
-    *("global_requests", "global_sectors", "store_requests", "store_sectors", "part_store_sectors"),
-    *(
-        "global_wavefronts",
-        "global_lines",
-        "atomic_requests",
-        "atomic_sectors",
-        "repeated_atomics",
-        "l2_requests",
-        "l2_bytes",
-        "dram_bytes",
-    ),
-)
 
 
 def _products(opcode: str) -> float:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter as Tally
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from warpwatch.analysis.explaining.facts import Counter
@@ -23,12 +22,12 @@ from warpwatch.binaries.nvidia import read_cubin
 from warpwatch.binaries.sass import MachineCode, read_machine_code
 from warpwatch.records import KernelRun
 
-LAUNCH_SECONDS = 1.6e-6
+LAUNCH_SECONDS = 2.1e-6
 # In cycles: the least between two blocks' starts on a multiprocessor, and from one's end to its successor's start.
-_BETWEEN_STARTS, _BETWEEN_STARTS_A_WARP = 96, 2
-_TO_REPLACE, _TO_REPLACE_A_WARP = 760, 13
+_BETWEEN_STARTS = 163
+_TO_REPLACE, _TO_REPLACE_A_WARP = 790, 12
 # Warps that meet at barriers all want the same unit at once, so this share of their block's work hides no waiting.
-_IN_STEP = 0.4
+_IN_STEP = 0.3
 
 
 @dataclass(frozen=True)
@@ -109,11 +108,9 @@ def _seconds(
     """It is limited by the busiest unit, or else by the waiting of each block, times the waves in which they run."""
     blocks = math.prod(launch.grid)
     warps = counts["warps"] / blocks
-    units: Sequence[float] = [
-        *busy_seconds(counts, hardware, residence.turns * hardware.multiprocessors / blocks).values(),
-        residence.turns * max(_BETWEEN_STARTS, _BETWEEN_STARTS_A_WARP * warps) / hardware.hertz,
-    ]
-    busy, waves = overlapped(*units), math.ceil(residence.turns / residence.blocks)
+    busy = overlapped(*busy_seconds(counts, hardware, residence.turns * hardware.multiprocessors / blocks).values())
+    waves = math.ceil(residence.turns / residence.blocks)
     of_a_block = (path.cycles / blocks + _TO_REPLACE + _TO_REPLACE_A_WARP * warps) / hardware.hertz
     in_step = _IN_STEP * min(1.0, counts["barriers"] / counts["warps"] / 2) * busy / residence.blocks
-    return LAUNCH_SECONDS + overlapped(busy, of_a_block * max(waves, launch.slowest) + in_step)
+    running = overlapped(busy, of_a_block * max(waves, launch.slowest) + in_step)
+    return LAUNCH_SECONDS + max(running, residence.turns * _BETWEEN_STARTS / hardware.hertz)

@@ -36,7 +36,6 @@ class Site(NamedTuple):
     lines: int
     turns: int
     addresses: int
-    part_sectors: int
     first_sectors: int
     cycles: int
     shared_requests: int
@@ -123,5 +122,5 @@ def _launch(code: Code, said: Mapping[str, Any]) -> Launch:
 
 
 def _site(row: Sequence[int], reach: Sequence[int]) -> Site:
-    wavefronts, conflicts = (dict(zip((4, 8, 16), row[at : at + 3], strict=True)) for at in (12, 15))
-    return Site._make([*row[:12], wavefronts, conflicts, row[18:], range(*reach)])
+    wavefronts, conflicts = (dict(zip((4, 8, 16), row[at : at + 3], strict=True)) for at in (11, 14))
+    return Site._make([*row[:11], wavefronts, conflicts, row[17:], range(*reach)])

@@ -14,7 +14,7 @@ _LINE = 128
 # The L2 has two halves, and each keeps a copy of what its multiprocessors read from the other.
 _USEFUL_L2 = 0.6
 _USEFUL_FIRST_CACHE = 0.9
-_UNWRITTEN_L2 = 0.4
+_UNWRITTEN_L2 = 0.35
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,6 @@ struct SiteCounts {
   u64 requests, lanes, bytes;  // In global, constant or local memory.
   u64 sectors, lines, turns;   // Lanes that want the same address take turns, if they are atomics.
   u64 addresses;               // Those of a request that differ.
-  u64 part_sectors;            // It covers only some of their bytes.
   u64 first_sectors;           // The block has not had them before or, for a store, has not written them.
   u64 cycles;                  // That the banks of the first cache need.
   u64 shared_requests, shared_turns;

@@ -96,7 +96,6 @@ void count_request(const Request& request, CountedBlock& counted, std::vector<Li
     counts.lines += is_new_line;
     counts.addresses += different;
     counts.turns += turns;
-    counts.part_sectors += different * bytes < sector_bytes;
     if (is_local) continue;
     if (request.site & strong) counted.turns[line] += turns;
     if (is_new_line) lines.push_back({line, request.site, 0, false});
