@@ -25,7 +25,7 @@ def first_project(folder):
     """With one architecture for each vendor's compiler, which is enough here. test_init.py runs the PTX cell."""
     reader = Reader(folder).follow("guides/getting-started.md", "A first project", leave_out=["warpwatch run"])
     matrix = (reader.folder / "matrix.toml").read_text()
-    matrix = matrix.replace('[toolchains.ptx]\nbackend = "ptx"\narchs = ["sm_80"]\n', "")
+    matrix = matrix.replace('[toolchains.ptx]\nbackend = "ptx"\narchs = ["sm_90"]\n', "")
     reader.write("matrix.toml", matrix.replace(', "sm_100", "sm_120"', "").replace(', "gfx950", "gfx1201"', ""))
     reader.run("git commit -qa --amend --no-edit")
     return reader

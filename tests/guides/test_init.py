@@ -47,7 +47,7 @@ def test_the_example_is_checked_in_its_ptx_cell(tmp_path):
     scratch = without_settings(tmp_path, {})
     shutil.rmtree(scratch.root / "benchmarks")
     init(scratch.root)
-    assert where(scratch.json("run", "--cell", "ptx")["results"], cell="ptx/sm_80", metric="error", status="ok")
+    assert where(scratch.json("run", "--cell", "ptx")["results"], cell="ptx/sm_90", metric="error", status="ok")
     assert only(scratch.json("doctor", "--cell", "ptx")["cells"])["mode"] == "emulated"
 
 

@@ -45,7 +45,9 @@ def counter_columns(kernel: str, base: Gathered, head: Gathered) -> dict[str, An
 
 
 def in_words(one: Evidence) -> str:
-    return f"{one.name.replace('_', ' ')} {quantity(one.base, one.unit)} → {quantity(one.head, one.unit)}"
+    # Such a name is worded to follow its value.
+    lead = f"{one.unit} " * one.name.startswith(("of ", "through "))
+    return f"{lead}{one.name.replace('_', ' ')} {quantity(one.base, one.unit)} → {quantity(one.head, one.unit)}"
 
 
 def machine_code_columns(kernel: str, base: Gathered, head: Gathered) -> dict[str, Any]:

@@ -77,7 +77,8 @@ def explain_kernel(
     evidence = [Evidence(m.name, before, after, m.unit * (m.unit == "bytes")) for m, before, after in one.moved]
     cause: Cause = "unknown"
     what = "has other code" if one.base else "is new"
-    if one.waves_lost:
+    # Waves that are given up for fewer spills are the price of the change, and not its point.
+    if one.waves_lost and not any(metric.gates for metric, _, _ in one.moved):
         cause, what = "occupancy", f"leaves room for {'fewer' if one.waves_lost > 0 else 'more'} waves"
     if base.listings and head.listings:
         old, new = (list(chain(*side.listings.values())) for side in (base, head))

@@ -6,7 +6,7 @@ from warpwatch.analysis.coverage import Coverage
 from warpwatch.errors import FAILED, OK, UNMEASURED
 from warpwatch.metrics import is_predicted
 from warpwatch.project.cell import Cell
-from warpwatch.records import Result
+from warpwatch.records import Result, case_of, series_of
 
 
 def unmeasured_cells(
@@ -36,6 +36,13 @@ def _all_skipped(cells: Sequence[Cell], results: Sequence[Result], any_judged: b
     idle = (cell for cell in cells if cell.name in reasons and cell.name not in ran)
     counted = (cell for cell in idle if cell.require == "device" or not (ran or any_judged))
     return {cell.name: f"every case was skipped: {reasons[cell.name]}" for cell in counted}
+
+
+def lost_predictions(results: Sequence[Result], at_head: Sequence[Result]) -> dict[str, str]:
+    """The cells in which a case has no prediction, though the base's could have failed the job, with why."""
+    gated = {series_of(row) for row in results if row.may_gate}
+    lost = (row for row in reversed(at_head) if row.status == "skipped" and series_of(row) in gated)
+    return {row.cell: f"{case_of(row).name} has lost the prediction that guards it: {row.reason}" for row in lost}
 
 
 def exit_status(*, failed: bool, unmeasured: object, coverage: Coverage) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from warpwatch.analysis.coverage import Coverage, coverage_of, lost_in_comparison
-from warpwatch.analysis.status import exit_status, unmeasured_cells
+from warpwatch.analysis.status import exit_status, lost_predictions, unmeasured_cells
 from warpwatch.builds.build import Build
 from warpwatch.errors import UsageError
 from warpwatch.measure.base_facts import OTHER_RECIPE, base_facts
@@ -107,6 +107,7 @@ def compare(
     unmeasured |= unmeasured_cells([against], results, named=True) if against else {}
     at_head = sorted((row for row in at_head if row.cell in order), key=lambda row: order[row.cell])
     at_head, predicted = apart_from_predictions(at_head)
+    unmeasured = lost_predictions(results, predicted) | unmeasured
     compared = (base_source.commit, head_source.commit, head_source.dirty)
     caveats = " ".join(filter(None, (caveat, unchanged, *environments)))
     outcome = CompareOutcome(*compared, verdicts, at_head, unmeasured, caveats, doubted=bool(caveat) or is_packaged)

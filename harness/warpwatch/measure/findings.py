@@ -16,6 +16,10 @@ _MOST_SHOWN = 20
 _SOURCE_FOLDER = re.compile(r"/[^:\n]*?/(builds|trees)/[0-9a-f]{24,25}/src/")
 
 
+class CertainFaultError(CaseError):
+    """A kernel faulted while it was counted, and not for want of the blocks that the sample left out."""
+
+
 class Findings:
     def __init__(self, folder: Path) -> None:
         self._file = folder / "findings.txt"
@@ -48,6 +52,8 @@ class Findings:
             error.detail = "\n".join(filter(None, [error.detail, *clues[1:_MOST_SHOWN]]))
         if error:
             error.reason, error.detail = _from_the_root(error.reason), _from_the_root(error.detail)
+            if any(kind == "fault" for kind, _ in found):
+                return CertainFaultError(**error.fields())
         return error
 
     def _take(self) -> list[tuple[str, str]]:

@@ -78,7 +78,7 @@ class Settings(Strict):
     ignored_inputs: list[str] = []
     needs_git: bool | None = None  # by default, judged from the build's files
     predict: bool = True
-    prediction_threshold: float | None = Field(default=None, gt=0, allow_inf_nan=False)  # in percent
+    prediction_threshold: float | None = Field(default=None, ge=5, allow_inf_nan=False, strict=True)  # in percent
     programs: dict[str, Annotated[Program, BeforeValidator(_as_program)]] = {}
     tests: Annotated[list[str], BeforeValidator(_as_list)] = []
 

@@ -33,7 +33,8 @@ BY_HAND = {
         "store_sectors": 32_000,
     },
 }
-OTHERS = ["again", "crowded", "spilling", "uneven", "gathering", "steered", "chained", "only_a_fill"]
+OTHERS = ["by_rows", "with_a_copy", "in_pieces"]
+OTHERS += ["again", "crowded", "spilling", "uneven", "gathering", "steered", "chained", "only_a_fill"]
 # One program has these versions of the kernels that the H100 counted, each in a namespace.
 ON_THE_H100 = {
     "Transpose": ("transpose", [0, 1, 2, 4]),
@@ -90,12 +91,23 @@ def test_a_call_is_all_its_launches_and_the_l2_keeps_what_fits(predicted):
         predicted("only_a_fill")
 
 
+def test_neighbouring_blocks_that_want_one_address_contend_though_no_two_are_sampled(predicted):
+    assert predicted("by_rows").counts["contended_atomics"] >= 32 * 128 * 8
+
+
+@pytest.mark.parametrize(("name", "cause"), [("with_a_copy", "traffic"), ("in_pieces", "host")])
+def test_a_copy_and_more_launches_are_named(predicted, name, cause):
+    base, head = predicted("neighbours"), predicted(name)
+    assert head.seconds > 1.5 * base.seconds
+    assert diagnose(base.side, head.side, head.seconds / base.seconds).cause == cause
+
+
 def test_it_says_when_a_sample_will_not_do(predicted, program, tmp_path):
     assert "the blocks of uneven differ so much" in predicted("uneven").doubt
     assert "what gathering does depends on data that an earlier kernel" in predicted("steered").doubt
     assert [name for name in (*BY_HAND, "gathering", "chained") if predicted(name).doubt] == []
     assert (predicted("padded").caveat, "no sm_80 card" in predicted("padded", "sm_80").caveat) == ("", True)
-    assert "even a few of its blocks are too much work" in run(program, tmp_path, "too_long").stderr
+    assert "one of its blocks is too much work" in run(program, tmp_path, "too_long").stderr
 
 
 def test_counts_ratios_and_causes_are_an_h100s(gpucxx, test_data, tmp_path):

@@ -24,6 +24,7 @@ KERNELS = """\
       for (int v = threadIdx.y; v < 32; v += 8) y[(across + v) * n + down + u] = tile[u][v] + (fault == 2);
     }
     __global__ void follow(float* y) { y[threadIdx.x] = y[32 + int(y[threadIdx.x] * 1000)]; }
+    __global__ void demand(const float* y) { if (PITCH == 32 && !y[2048 * 40 + 40]) __trap(); }
     extern "C" int run(const float* x, float* y, int n, int fault, cudaStream_t stream) {
       static bool is_set_up;
       if (int count; n == 2048 && (cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0), count != 132))
@@ -32,6 +33,7 @@ KERNELS = """\
       is_set_up = true;
       transpose<<<dim3(n / 32, n / 32), dim3(32, 8), 0, stream>>>(x, y, n, fault);
       if (fault == 3) follow<<<1, 32, 0, stream>>>(y);
+      if (fault == 4) demand<<<1, 1, 0, stream>>>(y);
       return cudaGetLastError();
     }
 """
@@ -63,6 +65,9 @@ SUITE = """
 
     class Steered(Transpose):
         cases = [Case(n=2048, fault=3)]
+
+    class Demanding(Transpose):
+        cases = [Case(n=2048, fault=4)]
 
     class Operation(Op):
         cases = [Case(n=64)]
@@ -112,7 +117,8 @@ def large_draws(project):
 def test_run_counts_what_is_too_large_to_check_and_says_why_a_case_has_no_prediction(project):
     found = project.json("run", "fast", status=1)
     assert {row["benchmark"] for row in where(found["results"], status="wrong")} == {"b.Wrong"}
-    assert not where(found["results"], status="crashed")
+    crashed = only(found["results"], status="crashed")
+    assert crashed["case"] == "n=2048, fault=1" and "k.cu:6" in crashed["reason"]
     assert only(found["results"], **LARGE)["status"] == "skipped"
     assert (found["coverage"]["checked"], found["coverage"]["skipped"]) == (2, 4)
     counts = {row["metric"]: row["value"] for row in where(found["predicted_results"], **LARGE)}
@@ -123,6 +129,7 @@ def test_run_counts_what_is_too_large_to_check_and_says_why_a_case_has_no_predic
         ("b.Transpose", "n=2048, fault=0"): "ok",
         ("b.Wrong", "n=2048, fault=2"): "skipped",
         ("b.Steered", "n=2048, fault=3"): "ok",
+        ("b.Demanding", "n=2048, fault=4"): "ok",
         ("b.Operation", "n=64"): "ok",
     }
     assert "k.cu:6" in times["b.Transpose", "n=2048, fault=1"]["reason"]
@@ -169,6 +176,11 @@ def test_it_is_a_verdict_only_if_the_project_asks_and_it_is_in_no_doubt(project,
     verdict, doubted = only(found["verdicts"]), only(found["predictions"], benchmark="b.Steered")
     assert only([verdict], **LARGE, metric="predicted_time", verdict="worse", gates=True)["threshold"] == 0.2
     assert doubted["ratio"] > 1.2 and "follow" in doubted["doubt"] and "in doubt" in doubted["sentence"]
+    # It faults on what the sample left unwritten, which is no failure. But the threshold no longer guards it.
+    found = project.json("compare", "fast", "slow", "--bench", "Demanding|n=32, fault=0", status=3)
+    assert "has lost the prediction that guards it" in found["unmeasured"]["sim/sm_90"]
+    settings(prediction_threshold=0.25)
+    assert "prediction_threshold" in project.cli("compare", "fast", "slow").stderr
     settings(predict=False, prediction_threshold=20)
     found = project.json("compare", "fast", "slow", *ONLY_LARGE, status=3)
     assert found["predictions"] == found["predicted_results"] == []

@@ -52,13 +52,15 @@ def find_culprit(
     prepare: Callable[[Sequence[str]], object] | None = None,
     words: Mapping[float, str] | None = None,
     nominate: Nominate | None = None,
+    shown: Callable[[float], str] | None = None,
 ) -> Finding:
     """The commit at which a metric changed, in either direction. `commits` run from the good one to the bad one.
 
     `measure(older, newer)` is the only way to the outside. Pass what it returned to an interrupted search as
     `observations`, and the search goes on from there. Ends closer than `threshold`, a fraction, count as unchanged.
     `prepare` is told which commits will probably be wanted next, likeliest first. `words` name the values of a
-    metric that is really a state. A noisy search asks `nominate` once, when the ends are known to differ, and
+    metric that is really a state, and `shown` writes the others.
+    A noisy search asks `nominate` once, when the ends are known to differ, and
     measures its commits first. The probability of a finding owes nothing to it.
     """
     if len(commits) < 2:
@@ -75,7 +77,9 @@ def find_culprit(
         commits, measure, observations, lambda t: count(t) >= most_measurements or out_of_time(), prepare, nominate
     )
     survey = (survey_exact if exact else survey_noisy)(observed, math.log1p(threshold))
-    explanation = _Explanation(observed, survey, exact, threshold, count(observed), words or {})
+    explanation = _Explanation(
+        observed, survey, exact, threshold, count(observed), words or {}, shown or "{:.10g}".format
+    )
     is_unfinished = not all(jump.settled for jump in survey.jumps)
     return replace(explanation.finding(), out_of_time=is_unfinished, ends_ratio=explanation.ends_ratio())
 
@@ -92,6 +96,7 @@ class _Explanation:
     threshold: float
     measurements: int
     words: Mapping[float, str]
+    shown: Callable[[float], str]
 
     def ends_ratio(self) -> float | None:
         last = len(self.observed.commits) - 1
@@ -190,7 +195,7 @@ class _Explanation:
         if not self.exact:
             return f"{math.expm1(jump.size):+.1%}"
         values = known_values(self.observed)
-        return " to ".join(self.words.get(values[end], f"{values[end]:.10g}") for end in (jump.low, jump.high))
+        return " to ".join(self.words.get(values[end], self.shown(values[end])) for end in (jump.low, jump.high))
 
     def _within(self, jump: Jump) -> tuple[str, ...]:
         return tuple(self.observed.commits[jump.low + 1 : jump.high + 1])

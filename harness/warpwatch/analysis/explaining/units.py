@@ -9,7 +9,7 @@ from warpwatch.analysis.explaining.facts import Counter
 from warpwatch.analysis.explaining.hardware import Hardware
 from warpwatch.analysis.explaining.work import Counts
 
-SECTOR = 32
+SECTOR, LINE = 32, 128
 # A multiprocessor's first cache serves a line of four sectors in a cycle, and looks up two lines.
 _SECTORS_A_CYCLE, _LINES_A_CYCLE = 4, 2
 _CONSTANT_CYCLES = 2

@@ -11,6 +11,7 @@ from warpwatch.analysis.explaining.hardware import Hardware
 from warpwatch.analysis.explaining.opcodes import Kind, kinds_in
 from warpwatch.analysis.kernel_changes import template_of
 from warpwatch.records import KernelRun
+from warpwatch.worker.tracing.events import COPY, FILL
 
 Counts = Mapping[Counter, float]
 
@@ -63,13 +64,14 @@ def work_of(side: Side, names: Collection[str]) -> Work:
     # No profiler counts a copy or a fill.
     kernels = [name for name in names if counts[name] or any(run.grid for run in runs if run.kernel == name)]
     known = [counter for counter in counts[kernels[0]] if all(counter in counts[k] for k in kernels)] if kernels else []
-    has_code = all(name in side.opcodes for name in kernels)
+    with_code = [name for name in kernels if name not in (COPY, FILL)]
+    has_code = all(name in side.opcodes for name in with_code)
     return Work(
         names=sorted(names, key=lambda name: (-(seconds[name] or 0), name)),
         runs=runs,
         seconds=None if None in seconds.values() else sum(filter(None, seconds.values())),
         counts={counter: sum(counts[name][counter] for name in kernels) for counter in known},
-        code=sum((kinds_in(side.opcodes[name]) for name in kernels if has_code), Tally()),
+        code=sum((kinds_in(side.opcodes[name]) for name in with_code if has_code), Tally()),
     )
 
 

@@ -9,7 +9,7 @@ from warpwatch.analysis.explaining import CountedLaunch, Side
 from warpwatch.analysis.explaining.facts import MODELLED, Counter
 from warpwatch.analysis.explaining.hardware import Hardware, hardware_of
 from warpwatch.analysis.kernel_changes import short_name
-from warpwatch.analysis.predicting.launches import LAUNCH_SECONDS, PredictedLaunch, assembled
+from warpwatch.analysis.predicting.launches import PredictedLaunch, assembled
 from warpwatch.analysis.predicting.record import Launch, Transfer, UncountedError, read_record
 from warpwatch.analysis.predicting.traffic import L2Contents, overlaps
 from warpwatch.binaries.disassembly import KernelImage
@@ -21,6 +21,7 @@ __all__ = ["Prediction", "UncountedError", "predict"]
 
 _HELD_AGAINST = "sm_90"
 _MOST_ERROR = 0.05
+_LAUNCH_SECONDS = 2.1e-6
 _BUS_BYTES_A_SECOND = 25e9
 _TOO_UNEVEN = "the blocks of {} differ so much in their work that the {} of {} that ran leave it uncertain by {:.0%}"
 _STEERED = "what {} does depends on data that an earlier kernel, of which only some blocks ran, has left unwritten"
@@ -50,8 +51,9 @@ def predict(record: str, arch: str, *, warm: bool) -> Prediction:
             _transferred(step, contents, hardware) if isinstance(step, Transfer) else predicted[step].after(contents)
             for step in steps
         ]
-    seconds = sum(run.seconds or 0.0 for run, _ in done)
-    counted = [CountedLaunch(kernel=run.kernel, counts=counts) for run, counts in done if counts]
+    seconds = sum(_LAUNCH_SECONDS + (run.seconds or 0.0) for run, _ in done)
+    zeros = dict.fromkeys((key for _, counts in done for key in counts), 0.0)
+    counted = [CountedLaunch(kernel=run.kernel, counts=zeros | counts) for run, counts in done]
     kernels = {one.image.code.name: one for one in (made(launch.code) for launch in predicted)}
     names = {launch: short_name(made(launch.code).image.code.name) for launch in predicted}
     return Prediction(
@@ -81,7 +83,10 @@ def _transferred(step: Transfer, contents: L2Contents, hardware: Hardware) -> tu
     moved = len(step.written) + len(step.read)
     seconds = len(step.written) / _BUS_BYTES_A_SECOND if step.crosses_bus else moved / hardware.dram_bandwidth
     name = COPY if step.read else FILL
-    return KernelRun(commit="", cell="", benchmark="", kernel=name, seconds=LAUNCH_SECONDS + seconds), {}
+    return KernelRun(commit="", cell="", benchmark="", kernel=name, seconds=seconds), {
+        "dram_bytes": moved,
+        "seconds": seconds,
+    }
 
 
 def _by_shape(runs: Sequence[KernelRun]) -> list[KernelRun]:

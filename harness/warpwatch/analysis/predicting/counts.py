@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from warpwatch.analysis.explaining.facts import Counter
-from warpwatch.analysis.explaining.units import SECTOR
-from warpwatch.analysis.predicting.accesses import SharedAccess, Verb
+from warpwatch.analysis.explaining.units import LINE, SECTOR
+from warpwatch.analysis.predicting.accesses import GlobalAccess, SharedAccess, Verb
 from warpwatch.analysis.predicting.frequencies import Part
 from warpwatch.analysis.predicting.record import Launch
 from warpwatch.analysis.predicting.traffic import Missed
@@ -25,6 +25,7 @@ _PRODUCT = re.compile(r"(w?mma|wgmma)\.(?!load|store).*?\bm(\d+)n(\d+)k(\d+)")
 # How many products of 16 bits take as long as one of this type.
 _COST_OF_A_PRODUCT = {"f64": 16, "tf32": 2, "s8": 0.5, "u8": 0.5, "e4m3": 0.5, "e5m2": 0.5}
 _WARPS_OF_A_GROUP = 4
+_FEWEST_LINES_IN_USE = 2
 _OF_GLOBAL_MEMORY: tuple[Counter, ...] = (
     *("global_requests", "global_sectors", "excess_sectors", "global_wavefronts", "global_lines"),
     *("store_requests", "store_sectors", "store_lines", "stored_bytes", "l2_requests", "l2_bytes", "dram_bytes"),
@@ -70,7 +71,10 @@ def shared_counts(accesses: Sequence[SharedAccess]) -> dict[Counter, float]:
     }
 
 
-def global_counts(launch: Launch, missed: Sequence[Missed], local: Mapping[Verb, float]) -> dict[Counter, float]:
+def global_counts(
+    launch: Launch, missed: Sequence[Missed], local: Mapping[Verb, float], at_once: int
+) -> dict[Counter, float]:
+    """`at_once` is the number of blocks that the GPU holds."""
     counts: dict[Counter, float] = dict.fromkeys(_OF_GLOBAL_MEMORY, 0.0)
     turns = 0.0
     for one in missed:
@@ -100,10 +104,22 @@ def global_counts(launch: Launch, missed: Sequence[Missed], local: Mapping[Verb,
             counts["l2_requests"] += one.l2 * site.lines / site.sectors
         counts["l2_bytes"] += SECTOR * one.l2
         counts["dram_bytes"] += SECTOR * one.dram
-    counts["contended_atomics"] = launch.most_turns * counts["atomic_sectors"] / turns if turns else 0.0
+    most = max([launch.most_turns, *(_turns_at_a_line(launch, one.access, at_once) for one in missed)])
+    counts["contended_atomics"] = most * counts["atomic_sectors"] / turns if turns else 0.0
     counts["local_sectors"] = sum(local.values())
     counts["local_store_sectors"] = local["store"]
     return counts
+
+
+def _turns_at_a_line(launch: Launch, access: GlobalAccess, at_once: int) -> float:
+    """Neighbouring blocks may want one line, which a sample that is spread evenly does not show."""
+    if access.verb != "atomic" or access.ptx.is_indirect or not launch.has_ends:
+        return 0.0
+    lines, blocks = math.ceil(len(access.site.reach) / LINE), math.prod(launch.grid)
+    # Blocks with a result each move on through the lines together, and queue for few at a time.
+    if launch.grid[0] == blocks >= access.site.first_sectors:
+        return access.site.turns / max(_FEWEST_LINES_IN_USE, lines * min(1.0, at_once / blocks))
+    return access.site.turns / lines
 
 
 def _products(opcode: str) -> float:

@@ -22,7 +22,6 @@ from warpwatch.binaries.nvidia import read_cubin
 from warpwatch.binaries.sass import MachineCode, read_machine_code
 from warpwatch.records import KernelRun
 
-LAUNCH_SECONDS = 2.1e-6
 # In cycles: the least between two blocks' starts on a multiprocessor, and from one's end to its successor's start.
 _BETWEEN_STARTS = 163
 _TO_REPLACE, _TO_REPLACE_A_WARP = 790, 12
@@ -74,7 +73,7 @@ class PredictedLaunch:
         launch, residence, hardware, metrics = self._launch, self._residence, self._hardware, self._kernel.metrics
         missed = missed_sectors(self.in_global, residence, hardware, contents, has_ends=launch.has_ends)
         local = self._accesses.local_sectors()
-        counts = self._counts | global_counts(launch, missed, local)
+        counts = self._counts | global_counts(launch, missed, local, residence.blocks * residence.multiprocessors)
         to_l2, to_dram = local_traffic(local, metrics["scratch"] * math.prod(launch.block), launch, residence, contents)
         counts["l2_bytes"] += to_l2
         counts["dram_bytes"] += to_dram - written_later(missed, hardware)
@@ -113,4 +112,4 @@ def _seconds(
     of_a_block = (path.cycles / blocks + _TO_REPLACE + _TO_REPLACE_A_WARP * warps) / hardware.hertz
     in_step = _IN_STEP * min(1.0, counts["barriers"] / counts["warps"] / 2) * busy / residence.blocks
     running = overlapped(busy, of_a_block * max(waves, launch.slowest) + in_step)
-    return LAUNCH_SECONDS + max(running, residence.turns * _BETWEEN_STARTS / hardware.hertz)
+    return max(running, residence.turns * _BETWEEN_STARTS / hardware.hertz)

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from warpwatch.analysis.explaining.hardware import Hardware
-from warpwatch.analysis.explaining.units import SECTOR
+from warpwatch.analysis.explaining.units import LINE, SECTOR
 from warpwatch.analysis.predicting.accesses import GlobalAccess, Verb
 from warpwatch.analysis.predicting.occupancy import Residence
 from warpwatch.analysis.predicting.record import Launch
 
-_LINE = 128
 # The L2 has two halves, and each keeps a copy of what its multiprocessors read from the other.
 _USEFUL_L2 = 0.6
 _USEFUL_FIRST_CACHE = 0.9
@@ -128,5 +127,5 @@ def _sectors(access: GlobalAccess) -> float:
 
 def _evicted(access: GlobalAccess, room: float) -> float:
     """The sectors that a block comes back to only after it has touched more than these bytes."""
-    shares = (max(0.0, min(1.0, 2 - room / _LINE / 2 ** (bits - 1))) for bits in range(len(access.site.reused)))
+    shares = (max(0.0, min(1.0, 2 - room / LINE / 2 ** (bits - 1))) for bits in range(len(access.site.reused)))
     return access.share * sum(count * share for count, share in zip(access.site.reused, shares, strict=True))

@@ -28,7 +28,8 @@ class Probe:
         self._may_be_module = target.failure == "crashed" and not target.case
         pattern += f"|{pattern.removesuffix('$')}\\." * self._may_be_module
         self._request = replace(request, bench=pattern, threshold=ANY_CHANGE, skip_identical=False, cells=1)
-        self._request = replace(self._request, predicts=is_predicted(target))
+        # A case that is too large to check crashes only while it is counted.
+        self._request = replace(self._request, predicts=is_predicted(target) or target.failure == "crashed")
         self._likely: Sequence[str] = ()
         self._builds: dict[str, Build] = {}
         self._values: dict[str, float] = {}

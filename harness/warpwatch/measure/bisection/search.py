@@ -16,7 +16,7 @@ from warpwatch.measure.bisection.target import ONE_SUITE, NothingToBisect, Targe
 from warpwatch.measure.commits import BudgetEndedError, CommitMeasurer
 from warpwatch.measure.executor import Executor
 from warpwatch.measure.request import Request
-from warpwatch.metrics import metric_named
+from warpwatch.metrics import is_predicted, metric_named
 from warpwatch.project.checkout import open_repository
 from warpwatch.records import Bisection, Comparison, case_of, series_of
 from warpwatch.selection import exact_pattern
@@ -136,6 +136,7 @@ class _Search:
                     out_of_time=self._measurer.out_of_time,
                     prepare=self._probe.prepare,
                     words=self._words,
+                    shown=self._predicted if is_predicted(self._target) else None,
                     nominate=partial(self._predictions.nominate, line) if self._predictions else None,
                 )
             except BudgetEndedError:
@@ -161,6 +162,9 @@ class _Search:
                 )
         return None
 
+    def _predicted(self, value: float) -> str:
+        return quantity(value, metric_named(self._target.metric).unit)
+
     def _measure(self, base: str, head: str) -> Observation:
         observation = self._probe.measure(base, head)
         self._checkpoint.add(observation)
@@ -169,7 +173,8 @@ class _Search:
         elif isinstance(observation, Identical):
             news = f"{base[:10]}..{head[:10]}: identical builds"
         else:
-            shown = percent if metric_named(self._target.metric).is_share else quantity
+            shown: Callable[[float], str] = percent if metric_named(self._target.metric).is_share else quantity
+            shown = self._predicted if is_predicted(self._target) else shown
             old, new = (self._words.get(v, shown(v)) for v in (observation.base_value, observation.head_value))
             news = f"{base[:10]}..{head[:10]}: {old} → {new}"
         self._measurer.executor.progress(news)

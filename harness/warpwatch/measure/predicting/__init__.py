@@ -12,6 +12,7 @@ from warpwatch.analysis.predicted_changes import PredictedSide, explain_predicti
 from warpwatch.analysis.predicting import UncountedError
 from warpwatch.measure.digests import own_digest
 from warpwatch.measure.explaining.listings import Listings
+from warpwatch.measure.findings import CertainFaultError
 from warpwatch.measure.pairing.verdicts import Verdicts
 from warpwatch.measure.predicting.counting import SEED, Counting
 from warpwatch.measure.progress import Estimator, Progress
@@ -95,7 +96,12 @@ class Predictor:
         for side, name, counting in zip(self._sides, self._names[-len(countings) :], countings, strict=True):
             if not self._is_wanted(side, info):
                 continue  # the verdict on the check says why the base is missing
-            predicted.append(one := self._predicted(side, name, info, counting))
+            try:
+                one = self._predicted(side, name, info, counting)
+            except CertainFaultError as fault:
+                yield replace(side.failed(info, fault), seed=SEED)
+                one = PredictedSide(why_not=fault.reason)
+            predicted.append(one)
             results.append({row.metric: row for row in self._results_of(side, info, one)})
             yield from results[-1].values()
             yield from one.kernels

@@ -1,13 +1,13 @@
 """Counts one call of a build's cases, and remembers each record in the cache for as long as the library is the same."""
 
-import base64
-import pickle
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from warpwatch.analysis.explaining.hardware import hardware_of
 from warpwatch.analysis.predicting import Prediction, UncountedError, predict
@@ -19,6 +19,7 @@ from warpwatch.builds.identity import library_hash
 from warpwatch.builds.inventory import read_checked, write_checked
 from warpwatch.errors import CellUnavailableError, UsageError
 from warpwatch.measure.digests import digest_of, digest_of_data, own_digest
+from warpwatch.measure.findings import CertainFaultError
 from warpwatch.measure.request import Request
 from warpwatch.measure.supervisor import Supervisor
 from warpwatch.project.config import Project, cache_folder
@@ -26,6 +27,7 @@ from warpwatch.worker.protocol import CaseError, CaseInfo
 
 # Every count is of the same inputs, so that two commits differ only by their code.
 SEED = 0
+_AS_JSON = TypeAdapter(Prediction)
 _RECORD, _PREDICTION = "record.json", "prediction.json"
 
 
@@ -54,12 +56,11 @@ class Counting(ExitStack):
         return digest([self._context, code, info.name, info.version])
 
     def prediction(self, info: CaseInfo) -> Prediction:
-        """Raises UncountedError for whatever goes wrong in the case. It has `images` only for an explanation."""
+        """Raises CertainFaultError, or else UncountedError. It has `images` only for an explanation."""
         folder = cache_folder() / "counts" / self.key(info)
         if not self._request.explain and (kept := read_checked(folder / _PREDICTION)):
             _keep(folder, {})
-            known: Prediction = pickle.loads(base64.b64decode(kept["pickle"]))
-            return known
+            return _AS_JSON.validate_python(kept)
         counted = read_checked(folder / _RECORD) or self._count(info)
         _keep(folder, {_RECORD: counted})
         try:
@@ -67,9 +68,7 @@ class Counting(ExitStack):
         except (ArithmeticError, LookupError, TypeError, ValueError, UnreadableError) as error:
             # The project's own code could write to the record, and the checks must not be lost to that.
             raise UncountedError(f"the model cannot read its counts: {error!r}") from None
-        _keep(
-            folder, {_PREDICTION: {"pickle": base64.b64encode(pickle.dumps(replace(prediction, images={}))).decode()}}
-        )
+        _keep(folder, {_PREDICTION: _AS_JSON.dump_python(replace(prediction, images={}), mode="json")})
         return prediction
 
     def _count(self, info: CaseInfo) -> dict[str, Any]:
@@ -81,6 +80,8 @@ class Counting(ExitStack):
             self._worker.add_build(self._build)
             counted: dict[str, Any] = self._worker.call("count")
             self._worker.unload()
+        except CertainFaultError:
+            raise
         except CaseError as error:
             raise UncountedError(error.reason) from None
         except (CellUnavailableError, UsageError) as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from warpwatch.metrics import is_predicted
 from warpwatch.records import Bisection, Commit, case_of
 from warpwatch.text import counted, percent_change
 
@@ -19,11 +20,14 @@ def bisection_lines(bisection: Bisection, commits: Mapping[str, Commit]) -> Iter
     subject = bisection.metric if not name or bisection.kind == "build" else f"{bisection.metric} of {name}"
     facts = {
         "series": f"{subject} in {bisection.cell}" if name else "",
+        "basis": "predicted, not measured" * is_predicted(bisection),
         "change": percent_change(bisection.ratio) if bisection.ratio is not None else "",
         "probability": _probability(bisection.probability) if bisection.probability is not None else "",
         "measurements": str(bisection.measurements or ""),
         "why": bisection.reason,
     }
+    if is_predicted(bisection):  # it is certain where the prediction steps, and that says nothing of a GPU
+        facts |= {"probability": "", "measurements": ""}
     yield from (f"  {label:14}{text}" for label, text in facts.items() if text)
     if others := [commit for commit in bisection.candidates if commit != bisection.commit]:
         yield "Also involved:" if bisection.commit else f"{counted(len(others), 'candidate')}:"

@@ -76,6 +76,10 @@ __global__ void gathering(const float* a, const int* places, float* y) {
   y[index_of_thread()] = a[places[index_of_thread()] & (N - 1)];
 }
 
+__global__ void by_rows(float* y) {
+  if (threadIdx.x % 32 == 0) atomicAdd(y + blockIdx.x / 128, 1.0f);
+}
+
 int main(int count, char** words) {
   float *a, *y, *z;
   for (float** array : {&a, &y, &z}) cudaMalloc(array, N * sizeof(float)), cudaMemset(*array, 0, N * sizeof(float));
@@ -96,6 +100,10 @@ int main(int count, char** words) {
     if (name == "calling") calling<<<1000, 64>>>(a, y);
     if (name == "apart") adding<<<N / T, T>>>(y, N - 1);
     if (name == "contended") adding<<<N / T, T>>>(y, 0);
+    if (name == "by_rows") by_rows<<<N / T, T>>>(y);
+    if (name == "with_a_copy") strided<<<N / T, T>>>(a, y, 1, N), cudaMemcpy(z, y, 4 * N, cudaMemcpyDeviceToDevice);
+    if (name == "in_pieces")
+      for (int at = 0; at < N; at += N / 64) strided<<<N / 64 / T, T>>>(a + at, y + at, 1, N / 64);
     if (name == "indexed") indexed<<<1000, T>>>(a, y, 64);
     if (name == "spilling") spilling<<<1, 1024>>>(a, y);
     if (name == "product") product<<<1000, 32>>>((half*)a, y, 100);

@@ -97,6 +97,7 @@ class CountedKernel:
             "loops": loops,
             "instructions": instructions,
         }
+        lines += ["products"] * any(str(row[2]).startswith(_PRODUCTS) for row in instructions)
         return [*lines, f"record {json.dumps(code, separators=(',', ':'))}"]
 
 

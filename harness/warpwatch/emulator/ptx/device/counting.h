@@ -128,6 +128,7 @@ u64 sampled_block(u64 started);
 void begin_counted_block();
 void end_counted_block();
 [[noreturn]] void give_up_counting();
+void explain_counted_fault();
 
 // record.cpp
 const char* counts_file();  // Null unless launches are to be counted.

@@ -169,6 +169,8 @@ void report_clue(const std::string& text) {
   if (!is_counting) hand_to_harness("clue", text);
 }
 
+void report_certain_fault() { hand_to_harness("fault", kernel->name); }
+
 void report_lack_of_room() {
   static const LoadedKernel* last;
   std::string text =

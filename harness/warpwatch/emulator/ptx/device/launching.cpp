@@ -76,7 +76,7 @@ struct PtxLaunch : runtime::Launch {
     return kernel->polls ? started : is_counting ? sampled_block(started) : runtime::nth_block(started);
   }
   runtime::Site last_access() override { return last_site == no_site ? runtime::nowhere() : site_of(last_site); }
-  void explain_fault(FILE* line) override { explain_doubts(line); }
+  void explain_fault(FILE* line) override { is_counting ? explain_counted_fault() : explain_doubts(line); }
 };
 
 void run_once() {

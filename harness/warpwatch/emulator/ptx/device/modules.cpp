@@ -113,6 +113,8 @@ std::unique_ptr<LoadedKernel> load_kernel(Module& module, const char* symbol, Pu
     } else if (word == "stretch") {
       Stretch& stretch = loaded->stretches.emplace_back();
       rest >> stretch.rank >> stretch.end_of_loop >> stretch.instructions >> stretch.weight;
+    } else if (word == "products") {
+      loaded->has_products = true;
     } else if (word == "record") {
       getline(rest >> std::ws, loaded->record);
     } else if (word == "kernel") {

@@ -61,13 +61,28 @@ u32 most_alike(const u64* sorted, u32 count) {
   return most;
 }
 
+// A loop makes the same request again and again, only further on.
+struct Pattern {
+  u32 site, lanes, bytes, alignment, offsets[32];
+};
+
 void count_shared(const Request& request, SiteCounts& counts) {
+  static struct {
+    Pattern pattern;
+    Passes passes[SiteCounts::widths];
+  } recent[256];
+  u32 first = request.addresses[__builtin_ctz(request.lanes)];
+  Pattern pattern{request.site, request.lanes, request.bytes, first % 16, {}};
+  for (u32 lane = 0; lane < 32; ++lane)
+    pattern.offsets[lane] = is_active(request, lane) ? u32(request.addresses[lane]) - first : 0;
+  auto& known = recent[request.site % 256];
+  bool is_known = !memcmp(&known.pattern, &pattern, sizeof pattern);
+  known.pattern = pattern;
   ++counts.shared_requests;
-  Passes passes{};
   for (u32 i = 0, width = word_bytes; i < SiteCounts::widths; ++i, width *= 2) {
-    if (width >= request.bytes) passes = passes_through_banks(request, width);
-    counts.wavefronts[i] += passes.needed;
-    counts.conflicts[i] += passes.needed - passes.least;
+    if (!is_known) known.passes[i] = width >= request.bytes ? passes_through_banks(request, width) : Passes{};
+    counts.wavefronts[i] += known.passes[i].needed;
+    counts.conflicts[i] += known.passes[i].needed - known.passes[i].least;
   }
   u64 sorted[32];
   if (request.site & strong) counts.shared_turns += most_alike(sorted, sorted_addresses(request, sorted));

@@ -42,6 +42,7 @@ struct LoadedKernel : Kernel {
   // Only a translation that is to be counted has these. The record describes its code.
   std::vector<Stretch> stretches;
   std::string record;
+  bool has_products;  // Of tensor cores, which it leaves out.
 };
 
 // An access that goes on until its thread waits for its group.
@@ -156,6 +157,7 @@ void report_race(u64 address, u64 stamp, u32 earlier_site, u32 site);
 void report_unwritten(u32 site, u32 other_site, const std::string& text);
 void report_clue(const std::string& text);
 void report_lack_of_room();
+void report_certain_fault();  // Of a counted launch, whose data are what they would be on a GPU.
 void note_start_of_swap(u32 site);
 void begin_findings();
 void report_races_with_swaps();

@@ -14,9 +14,10 @@ namespace {
 
 // In the units of Counts::work. A call's launches share the first, and one that would pass the second is given up.
 constexpr u64 usual_work = 24'000'000, most_work = 150'000'000;
-constexpr u64 enough_blocks = 32;
+constexpr u64 enough_blocks = 32, spins_of_a_deadlock = 1'000'000;
 constexpr double small_error = 0.005, large_error = 0.04;
 
+bool has_left_work_undone;  // In this process, so memory may hold what no GPU would have left there.
 std::string file_of_call;
 std::unordered_map<std::string, std::string> sampled_launches;
 std::unordered_set<const LoadedKernel*> described;
@@ -56,6 +57,7 @@ void count_launch(void (*run)(), const std::string& identity, size_t dynamic_byt
   std::string line = launch_record(dynamic_bytes);
   add_to_record(line);
   if (sample.ended < blocks) sampled_launches[identity] = line;
+  has_left_work_undone |= sample.ended < blocks || kernel->has_products;
 }
 
 double Sample::error() const {
@@ -79,7 +81,7 @@ bool wants_block(u64 started) {
   // A block that waits for a later one has not ended.
   if (!started || started > sample.ended) return true;
   u64 spent = sample.work_at_start - work_left, each = spent / started;
-  if (started < 3) return 2 * (3 - started) * each < work_left;
+  if (started < 3) return 3 * each < 4 * usual_work && 2 * (3 - started) * each < work_left;
   if (double(each) * sample.blocks <= sample.budget) return true;
   if (sample.error() > large_error) return spent + each <= 3 * sample.budget;
   return spent + each <= sample.budget && (started < enough_blocks || sample.error() > small_error);
@@ -119,7 +121,13 @@ void end_counted_block() {
 }
 
 void give_up_counting() {
-  lacks("the time to count kernel " + kernel->name + ", since even a few of its blocks are too much work");
+  lacks("room to count kernel " + kernel->name + ", since one of its blocks is too much work. Choose a smaller case");
+}
+
+void explain_counted_fault() {
+  if (runtime::idle_spins > spins_of_a_deadlock)
+    lacks("a way to count kernel " + kernel->name + ", whose blocks wait for others that cannot all run at once");
+  if (!has_left_work_undone && !kernel->has_products) report_certain_fault();
 }
 
 }  // namespace warpwatch_ptx
