@@ -75,7 +75,12 @@ struct Reuse {
 
 struct Trace {
   std::vector<u32> words;
+  size_t used;
   u32 rank;  // Of its latest stretch.
+  u32* extend(size_t count) {
+    if ((used += count) > words.size()) words.resize(used + used / 2);
+    return &words[used - count];
+  }
 };
 
 struct CountedBlock {

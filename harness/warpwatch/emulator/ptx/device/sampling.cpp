@@ -99,7 +99,7 @@ void begin_counted_block() {
   CountedBlock& counted = block->counted;
   counted.number = (u64(index.z) * runtime::grid_size.y + index.y) * runtime::grid_size.x + index.x;
   counted.traces.resize(thread_count);
-  for (Trace& trace : counted.traces) trace.rank = 0;
+  for (Trace& trace : counted.traces) trace.rank = trace.used = 0;
   counted.counts = no_counts();
   counted.reuse = {};
   counted.turns.clear();

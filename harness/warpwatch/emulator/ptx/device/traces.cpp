@@ -72,7 +72,7 @@ struct Replay {
   u64 run(std::vector<u32>& path, std::vector<LineRequest>& lines) {
     for (u32 lane = 0; lane < lanes; ++lane) {
       next[lane] = traces[lane].words.data();
-      end[lane] = next[lane] + traces[lane].words.size();
+      end[lane] = next[lane] + traces[lane].used;
     }
     run_accesses(~0u >> (32 - lanes), lines);
     for (u32 lane = 0; lane < lanes; ++lane) look_ahead(lane);
@@ -92,7 +92,7 @@ struct Replay {
       run_accesses(active, lines);
       for (; active; active &= active - 1) look_ahead(__builtin_ctz(active));
     }
-    for (u32 lane = 0; lane < lanes; ++lane) waiting_words -= traces[lane].words.size(), traces[lane].words.clear();
+    for (u32 lane = 0; lane < lanes; ++lane) waiting_words -= std::exchange(traces[lane].used, 0);
     return weight;
   }
 };
@@ -113,7 +113,7 @@ void use_in_turn(const std::vector<LineRequest>* of_each_warp, u32 warps) {
 }  // namespace
 
 void enter(u32 stretch) {
-  block->counted.traces[thread_number()].words.push_back(stretch);
+  *block->counted.traces[thread_number()].extend(1) = stretch;
   spend(1 + kernel->stretches[stretch].instructions / instructions_of_a_unit, 1);
 }
 
@@ -122,10 +122,9 @@ void trace_access(Space space, u64 address, u32 bytes, u32 site) {
   if (space == Space::local) address = address / 4 * line_bytes + thread_number() % 32 * 4;
   bool is_atomic = site & strong && site & writes && !(site & is_volatile);
   u32 word = access_mark | (is_atomic ? atomic_mark : 0) | (site & writes ? store_mark : 0) | (site & site_number);
-  std::vector<u32>& words = block->counted.traces[thread_number()].words;
-  words.push_back(word | __builtin_ctz(bytes) << width_shift | u32(space) << space_shift);
-  words.push_back(address);
-  words.push_back(address >> 32);
+  u32* words = block->counted.traces[thread_number()].extend(3);
+  words[0] = word | __builtin_ctz(bytes) << width_shift | u32(space) << space_shift;
+  memcpy(words + 1, &address, sizeof address);
   spend(1, 3);
 }
 
