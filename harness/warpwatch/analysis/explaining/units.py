@@ -22,8 +22,7 @@ _CONTENDED_ATOMIC_CYCLES = 6  # for which one line is kept from all others
 _OVERLAP = 3
 
 
-def busy_seconds(counts: Counts, hardware: Hardware, unevenness: float = 1.0) -> dict[str, float]:
-    """By unit. `unevenness` is the fullest multiprocessor's share of the blocks, over an even one."""
+def _busy_seconds(counts: Counts, hardware: Hardware, unevenness: float) -> dict[str, float]:
     count: Counts = defaultdict(float, counts)
     if count["global_wavefronts"]:
         cached = max(count["global_wavefronts"], count["global_lines"] / _LINES_A_CYCLE)
@@ -63,8 +62,9 @@ def overlapped(*seconds: float) -> float:
     return float(sum(each**_OVERLAP for each in seconds) ** (1 / _OVERLAP))
 
 
-def least_seconds(counts: Counts, hardware: Hardware) -> float:
-    return overlapped(*busy_seconds(counts, hardware).values())
+def least_seconds(counts: Counts, hardware: Hardware, unevenness: float = 1.0) -> float:
+    """`unevenness` is the fullest multiprocessor's share of the blocks, over an even one."""
+    return overlapped(*_busy_seconds(counts, hardware, unevenness).values())
 
 
 def plus(counts: Counts, added: Counts) -> dict[Counter, float]:

@@ -55,7 +55,7 @@ def predict(record: str, arch: str, *, warm: bool) -> Prediction:
     zeros = dict.fromkeys((key for _, counts in done for key in counts), 0.0)
     counted = [CountedLaunch(kernel=run.kernel, counts=zeros | counts) for run, counts in done]
     kernels = {one.image.code.name: one for one in (made(launch.code) for launch in predicted)}
-    names = {launch: short_name(made(launch.code).image.code.name) for launch in predicted}
+    caveat = f"The model has been held against an H100, and no {arch} card."
     return Prediction(
         seconds=seconds,
         side=Side(
@@ -70,10 +70,8 @@ def predict(record: str, arch: str, *, warm: bool) -> Prediction:
         },
         blocks_run=sum(launch.blocks_run for launch in launches),
         blocks=sum(math.prod(launch.grid) for launch in launches),
-        doubt=_doubt(predicted, names),
-        caveat=""
-        if plain_arch(arch) == _HELD_AGAINST
-        else f"The model has been held against an H100, and no {arch} card.",
+        doubt=_doubt(predicted),
+        caveat="" if plain_arch(arch) == _HELD_AGAINST else caveat,
         images={name: one.image for name, one in kernels.items()},
     )
 
@@ -100,15 +98,15 @@ def _by_shape(runs: Sequence[KernelRun]) -> list[KernelRun]:
     return list(joined.values())
 
 
-def _doubt(predicted: Mapping[Launch, PredictedLaunch], names: Mapping[Launch, str]) -> str:
+def _doubt(predicted: Mapping[Launch, PredictedLaunch]) -> str:
     unwritten: list[range] = []
     for launch, one in predicted.items():
         blocks = math.prod(launch.grid)
         if launch.error > _MOST_ERROR:
-            return _TOO_UNEVEN.format(names[launch], launch.blocks_run, blocks, launch.error)
+            return _TOO_UNEVEN.format(short_name(one.name), launch.blocks_run, blocks, launch.error)
         reading = [access for access in one.in_global if any(overlaps(access.site.reach, span) for span in unwritten)]
         if any(access.ptx.steers for access in reading):
-            return _STEERED.format(names[launch])
+            return _STEERED.format(short_name(one.name))
         if launch.blocks_run < blocks or reading:
             unwritten += [access.site.reach for access in one.in_global if access.verb != "load"]
     return ""

@@ -28,15 +28,11 @@ class GlobalAccess:
     @property
     def verb(self) -> Verb:
         opcode = self.ptx.opcode
-        if opcode.startswith("cp."):
-            return (
-                "load"
-                if opcode.find(".shared") < opcode.find(".global")
-                else "atomic"
-                if "reduce" in opcode
-                else "store"
-            )
-        return _verb(opcode)
+        if not opcode.startswith("cp."):
+            return _verb(opcode)
+        if opcode.find(".shared") < opcode.find(".global"):  # a copy names its destination first
+            return "load"
+        return "atomic" if "reduce" in opcode else "store"
 
     @property
     def is_bulk(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from warpwatch.analysis.explaining.facts import Counter
 from warpwatch.analysis.explaining.hardware import Hardware
-from warpwatch.analysis.explaining.units import busy_seconds, overlapped
+from warpwatch.analysis.explaining.units import least_seconds, overlapped
 from warpwatch.analysis.predicting.accesses import Accesses
 from warpwatch.analysis.predicting.counts import global_counts, instruction_counts, shared_counts
 from warpwatch.analysis.predicting.frequencies import parts_of
@@ -57,8 +57,10 @@ class PredictedLaunch:
 
     def __init__(self, launch: Launch, made: Assembled, hardware: Hardware) -> None:
         self._launch, self._hardware, self._kernel = launch, hardware, made.image.code
+        self.name = self._kernel.name
         self._parts = parts_of(made.code, launch)
-        self._accesses = accesses = Accesses(launch, self._parts)
+        accesses = Accesses(launch, self._parts)
+        self._local = accesses.local_sectors()
         self.in_global, self._in_shared = list(accesses.in_global()), list(accesses.in_shared())
         # A cubin's figure has the bytes that the driver keeps in it only from Hopper on, and only beside others.
         self._shared = int(self._kernel.metrics["shared_memory"])
@@ -72,7 +74,7 @@ class PredictedLaunch:
     def after(self, contents: L2Contents) -> tuple[KernelRun, dict[Counter, float]]:
         launch, residence, hardware, metrics = self._launch, self._residence, self._hardware, self._kernel.metrics
         missed = missed_sectors(self.in_global, residence, hardware, contents, has_ends=launch.has_ends)
-        local = self._accesses.local_sectors()
+        local = self._local
         counts = self._counts | global_counts(launch, missed, local, residence.blocks * residence.multiprocessors)
         to_l2, to_dram = local_traffic(local, metrics["scratch"] * math.prod(launch.block), launch, residence, contents)
         counts["l2_bytes"] += to_l2
@@ -86,7 +88,7 @@ class PredictedLaunch:
             commit="",
             cell="",
             benchmark="",
-            kernel=self._kernel.name,
+            kernel=self.name,
             seconds=counts["seconds"],
             grid=launch.grid,
             block=launch.block,
@@ -107,7 +109,7 @@ def _seconds(
     """It is limited by the busiest unit, or else by the waiting of each block, times the waves in which they run."""
     blocks = math.prod(launch.grid)
     warps = counts["warps"] / blocks
-    busy = overlapped(*busy_seconds(counts, hardware, residence.turns * hardware.multiprocessors / blocks).values())
+    busy = least_seconds(counts, hardware, residence.turns * hardware.multiprocessors / blocks)
     waves = math.ceil(residence.turns / residence.blocks)
     of_a_block = (path.cycles / blocks + _TO_REPLACE + _TO_REPLACE_A_WARP * warps) / hardware.hertz
     in_step = _IN_STEP * min(1.0, counts["barriers"] / counts["warps"] / 2) * busy / residence.blocks

@@ -61,8 +61,9 @@ class Counting(ExitStack):
         if not self._request.explain and (kept := read_checked(folder / _PREDICTION)):
             _keep(folder, {})
             return _AS_JSON.validate_python(kept)
-        counted = read_checked(folder / _RECORD) or self._count(info)
-        _keep(folder, {_RECORD: counted})
+        if not (counted := read_checked(folder / _RECORD)):
+            counted = self._count(info)
+            _keep(folder, {_RECORD: counted})
         try:
             prediction = predict(counted["record"], self._build.cell.arch, warm=counted["warm"])
         except (ArithmeticError, LookupError, TypeError, ValueError, UnreadableError) as error:

@@ -5,7 +5,7 @@ import json
 import zlib
 from bisect import bisect
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 
 from warpwatch.emulator.ptx.assembling import Assembled
@@ -101,5 +101,6 @@ class CountedKernel:
         return [*lines, f"record {json.dumps(code, separators=(',', ':'))}"]
 
 
+@cache
 def _starts_of_lines(text: str) -> list[int]:
     return [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
