@@ -187,11 +187,13 @@ def test_a_fork_that_has_never_waited_knows_that_it_only_computed():
 
         def sample():
             preemption = Preemption()
-            preemption.start()
-            end = time.thread_time() + 0.002
-            while time.thread_time() < end:
-                pass
-            preemption.removed_from(1.0)
+            # The first only takes the new fork's page faults, which would count as another thread's work.
+            for seconds in (0, 0.03):
+                preemption.start()
+                end = time.thread_time() + seconds
+                while time.thread_time() < end:
+                    pass
+                preemption.removed_from(1.0)
             return preemption.only_computed
 
         for _ in range(9):
